@@ -1,0 +1,31 @@
+"""Open up recurrent networks: the automaton they learned, and where they fail.
+
+Names are imported on first use, so that `import nerode` does not wait for torch.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from nerode.storage._display import set_renderer as _set_renderer
+from nerode.storage._errors import InputError
+from nerode.storage._version import VERSION as __version__  # noqa: F401
+
+if TYPE_CHECKING:
+    pass
+
+_HOMES: dict[str, str] = {}
+
+__all__ = ["InputError"]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        return getattr(import_module(_HOMES[name]), name)
+    raise AttributeError(f"module 'nerode' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return list(__all__)
+
+
+_set_renderer(lambda shown: import_module("nerode.report._notebook").render(shown))

@@ -1,0 +1,1 @@
+"""Finite automata: building, comparing, sampling and storing them. Needs no torch."""

@@ -1,0 +1,1 @@
+"""The contracts that every analysis is written against."""

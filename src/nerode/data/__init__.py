@@ -1,0 +1,1 @@
+"""Languages, tasks and file readers."""

@@ -1,0 +1,1 @@
+"""Networks: cells, kernels, and adapters for the models that users bring."""

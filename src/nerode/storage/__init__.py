@@ -1,0 +1,1 @@
+"""Versioned files, errors and limits. Needs no torch."""

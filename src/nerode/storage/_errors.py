@@ -1,0 +1,22 @@
+"""The one error that bad input raises, and help in wording it."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(ValueError):
+    """Bad input. The message names the file, the place, the cause and the remedy."""
+
+
+def did_you_mean(typed: str, known: Iterable[str]) -> str:
+    """Returns a sentence that suggests the nearest known name, or else lists them all."""
+    names = sorted(known)
+    nearest = get_close_matches(typed, names, n=1)
+    return f"Did you mean {nearest[0]!r}?" if nearest else f"Choose from: {', '.join(names)}."
+
+
+def preview(items: Iterable[object], most: int = 8) -> str:
+    """Lists the first few items of what may be a long collection."""
+    listed = list(items)
+    shown = ", ".join(repr(item) for item in listed[:most])
+    return shown if len(listed) <= most else f"{shown} and {len(listed) - most:,} more"

@@ -1,0 +1,118 @@
+"""Writing files whole or not at all, and the versioned JSON that every stored object uses."""
+
+import json
+import os
+import uuid
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+from pydantic import TypeAdapter, ValidationError
+
+from nerode.storage._errors import InputError
+from nerode.storage._text import read_text
+
+T = TypeVar("T")
+
+
+def write_atomically(path: Path, content: bytes | str) -> None:
+    """Writes a file so that a reader, or a crash, sees the old content or the new, never a part."""
+    draft = path.with_name(f".{path.name}.{uuid.uuid4().hex}.part")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with draft.open("wb") as file:
+                file.write(content.encode() if isinstance(content, str) else content)
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(
+            f"{path}: cannot be written ({error.strerror}). Choose another place."
+        ) from None
+
+
+def refuse_occupied(folder: Path) -> None:
+    """Raises if writing into `folder` could replace earlier work."""
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder}: this is a file, not a folder. Name another folder.")
+    if folder.is_dir() and any(folder.iterdir()):
+        raise InputError(
+            f"{folder}: this folder is not empty. Name another, or pass --overwrite "
+            "(overwrite=True in Python) to replace what it holds."
+        )
+
+
+def read_json(path: Path) -> Any:
+    """Parses a JSON file, and names the line and column of a mistake."""
+    try:
+        return json.loads(read_text(path))
+    except json.JSONDecodeError as error:
+        raise InputError(
+            f"{path}, line {error.lineno}, column {error.colno}: not valid JSON ({error.msg}). "
+            "Correct the file, or save it again."
+        ) from None
+    except RecursionError:
+        raise InputError(f"{path}: the JSON is nested too deeply. Check the file.") from None
+
+
+def validate(schema: type[T], fields: object, where: object) -> T:
+    """Builds a pydantic model or a dataclass from parsed fields, or says which field is wrong."""
+    try:
+        return TypeAdapter(schema).validate_python(fields)
+    except ValidationError as error:
+        first = error.errors()[0]
+        field = ".".join(str(part) for part in first["loc"])
+        place = f"{where}, field {field!r}" if field else where
+        raise InputError(f"{place}: {first['msg']}. Correct it, or save the file again.") from None
+
+
+@dataclass(frozen=True)
+class Format(Generic[T]):
+    """A kind of stored JSON file: its name, the version written today, and its schema."""
+
+    name: str
+    version: int
+    schema: type[T]
+
+    def stamp(self, value: T) -> dict[str, Any]:
+        """Returns the JSON fields of `value`, led by the format's name and version."""
+        fields = TypeAdapter(self.schema).dump_python(value, mode="json")
+        return {"format": self.name, "format_version": self.version, **fields}
+
+    def save(self, path: Path, value: T) -> None:
+        """Writes `value` atomically."""
+        write_atomically(path, to_json(self.stamp(value)))
+
+    def load(self, path: Path) -> T:
+        """Reads a file that `save` wrote."""
+        return self.parse(read_json(path), path)
+
+    def parse(self, fields: Any, where: object) -> T:
+        """Checks the stamp on parsed JSON, then validates the rest."""
+        found = fields.get("format") if isinstance(fields, dict) else None
+        if found != self.name:
+            holds = f"a {found} file" if isinstance(found, str) else "JSON with no 'format' field"
+            raise InputError(
+                f"{where}: expected a {self.name} file, found {holds}. Check the path."
+            )
+        version = fields.get("format_version")
+        if type(version) is not int or not 1 <= version <= self.version:
+            raise InputError(
+                f"{where}: its format_version is {version!r}, and this nerode reads "
+                f"{self.name} files up to version {self.version}. Upgrade nerode."
+            )
+        body = {key: fields[key] for key in fields if key not in ("format", "format_version")}
+        return validate(self.schema, body, where)
+
+
+def to_json(fields: Mapping[str, Any]) -> str:
+    """Returns strict JSON with one top-level field a line, which keeps tables compact."""
+    lines = (
+        f" {json.dumps(key)}: {json.dumps(value, ensure_ascii=False, allow_nan=False)}"
+        for key, value in fields.items()
+    )
+    return "{\n" + ",\n".join(lines) + "\n}\n"
