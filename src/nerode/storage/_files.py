@@ -3,14 +3,14 @@
 import json
 import os
 import uuid
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
-from nerode.storage._errors import InputError
+from nerode.storage._errors import InputError, preview
 from nerode.storage._text import read_text
 
 T = TypeVar("T")
@@ -35,14 +35,18 @@ def write_atomically(path: Path, content: bytes | str) -> None:
         ) from None
 
 
-def refuse_occupied(folder: Path) -> None:
-    """Raises if writing into `folder` could replace earlier work."""
-    if folder.exists() and not folder.is_dir():
+def refuse_occupied(folder: Path, files: Iterable[str] | None = None) -> None:
+    """Raises if writing `files` (by default, any file) into `folder` would replace earlier work."""
+    if not folder.exists():
+        return
+    if not folder.is_dir():
         raise InputError(f"{folder}: this is a file, not a folder. Name another folder.")
-    if folder.is_dir() and any(folder.iterdir()):
+    held = {entry.name for entry in folder.iterdir()}
+    at_risk = held if files is None else held.intersection(files)
+    if at_risk:
         raise InputError(
-            f"{folder}: this folder is not empty. Name another, or pass --overwrite "
-            "(overwrite=True in Python) to replace what it holds."
+            f"{folder}: it already holds {preview(sorted(at_risk))}. Name another folder, or pass "
+            "--overwrite (overwrite=True in Python) to replace that."
         )
 
 

@@ -1,0 +1,49 @@
+"""The `nerode` command: its subcommands, and how it ends."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from nerode.storage._errors import InputError
+from nerode.storage._version import VERSION
+
+BAD_INPUT = 2
+INTERRUPTED = 130
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"nerode {VERSION}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool,
+        typer.Option(
+            "--version", callback=_print_version, is_eager=True, help="Print the version."
+        ),
+    ] = False,
+) -> None:
+    """Open up a recurrent network: the automaton it learned, and where it fails."""
+
+
+def main() -> None:
+    """Runs the command line. Bad input ends in one message, not in a traceback."""
+    try:
+        app(prog_name="nerode")
+    except InputError as error:
+        typer.echo(f"Error: {error}", err=True)
+        sys.exit(BAD_INPUT)
+    except KeyboardInterrupt:
+        sys.exit(INTERRUPTED)
