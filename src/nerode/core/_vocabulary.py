@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from nerode.core._prose import split_prose
 from nerode.storage._errors import InputError, preview
 
 Word = str | Sequence[str]
@@ -12,7 +13,7 @@ Word = str | Sequence[str]
 
 Tokenize = Callable[[str], Sequence[str]]
 
-TOKENIZERS: dict[str, Tokenize] = {"chars": list, "words": str.split}
+TOKENIZERS: dict[str, Tokenize] = {"chars": list, "words": str.split, "text": split_prose}
 
 
 @dataclass(frozen=True)
