@@ -2,18 +2,17 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 import torch
 from torch import Tensor
 
+from nerode.core._edit import Edit
 from nerode.core._layout import Layout
+from nerode.core._step_trace import trace_by_steps
 from nerode.core._stepper import Stepper, TorchStepper
 from nerode.core._vocabulary import Vocabulary, Word
 from nerode.storage._errors import InputError
-
-if TYPE_CHECKING:
-    from nerode.core._trace import Edit
 
 Ids = Sequence[int]
 """One input as ids into the vocabulary."""
@@ -67,7 +66,7 @@ class Traceable(Scorer):
 
     @abstractmethod
     def _trace(
-        self, inputs: Sequence[Encoded], edits: Sequence["Edit"]
+        self, inputs: Sequence[Encoded], edits: Sequence[Edit]
     ) -> tuple[Tensor, dict[str, Tensor]]:
         """Returns the logits, and each site's (batch, longest, width) activations."""
 
@@ -96,6 +95,12 @@ class Recurrent(Traceable):
     @abstractmethod
     def readout(self, state: Tensor) -> Tensor:
         """Returns the logits after any end token: shape (batch, outputs)."""
+
+    def _trace(
+        self, inputs: Sequence[Encoded], edits: Sequence[Edit]
+    ) -> tuple[Tensor, dict[str, Tensor]]:
+        """Traces through `step`, for a model whose `sites` are `layout.sites`."""
+        return trace_by_steps(self, inputs, edits)
 
     def _stepper(self) -> Stepper:
         """Returns the fastest way to step through symbols when no gradient is needed."""

@@ -33,6 +33,11 @@ class Layout(Mapping[str, slice]):
     def __repr__(self) -> str:
         return f"Layout({ {name: part.stop - part.start for name, part in self.items()} })"
 
+    @property
+    def sites(self) -> dict[str, int]:
+        """The width of each slice that is not a buffer."""
+        return {name: at.stop - at.start for name, at in self.items() if name not in self.buffers}
+
     def unit(self, index: int) -> str:
         """Names one coordinate of the state, as in `layer0.c[5]`."""
         for name, part in self.items():

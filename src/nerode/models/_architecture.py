@@ -1,0 +1,152 @@
+"""What a network is made of, as plain data that can be stored. Needs no torch."""
+
+from typing import Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt, model_validator
+
+CellName = Literal[
+    "rnn_tanh", "rnn_relu", "gru", "lstm", "ugrnn", "qrnn", "qrnn_fo", "stack", "tape"
+]
+
+Activation = Literal[
+    "identity", "relu", "tanh", "sigmoid", "gelu", "silu", "elu", "selu", "leaky_relu", "softplus"
+]
+
+TaskKind = Literal["acceptor", "classifier", "tagger", "regression", "language_model"]
+
+
+class Layer(BaseModel):
+    """One recurrent layer.
+
+    Attributes:
+        cell: `qrnn` is the ifo form, and `qrnn_fo` ties its input gate to 1 - f.
+        hidden: The number of units in each direction.
+        bias: Whether the gates have biases.
+        bidirectional: Whether a second cell reads the input backwards.
+        proj_size: For an LSTM, the width that h is projected to, or 0 for none.
+        window: For a QRNN, how many inputs the gates see, the current one included.
+        memory_size: For a stack or a tape, its number of cells.
+        memory_width: For a stack or a tape, the width of a cell.
+        jump: For a tape, how far the head jumps. None means each input's own length.
+    """
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    cell: CellName
+    hidden: PositiveInt
+    bias: bool = True
+    bidirectional: bool = False
+    proj_size: NonNegativeInt = 0
+    window: PositiveInt = 2
+    memory_size: PositiveInt = 64
+    memory_width: PositiveInt = 8
+    jump: NonNegativeInt | None = None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.proj_size and self.cell != "lstm":
+            raise ValueError("only an LSTM has a proj_size")
+        return self
+
+    @property
+    def width(self) -> int:
+        """The width of what the next layer reads, both directions together."""
+        return (self.proj_size or self.hidden) * (2 if self.bidirectional else 1)
+
+    @property
+    def needs_length(self) -> bool:
+        """Whether a step depends on how long the whole input is."""
+        return self.cell == "tape" and self.jump is None
+
+
+class Head(BaseModel):
+    """What turns the recurrent layers' h into logits. The default is one linear layer.
+
+    Attributes:
+        hidden: The widths of the hidden layers.
+        activations: The activation between each hidden layer and the next linear layer.
+        input_activation: The activation before the first linear layer.
+        reads: `last_layer` is the last layer's final h, and `all_layers` that of every layer,
+            joined first to last. `last_position` is the last layer's output at the last
+            position, which differs from `last_layer` only in a backward half.
+    """
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    hidden: tuple[PositiveInt, ...] = ()
+    activations: tuple[Activation, ...] = ()
+    input_activation: Activation = "identity"
+    reads: Literal["last_layer", "all_layers", "last_position"] = "last_layer"
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if len(self.activations) != len(self.hidden):
+            raise ValueError("a head needs one activation for each hidden layer")
+        return self
+
+
+class Architecture(BaseModel):
+    """A whole network: input, recurrent layers and head.
+
+    Attributes:
+        input: How symbols or values enter.
+        input_size: The rows of the embedding or the width of the one-hot code, pad, start and
+            end tokens included; or the number of real-valued features.
+        embedding_size: The width of the embedding, or of a linear projection of real values.
+        pad: The row of the pad token, which is never read.
+        start: The row of a token that is read before every input.
+        end: The row of a token that is read after every input.
+        layers: The recurrent layers, from the input up.
+        trained_initial: Whether the initial h and c are parameters, and not zeros.
+        dropout: In training, the share dropped from the embedding and each layer's output.
+        head: What reads the layers.
+        outputs: The number of logits or predicted values.
+    """
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    input: Literal["embedding", "one_hot", "real"]
+    input_size: PositiveInt
+    embedding_size: PositiveInt | None = None
+    pad: NonNegativeInt | None = None
+    start: NonNegativeInt | None = None
+    end: NonNegativeInt | None = None
+    layers: tuple[Layer, ...] = Field(min_length=1)
+    trained_initial: bool = False
+    dropout: float = Field(default=0.0, ge=0, lt=1)
+    head: Head = Head()
+    outputs: PositiveInt
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.input == "embedding" and self.embedding_size is None:
+            raise ValueError("an embedding needs an embedding_size")
+        if self.input == "one_hot" and self.embedding_size is not None:
+            raise ValueError("one-hot input has no embedding_size")
+        if self.input == "real" and self.reserved_rows:
+            raise ValueError("real-valued input has no pad, start or end token")
+        if any(row >= self.input_size for row in self.reserved_rows):
+            raise ValueError(f"pad, start and end must be rows below {self.input_size}")
+        if self.input != "real" and not self.symbols:
+            raise ValueError("pad, start and end leave no row for a symbol")
+        return self
+
+    @property
+    def reserved_rows(self) -> frozenset[int]:
+        """The rows of the pad, start and end tokens. The others are the symbols, in id order."""
+        return frozenset(row for row in (self.pad, self.start, self.end) if row is not None)
+
+    @property
+    def symbols(self) -> int:
+        """The size of the vocabulary, or 0 for real-valued input."""
+        return 0 if self.input == "real" else self.input_size - len(self.reserved_rows)
+
+    @property
+    def bidirectional(self) -> bool:
+        """Whether any layer reads backwards."""
+        return any(layer.bidirectional for layer in self.layers)
+
+    @property
+    def causal(self) -> bool:
+        """Whether the state after a prefix is the same whatever follows it."""
+        return not any(layer.bidirectional or layer.needs_length for layer in self.layers)

@@ -1,0 +1,1 @@
+"""The recurrent cells. Each is one direction of one layer."""

@@ -1,0 +1,180 @@
+"""A trained model's folder: `model.json` and its weights, which is all that a command needs."""
+
+import hashlib
+from pathlib import Path
+from typing import Any
+
+import safetensors
+import safetensors.torch
+import torch
+from pydantic import BaseModel, ConfigDict, JsonValue
+from torch import Tensor
+
+from nerode.core._vocabulary import TOKENIZERS, Tokenize, Vocabulary
+from nerode.models._architecture import Architecture, TaskKind
+from nerode.models._network import Network
+from nerode.models._network_model import NetworkModel, as_model
+from nerode.storage._errors import InputError, preview
+from nerode.storage._files import Format, refuse_occupied, to_json, validate, write_atomically
+
+SETTINGS_FILE = "model.json"
+WEIGHTS_FILE = "weights.safetensors"
+
+# Holds the new weights while a folder is overwritten, so that model.json always has its match.
+_PENDING_FILE = ".weights.pending"
+# One key, because safetensors writes several in no fixed order.
+_WEIGHTS_METADATA = {"nerode.weights.format_version": "1"}
+_RESTORE = "Copy the whole folder again, or train again."
+
+
+class _StoredVocabulary(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    symbols: tuple[str, ...]
+    tokenizer: str
+    unknown: str | None = None
+
+
+class _Settings(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+    task: TaskKind | None
+    labels: tuple[str, ...] | None
+    architecture: Architecture
+    assumptions: tuple[str, ...]
+    training: dict[str, JsonValue]
+    weights_sha256: str
+    vocabulary: _StoredVocabulary | None
+
+
+_FORMAT = Format("nerode.model", 1, _Settings)
+
+
+def is_model_folder(path: Path) -> bool:
+    """Says whether `path` looks like a folder that `save_folder` wrote."""
+    return (path / SETTINGS_FILE).is_file()
+
+
+def save_folder(model: NetworkModel, folder: Path, *, overwrite: bool = False) -> None:
+    """Writes a model. After a crash the folder holds the old model or the new, never a mixture.
+
+    Args:
+        model: From `as_model`, with its task, labels and training settings.
+        folder: Made if need be.
+        overwrite: Whether to write into a folder that is not empty. Its other files stay.
+    """
+    if not overwrite:
+        refuse_occupied(folder)
+    state = model.network.state_dict()
+    tensors = {name: values.cpu().contiguous() for name, values in state.items()}
+    weights = safetensors.torch.save(tensors, _WEIGHTS_METADATA)
+    vocabulary = model.vocabulary and _StoredVocabulary(
+        symbols=model.vocabulary.symbols,
+        tokenizer=model.vocabulary.tokenizer,
+        unknown=model.vocabulary.unknown,
+    )
+    fields = {
+        "task": model.task,
+        "labels": model.labels,
+        "architecture": model.architecture,
+        "assumptions": model._given_assumptions,
+        "training": _lists_for_tuples(model.training),
+        "weights_sha256": hashlib.sha256(weights).hexdigest(),
+        "vocabulary": vocabulary,
+    }
+    settings = to_json(_FORMAT.stamp(validate(_Settings, fields, folder / SETTINGS_FILE)))
+    write_atomically(folder / _PENDING_FILE, weights)
+    write_atomically(folder / SETTINGS_FILE, settings)
+    try:
+        (folder / _PENDING_FILE).replace(folder / WEIGHTS_FILE)
+    except OSError as error:
+        raise InputError(
+            f"{folder / WEIGHTS_FILE}: cannot be written ({error.strerror}). Choose another place."
+        ) from None
+
+
+def load_folder(
+    folder: Path, *, tokenize: Tokenize | None = None, device: str | torch.device = "cpu"
+) -> NetworkModel:
+    """Reads a folder that `save_folder` wrote. No code that it names is run.
+
+    Args:
+        folder: The model's folder.
+        tokenize: The user's own tokeniser. Without it, a model that was trained with one still
+            reads sequences of symbols, but refuses text.
+        device: Where to put the weights.
+    """
+    path = folder / SETTINGS_FILE
+    if not path.is_file():
+        raise InputError(
+            f"{folder}: there is no {SETTINGS_FILE} here. "
+            "Name a folder that `nerode train` wrote, or a checkpoint file."
+        )
+    settings = _FORMAT.load(path)
+    network = _build(settings.architecture, _read_weights(folder, settings.weights_sha256), path)
+    try:
+        return as_model(
+            network.to(device),
+            settings.vocabulary and _vocabulary(settings.vocabulary, tokenize, path),
+            assumptions=settings.assumptions,
+            task=settings.task,
+            labels=settings.labels,
+            training=settings.training,
+        )
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def _vocabulary(stored: _StoredVocabulary, tokenize: Tokenize | None, path: Path) -> Vocabulary:
+    def refuse(text: str) -> list[str]:
+        raise InputError(
+            f"{path}: this model cuts text with the code in {stored.tokenizer!r}, which is not "
+            "run unasked. If you trust it, name it with --tokenizer (tokenizer=... in Python)."
+        )
+
+    if tokenize is None and stored.tokenizer not in TOKENIZERS:
+        tokenize = refuse
+    return Vocabulary(stored.symbols, stored.tokenizer, stored.unknown, tokenize)
+
+
+def _read_weights(folder: Path, sha256: str) -> dict[str, Tensor]:
+    for path in (folder / WEIGHTS_FILE, folder / _PENDING_FILE):
+        try:
+            if path.is_file() and hashlib.sha256(data := path.read_bytes()).hexdigest() == sha256:
+                return safetensors.torch.load(data)
+        except (OSError, safetensors.SafetensorError) as error:
+            raise InputError(f"{path}: cannot be read ({error}). {_RESTORE}") from None
+    path = folder / WEIGHTS_FILE
+    if not path.is_file():
+        raise InputError(f"{path}: no such file. {_RESTORE}")
+    raise InputError(
+        f"{path}: damaged, or not the weights that {SETTINGS_FILE} was saved with. {_RESTORE}"
+    )
+
+
+def _build(architecture: Architecture, weights: dict[str, Tensor], path: Path) -> Network:
+    """Checks shapes before anything is allocated, since the sizes come from a file."""
+    problem = "its sizes are far larger"
+    stored = sum(values.numel() for values in weights.values())
+    if architecture.input_size <= stored and len(architecture.layers) <= len(weights):
+        with torch.device("meta"):
+            expected = Network(architecture).state_dict()
+        wrong = [
+            name
+            for name in sorted(expected.keys() | weights.keys())
+            if name not in expected
+            or name not in weights
+            or expected[name].shape != weights[name].shape
+        ]
+        if not wrong:
+            network = Network(architecture)
+            network.load_state_dict(weights, assign=True)
+            return network
+        problem = f"they differ in {preview(wrong, 3)}"
+    raise InputError(f"{path}: the architecture does not fit {WEIGHTS_FILE}: {problem}. {_RESTORE}")
+
+
+def _lists_for_tuples(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _lists_for_tuples(item) for key, item in value.items()}
+    return [_lists_for_tuples(item) for item in value] if isinstance(value, list | tuple) else value

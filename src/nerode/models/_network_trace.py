@@ -1,0 +1,58 @@
+"""Running a network's cells step by step, to record and edit their sites."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from nerode.core._edit import Edit, Path, apply_edits
+from nerode.models._cells._base import Cell, State, keep_where, live_positions
+from nerode.models._network import REVERSE, Network
+
+
+def trace_network(
+    network: Network, inputs: Tensor, lengths: Tensor, edits: Sequence[Edit]
+) -> tuple[Tensor, dict[str, Tensor]]:
+    """Returns the logits of a padded batch, and each site's (batch, time, width) activations."""
+    first = int(network.architecture.start is not None)
+    on_symbols = live_positions(lengths, inputs)[..., None]
+    recorded: dict[str, Tensor] = {}
+
+    def run(name: str, cell: Cell, x: Tensor, steps: Tensor) -> tuple[Tensor, Tensor]:
+        positions = torch.arange(x.shape[1], device=x.device) - first
+        positions = positions.where(positions < lengths.to(x.device)[:, None], -1)
+        own = [edit for edit in edits if edit.site.startswith(f"{name}.")]
+        sites, final = _trace_cell(name, cell, x, steps, positions, own)
+        for site, values in sites.items():
+            symbols = values[:, first : first + inputs.shape[1]]
+            recorded[f"{name}.{site}"] = symbols.where(on_symbols, 0)
+        return sites["h"].where(live_positions(steps, x)[..., None], 0), final
+
+    return network.score_with(run, inputs, lengths), recorded
+
+
+def _trace_cell(
+    name: str, cell: Cell, x: Tensor, steps: Tensor, positions: Tensor, edits: Sequence[Edit]
+) -> tuple[dict[str, Tensor], Tensor]:
+    """Returns the cell's sites as its output saw them, and its last output."""
+    sites = {site: x.new_zeros(*x.shape[:2], width) for site, width in cell.sites.items()}
+
+    def step(state: State, time: int, path: Path) -> State:
+        def tap(site: str, values: Tensor) -> Tensor:
+            values = apply_edits(edits, f"{name}.{site}", values, path, positions[:, time])
+            if path == "output":
+                sites[site][:, time] = values
+            return values
+
+        return cell.step(x[:, time], state, tap)
+
+    state = cell.bind(cell.initial(len(x)), steps)
+    final, live = state[0], live_positions(steps, x)
+    paths_differ = any(edit.on != "both" for edit in edits)
+    times = range(x.shape[1])
+    for time in reversed(times) if name.endswith(REVERSE) else times:
+        shown = step(state, time, "output")
+        carried = step(state, time, "recurrence") if paths_differ else shown
+        final = shown[0].where(live[:, time, None], final)
+        state = keep_where(live[:, time], carried, state)
+    return sites, final
