@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from numbers import Integral
+from os import PathLike
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -61,6 +63,33 @@ class DFA(Displayable):
             table=table,
             accepts_state=accepts_state,
         )
+
+    # The modules that read and write automata import this one, so they are imported on use.
+
+    @staticmethod
+    def from_regex(pattern: str, alphabet: Iterable[str] | None = None) -> "DFA":
+        """Returns the minimal automaton of the words that `re.fullmatch` accepts.
+
+        Args:
+            pattern: A Python regular expression, without backreferences or lookarounds.
+            alphabet: Single characters. By default, those that the pattern names, sorted.
+        """
+        from nerode.automata._regex import regex_to_dfa
+
+        return regex_to_dfa(pattern, alphabet)
+
+    @staticmethod
+    def load(path: str | PathLike[str]) -> "DFA":
+        """Reads JSON, DOT or AT&T text, or the automaton in an extraction's `result.json`."""
+        from nerode.automata._formats import reader_for
+
+        return reader_for(Path(path))(Path(path))
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Writes a .json, .dot, .gv or .att file, which loads back as this same automaton."""
+        from nerode.automata._formats import save_dfa
+
+        save_dfa(self, Path(path))
 
     @property
     def size(self) -> int:

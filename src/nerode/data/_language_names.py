@@ -7,12 +7,15 @@ from pathlib import Path
 from typing import Any
 
 from nerode.automata._alphabet import checked_alphabet, positions
+from nerode.automata._arcs import widened
+from nerode.automata._att import read_att
 from nerode.automata._dfa import DFA
+from nerode.automata._formats import reader_for
 from nerode.data._language import Language, PredicateLanguage, RegularLanguage, ReorderedLanguage
 from nerode.data._language_brackets import dyck, parens
 from nerode.data._language_counting import EqualRuns
 from nerode.data._language_regular import random_dfa, tomita
-from nerode.storage._errors import InputError, did_you_mean
+from nerode.storage._errors import InputError, did_you_mean, preview
 
 LanguageSpec = str | os.PathLike[str] | DFA | Language | Callable[[Any], object]
 """A built-in name, `re:PATTERN`, an automaton or its file, a language, or a predicate."""
@@ -67,6 +70,8 @@ def _find(spec: LanguageSpec, alphabet: _Alphabet) -> Language:
 def _built_in(name: str, alphabet: _Alphabet) -> Language | None:
     if match := re.fullmatch(r"tomita([1-7])", name):
         return RegularLanguage(name, tomita(int(match[1])))
+    if name.startswith("re:"):
+        return RegularLanguage(name, DFA.from_regex(name.removeprefix("re:"), alphabet))
     if name == "parens":
         return parens(alphabet)
     if name in ("anbn", "anbncn"):
@@ -83,4 +88,25 @@ def _built_in(name: str, alphabet: _Alphabet) -> Language | None:
 
 
 def _from_file(name: str, alphabet: _Alphabet) -> Language:
-    raise InputError(f"There is no language {name!r}. {did_you_mean(name, NAMES)}")
+    path = Path(name)
+    # Unlike Path.exists, this answers for a name that is too long to be a path.
+    if not os.path.exists(name):  # noqa: PTH110
+        if re.search(r"[*+?|()\[\]]", name):
+            raise InputError(f"There is no language or file {name!r}. For a pattern, add 're:'.")
+        if path.suffix or len(path.parts) > 1:
+            raise InputError(f"{name}: no such file. Check the path.")
+        raise InputError(f"There is no language or file {name!r}. {_suggestion(name)}")
+    read = reader_for(path)
+    dfa = read(path)
+    # AT&T text has no place for a symbol that every state rejects.
+    unmentioned = [symbol for symbol in alphabet or () if symbol not in dfa.alphabet]
+    if read is read_att and unmentioned and set(dfa.alphabet) < set(alphabet or ()):
+        name = f"{path.name} (which never mentions, and so rejects, {preview(unmentioned)})"
+        return RegularLanguage(name, widened(dfa, unmentioned))
+    return RegularLanguage(path.name, dfa)
+
+
+def _suggestion(name: str) -> str:
+    if re.fullmatch(r"tomita\d*", name):
+        return "The Tomita languages are tomita1 to tomita7."
+    return f"{did_you_mean(name.lower(), NAMES)} An automaton file or re:PATTERN also works."

@@ -1,0 +1,138 @@
+"""Reading a DFA from DOT, as nerode, AALpy, LearnLib and people write it."""
+
+import json
+import re
+from collections import Counter
+from pathlib import Path
+
+from nerode.automata._alphabet import checked_alphabet
+from nerode.automata._arcs import EPSILONS, completed
+from nerode.automata._dfa import DFA
+from nerode.automata._dot import ALPHABET_ATTRIBUTE, VERSION, VERSION_ATTRIBUTE, label_text
+from nerode.automata._dot_graph import Attributes, Graph, parse_dot
+from nerode.storage._errors import InputError, preview
+from nerode.storage._text import read_text
+
+Edge = tuple[str, str, str]
+
+_UNSEEN_SHAPES = ("none", "point", "plain", "plaintext")
+
+
+def read_dot(path: Path) -> DFA:
+    """Reads a DFA, and refuses any other kind of machine. A missing arc rejects."""
+    text = read_text(path)
+    try:
+        return _interpret(parse_dot(text))
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def _interpret(graph: Graph) -> DFA:
+    declared = _declared_alphabet(graph.attributes)
+    edges = [
+        (source, target, label_text(attributes["label"]))
+        for source, target, attributes in graph.edges
+        if "invis" not in attributes["style"]
+    ]
+    marker, initial, _ = start = _start_arrow(graph, edges)
+    edges.remove(start)
+    if not edges:
+        raise InputError('there are no arcs. Write them as in s0 -> s1 [label="a"].')
+    states = {name: node for name, node in graph.nodes.items() if name != marker}
+    accepting = [name for name, node in states.items() if _has_double_outline(node)]
+    if declared is None:
+        _refuse_other_machines(states, edges, accepting)
+    arcs: dict[tuple[object, str], object] = {}
+    for edge in edges:
+        source, target, _ = edge
+        for symbol in _symbols(edge, declared):
+            if (earlier := arcs.setdefault((source, symbol), target)) != target:
+                raise InputError(
+                    f"state {source} goes to both {earlier} and {target} on {symbol!r}. "
+                    "Determinise the automaton first."
+                )
+    alphabet = declared or sorted({symbol for _, symbol in arcs})
+    return completed(alphabet, list(states), arcs, accepting, initial)
+
+
+def _declared_alphabet(attributes: Attributes) -> tuple[str, ...] | None:
+    version = attributes.get(VERSION_ATTRIBUTE, str(VERSION))
+    if version != str(VERSION):
+        raise InputError(
+            f"its {VERSION_ATTRIBUTE} is {version}, and this nerode reads version {VERSION}. "
+            "Upgrade nerode."
+        )
+    if ALPHABET_ATTRIBUTE not in attributes:
+        return None
+    try:
+        symbols = json.loads(label_text(attributes[ALPHABET_ATTRIBUTE]))
+    except json.JSONDecodeError:
+        symbols = None
+    if not isinstance(symbols, list):
+        raise InputError(f"{ALPHABET_ATTRIBUTE} is not a JSON list. Correct or remove it.")
+    return checked_alphabet(symbols)
+
+
+def _start_arrow(graph: Graph, edges: list[Edge]) -> Edge:
+    """Finds the edge that comes from nowhere: from a node with no other, and with no symbol."""
+    degree = Counter(node for source, target, _ in edges for node in (source, target))
+    arrows = []
+    for source, target, label in edges:
+        unseen = source.startswith("__start") or graph.nodes[source]["shape"] in _UNSEEN_SHAPES
+        if degree[source] == 1 and (not label.strip() or (unseen and label.lower() == "start")):
+            arrows.append((source, target, label))
+    if len(arrows) != 1:
+        found = f"arrows mark {preview(edge[1] for edge in arrows)}" if arrows else "none is marked"
+        raise InputError(
+            f"a DFA has one start state, and {found}. Mark it with one unlabelled edge from a "
+            "node of its own, as in __start0 -> s0."
+        )
+    return arrows[0]
+
+
+def _has_double_outline(node: Attributes) -> bool:
+    if node["peripheries"]:
+        return node["peripheries"] not in ("0", "1")
+    return node["shape"].lower() in ("doublecircle", "doubleoctagon")
+
+
+def _refuse_other_machines(
+    states: dict[str, Attributes], edges: list[Edge], accepting: list[str]
+) -> None:
+    remedy = "Give a DFA: symbols alone on its edges, and shape=doublecircle on accepting states."
+    if all(re.search(r"[^,]/[^,]", label) for _, _, label in edges):
+        raise InputError(
+            f"this is a Mealy machine, with an output on each edge ({edges[0][2]!r}). {remedy}"
+        )
+    labels = [node["label"] for node in states.values()]
+    if all("|" in label or "/" in label for label in labels):
+        raise InputError(
+            f"this is a Moore machine, with an output in each state ({labels[0]!r}). {remedy}"
+        )
+    if not accepting:
+        raise InputError(
+            "no state is marked as accepting, so this may be a Moore machine whose state labels "
+            f"are its outputs. {remedy}"
+        )
+
+
+def _symbols(edge: Edge, declared: tuple[str, ...] | None) -> list[str]:
+    """Reads a label as one symbol, or as a list such as `a, b`."""
+    source, target, label = edge
+    if declared and label in declared:
+        return [label]
+    parts = [part.strip() for part in re.split(r",\s*|\n", label.strip())]
+    is_list = all(re.fullmatch(r"\w+|.", part) or part in (declared or ()) for part in parts)
+    symbols = parts if is_list else [label.strip() or label]
+    for symbol in symbols:
+        if not symbol or (symbol in EPSILONS and not declared):
+            raise InputError(
+                f"the edge {source} -> {target} reads no symbol. Label it, as in "
+                'label="a", or remove empty moves first.'
+            )
+        if declared and symbol not in declared:
+            raise InputError(
+                f"the edge {source} -> {target} reads {symbol!r}, which is not in the file's "
+                f"{ALPHABET_ATTRIBUTE}. Add it there, or correct the label."
+            )
+    return symbols

@@ -1,0 +1,57 @@
+"""Choosing among the file formats."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+from nerode.automata._att import att_text, read_att
+from nerode.automata._dfa import DFA
+from nerode.automata._dot import dot_text
+from nerode.automata._dot_reader import read_dot
+from nerode.automata._json import json_text, read_json_dfa
+from nerode.storage._errors import InputError
+from nerode.storage._files import write_atomically
+from nerode.storage._text import read_text
+
+Reader = Callable[[Path], DFA]
+
+_FORMATS: dict[str, tuple[Reader, Callable[[DFA], str]]] = {
+    ".json": (read_json_dfa, json_text),
+    ".dot": (read_dot, dot_text),
+    ".gv": (read_dot, dot_text),
+    ".att": (read_att, att_text),
+}
+
+
+def has_automaton_suffix(path: Path) -> bool:
+    """Says whether the name is that of an automaton file, gzipped or not."""
+    return _suffix(path) in _FORMATS
+
+
+def reader_for(path: Path) -> Reader:
+    """Chooses by the suffix, or where that is unknown, by how the file begins."""
+    if has_automaton_suffix(path):
+        return _FORMATS[_suffix(path)][0]
+    start = read_text(path).lstrip()[:10_000]
+    if start.startswith("{"):
+        return read_json_dfa
+    if re.search(r"^\s*(strict\s+)?digraph\b", start, re.IGNORECASE | re.MULTILINE):
+        return read_dot
+    if re.match(r"\d+\s+\d+\s", start):
+        return read_att
+    raise InputError(f"{path}: this is not an automaton in JSON, DOT or AT&T text. Check the path.")
+
+
+def save_dfa(dfa: DFA, path: Path) -> None:
+    """Writes the format that the suffix names."""
+    if path.suffix.lower() not in _FORMATS:
+        raise InputError(f"{path}: the suffix chooses the format. Use {', '.join(_FORMATS)}.")
+    try:
+        text = _FORMATS[path.suffix.lower()][1](dfa)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    write_atomically(path, text)
+
+
+def _suffix(path: Path) -> str:
+    return Path(path.name.lower().removesuffix(".gz")).suffix
