@@ -1,0 +1,301 @@
+"""Choosing a table's input and target columns, and reading it as a corpus."""
+
+import re
+from bisect import bisect
+from collections.abc import Callable, Collection, Sequence
+from itertools import groupby, pairwise
+
+from nerode.data._corpus import Corpus, FileFormat
+from nerode.data._readers import _examples
+from nerode.data._readers._names import (
+    CLASS_NAMES,
+    CLASS_VALUE,
+    ID_NAME,
+    LABEL_TIERS,
+    TEXT_TIERS,
+    plain_name,
+)
+from nerode.data._readers._source import Source, shorten
+from nerode.data._readers._table import Table
+from nerode.storage._errors import InputError, preview
+
+# Below this many rows, how often values repeat says little.
+FEW_ROWS = 20
+
+_TAG = re.compile(r"[BIES]-\w+|[A-Z][A-Z$_-]*")
+_REAL_NUMBER = re.compile(r"[+-]?\d*[.,]\d+([eE][+-]?\d+)?")
+
+
+def named_column(
+    source: Source, names: Sequence[str] | None, width: int, role: str, taken: int | None = None
+) -> int | None:
+    """Finds the `text` or `label` column from the options, the training file or its name."""
+    flag, plain = f"--{role}-column", [plain_name(name) for name in names or ()]
+
+    def find(asked: str) -> int | None:
+        if plain.count(plain_name(asked)) == 1:
+            return plain.index(plain_name(asked))
+        return int(asked) - 1 if asked.isdecimal() and 1 <= int(asked) <= width else None
+
+    if (asked := getattr(source.options, f"{role}_column")) is not None:
+        if (found := find(asked)) is None:
+            known = f"{preview(names, 12)}, or " if names else ""
+            raise source.error(
+                None, f"{flag} {asked!r} names no single column. Use {known}1 to {width}."
+            )
+        return found
+    earlier = getattr(source.like, f"{role}_column")
+    applies = earlier is not None and not (names and earlier.isdecimal())
+    if applies and (found := find(earlier)) not in (None, taken):
+        return found
+    for tier in TEXT_TIERS if role == "text" else LABEL_TIERS:
+        matches = [index for index, name in enumerate(plain) if name in tier and index != taken]
+        if names and len(matches) > 1:
+            listed = preview(names[index] for index in matches)
+            raise source.error(None, f"any of {listed} could be the {role}. Pass {flag}.")
+        if matches:
+            return matches[0]
+    return None
+
+
+def _named_pair(source: Source, table: Table) -> tuple[int | None, int | None]:
+    names, width = table.names, len(table.columns)
+    label = None
+    if source.options.label_column is not None:
+        label = named_column(source, names, width, "label")
+    text = named_column(source, names, width, "text", label)
+    label = named_column(source, names, width, "label", text)
+    if text is not None and text == label:
+        raise source.error(None, "--text-column and --label-column are the same. Change one.")
+    return text, label
+
+
+def _mean_length(values: Sequence[str]) -> float:
+    return sum(map(len, values)) / len(values)
+
+
+def _is_prose(values: Sequence[str]) -> bool:
+    return 2 * sum(" " in value.strip() for value in values) >= len(values)
+
+
+def _are_stock_classes(values: Sequence[str]) -> bool:
+    return all(CLASS_VALUE.fullmatch(value.strip()) for value in set(values))
+
+
+def _are_classes(values: Sequence[str]) -> bool:
+    """Whether a column looks like a choice among a few classes."""
+    distinct = len(set(values))
+    repeats = distinct <= len(values) / (2 if distinct <= 200 else 10)
+    return (repeats and _mean_length(values) <= 40) or _are_stock_classes(values)
+
+
+def _is_bookkeeping(table: Table, index: int) -> bool:
+    """Whether a column holds row numbers, ids, attributions or nothing."""
+    values = table.columns[index]
+    if table.names and ID_NAME.fullmatch(plain_name(table.names[index])):
+        return True
+    if not any(values) or all(value.startswith("CC-BY") for value in values):
+        return True
+    if not all(re.fullmatch(r"0|[1-9]\d{0,8}", value.strip()) for value in values):
+        return False
+    numbers = list(map(int, values))
+    # Rows are counted from the top of the file, or words from the start of each sentence.
+    restarts = numbers[0] if table.blanks else None
+    steps = pairwise(numbers)
+    return max(numbers) > 1 and all(after in (before + 1, restarts) for before, after in steps)
+
+
+def _ask(source: Source, table: Table, role: str, candidates: Sequence[int]) -> InputError:
+    if not candidates:
+        return source.error(
+            None,
+            f"no column is left for the {role}. Add one, pass --{role}-column or --separator, "
+            "or pass --format plain for text without labels.",
+        )
+    shown = "; ".join(
+        f"{_title(table, index)}, such as {shorten(table.columns[index][0])}"
+        for index in candidates[:8]
+    )
+    return source.error(
+        None, f"which column is the {role}? Pass --{role}-column with one: {shown}."
+    )
+
+
+def _title(table: Table, index: int) -> str:
+    return shorten(table.names[index]) if table.names and table.names[index] else str(index + 1)
+
+
+def _narrow(table: Table, among: list[int], *tests: Callable[[Sequence[str]], bool]) -> list[int]:
+    """Keeps the columns that pass each test in turn, ignoring a test that none passes."""
+    for test in tests:
+        if len(among) > 1:
+            among = [index for index in among if test(table.columns[index])] or among
+    return among
+
+
+def _candidates(table: Table, taken: Collection[int | None], needed: int) -> list[int]:
+    free = [index for index in range(len(table.columns)) if index not in taken]
+    if len(free) <= needed:
+        return free
+    useful = [index for index in free if not _is_bookkeeping(table, index)]
+    return useful if len(useful) >= needed else free
+
+
+def _guess_text(source: Source, table: Table, label: int | None, format: str | None) -> int:
+    free = _candidates(table, [label], 2 if label is None else 1)
+    if label is None and len(free) == 2 and format != "parallel":
+        first, second = (table.columns[index] for index in free)
+        if _are_classes(first) and _are_classes(second):
+            ranks = [
+                (not _are_stock_classes(it), len(set(it)), _mean_length(it))
+                for it in (first, second)
+            ]
+            if ranks[0] == ranks[1]:
+                raise _ask(source, table, "text", free)
+            return free[ranks[0] < ranks[1]]
+        if not table.blanks or format == "labelled":
+            return free[_are_classes(first) or _are_short_names(first, second)]
+        return free[_are_classes(first)]
+    if format in ("parallel", "tagged") and free:
+        return free[0]
+    found = _narrow(table, free, lambda it: not _are_classes(it), _is_prose)
+    if len(found) != 1:
+        raise _ask(source, table, "text", found)
+    return found[0]
+
+
+def _are_short_names(labels: Sequence[str], texts: Sequence[str]) -> bool:
+    """For a table too short to count on: whether these look like labels for those texts."""
+    if len(labels) >= FEW_ROWS or _is_prose(labels):
+        return False
+    return _is_prose(texts) or len(set(labels)) < len(set(texts))
+
+
+def _guess_label(source: Source, table: Table, text: int) -> int:
+    found = _narrow(table, _candidates(table, [text], 1), _are_classes, lambda it: len(set(it)) > 1)
+    if len(found) != 1:
+        raise _ask(source, table, "label", found)
+    return found[0]
+
+
+def _sentences(table: Table) -> list[list[int]]:
+    """The rows between one blank line and the next."""
+    rows = range(len(table.lines))
+    return [list(run) for _, run in groupby(rows, lambda i: bisect(table.blanks, table.lines[i]))]
+
+
+def _is_tagged(source: Source, table: Table, text: int, label: int) -> bool:
+    tokens, tags = table.columns[text], table.columns[label]
+    if source.suffix in (".conll", ".bio", ".iob"):
+        return True
+    if not table.blanks or 10 * sum(" " in token.strip() for token in tokens) > len(tokens):
+        return False
+    sentences = len(_sentences(table))
+    if len(tokens) == sentences:
+        return False
+    stock = _are_stock_classes(tags)
+    capitals = 2 * sum(bool(_TAG.fullmatch(tag)) for tag in tags) > len(tags)
+    if capitals and not stock and (len(set(tags)) > 2 or len(tokens) <= 100 * sentences):
+        return True
+    if sentences < 3 or len(tokens) > 100 * sentences or not _are_classes(tags):
+        return False
+    if stock or len(set(tags)) < 3:
+        raise source.error(
+            table.blanks[0],
+            "blank lines such as this could end sentences of tagged words, or mean nothing. "
+            "Pass --format tagged or --format labelled.",
+        )
+    return True
+
+
+def _guess_format(source: Source, table: Table, text: int, label: int) -> FileFormat:
+    texts, labels = table.columns[text], table.columns[label]
+    if _is_tagged(source, table, text, label):
+        return "tagged"
+    if not _are_stock_classes(labels) and all(map(_REAL_NUMBER.fullmatch, labels)):
+        raise source.error(
+            table.lines[0],
+            f"targets such as {shorten(labels[0])} are real numbers, not classes. Group them into "
+            "classes, or pass --format labelled to make each value a class.",
+        )
+    named = table.names and plain_name(table.names[label]) in CLASS_NAMES
+    if named or _are_classes(labels) or _are_short_names(labels, texts):
+        return "labelled"
+    mostly_stock = 2 * sum(bool(CLASS_VALUE.fullmatch(it)) for it in labels) > len(labels)
+    return "labelled" if mostly_stock else "parallel"
+
+
+def read_columns(source: Source, table: Table, format: FileFormat | None) -> Corpus:
+    """Reads a table as labelled texts, tagged sentences or parallel texts."""
+    text, label = _named_pair(source, table)
+    if text is None:
+        text = _guess_text(source, table, label, format)
+    if label is None:
+        label = _guess_label(source, table, text)
+    format = format or _guess_format(source, table, text, label)
+    record_columns(source, table.names, len(table.columns), text=text, label=label)
+    source.choose(format=format)
+    texts, labels = table.columns[text], table.columns[label]
+    if format == "tagged":
+        return _read_tagged(source, table, texts, labels)
+    source.left_out(table.blanks, "blank row")
+    build = _examples.parallel if format == "parallel" else _examples.labelled
+    return build(source, texts, labels, table.lines)
+
+
+def _read_tagged(
+    source: Source, table: Table, tokens: Sequence[str], tags: Sequence[str]
+) -> Corpus:
+    for token, tag, line in zip(tokens, tags, table.lines, strict=True):
+        if not token or not tag:
+            raise source.error(line, f"the {'tag' if token else 'word'} is empty. Fill it in.")
+    markers = [
+        line for token, line in zip(tokens, table.lines, strict=True) if token == "-DOCSTART-"
+    ]
+    source.left_out(markers, "-DOCSTART- marker")
+    runs = ([row for row in run if tokens[row] != "-DOCSTART-"] for run in _sentences(table))
+    sentences = [run for run in runs if run]
+    return _examples.tagged(
+        source,
+        [[tokens[row] for row in run] for run in sentences],
+        [[tags[row] for row in run] for run in sentences],
+        [table.lines[run[0]] for run in sentences],
+    )
+
+
+def read_input_column(source: Source, table: Table, alphabet: Collection[str] | None) -> Corpus:
+    """Reads a table for its inputs alone, so that the labels may be missing or unclear."""
+    width = len(table.columns)
+    text = named_column(source, table.names, width, "text")
+    if text is None and alphabet is not None:
+        fits = [i for i in _candidates(table, [], 1) if is_spelled_in(alphabet, table.columns[i])]
+        text = fits[0] if len(fits) == 1 else None
+    if text is None:
+        text = _guess_text(source, table, None, source.options.format)
+    record_columns(source, table.names, width, text=text)
+    texts, last = table.columns[text], width - 1
+    if source.options.format == "tagged" or (
+        source.options.format is None and text != last and _is_tagged(source, table, text, last)
+    ):
+        return _read_tagged(source, table, texts, table.columns[last])
+    source.left_out(table.blanks, "blank row")
+    return _examples.unlabelled(source, texts, table.lines)
+
+
+def is_spelled_in(alphabet: Collection[str], texts: Sequence[str]) -> bool:
+    """Whether every text is made of the alphabet's symbols, run together or spaced apart."""
+    symbols = set(alphabet)
+    return all(map(symbols.issuperset, texts)) or all(
+        symbols.issuperset(text.split()) for text in texts
+    )
+
+
+def record_columns(source: Source, names: Sequence[str] | None, width: int, **roles: int) -> None:
+    """Notes which columns were read and which were not, and has a dev file follow suit."""
+    titles = [names[index] if names and names[index] else str(index + 1) for index in range(width)]
+    shown = [title if title.isdecimal() else shorten(title) for title in titles]
+    used = ", ".join(f"{role} from {shown[index]}" for role, index in roles.items())
+    unused = [shown[index] for index in range(width) if index not in roles.values()]
+    rest = f"; not used: {', '.join(unused[:8])}{' ...' * (len(unused) > 8)}" if unused else ""
+    source.note(f"Columns: {used}{rest}.")
+    source.choose(**{f"{role}_column": titles[index] for role, index in roles.items()})

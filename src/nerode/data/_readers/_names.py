@@ -1,0 +1,48 @@
+"""What people call their columns and their classes."""
+
+import re
+from collections.abc import Sequence
+
+
+def _tiers(*tiers: str) -> tuple[frozenset[str], ...]:
+    return tuple(frozenset(tier.split()) for tier in tiers)
+
+
+# Where a file has several of these, the earlier tier wins.
+TEXT_TIERS = _tiers(
+    "text texts input inputs tokens",
+    "sentence review string sequence word words token form phrase document tweet comment "
+    "message content body utterance question review_text comment_text",
+    "source src x",
+)
+LABEL_TIERS = _tiers(
+    "label labels",
+    "class sentiment polarity accepted accept intent tag tags ner_tags pos_tags upos",
+    "target targets tgt trg output outputs translation y",
+    "category topic",
+    "rating stars score",
+)
+TEXT_NAMES = frozenset().union(*TEXT_TIERS)
+LABEL_NAMES = frozenset().union(*LABEL_TIERS)
+CLASS_NAMES = LABEL_NAMES - LABEL_TIERS[2]
+LANGUAGE_NAMES = frozenset().union(
+    *_tiers("en eng english fr fra french de deu german es spa spanish ru rus russian zh chinese")
+)
+
+ID_NAME = re.compile(r"(.*_)?(id|idx|index)|row|#|no|unnamed:_\d+")
+CLASS_VALUE = re.compile(
+    r"[+-]?(0|[1-9]\d?)(\.0+)?|true|false|yes|no|pos(itive)?|neg(ative)?|neutral"
+    r"|(accept|reject)(ed)?|__label__\S+",
+    re.IGNORECASE,
+)
+
+
+def plain_name(name: str) -> str:
+    """Returns a column's name without regard to case or spacing."""
+    return "_".join(name.strip().strip('"').casefold().split())
+
+
+def is_known_header(cells: Sequence[str]) -> bool:
+    """Whether a row names both an input and a target in the usual words."""
+    names = {plain_name(cell) for cell in cells if len(cell) <= 40}
+    return bool(names & TEXT_NAMES and names & LABEL_NAMES) or len(names & LANGUAGE_NAMES) > 1
