@@ -11,11 +11,13 @@ from nerode.storage._errors import InputError
 from nerode.storage._version import VERSION as __version__  # noqa: F401
 
 if TYPE_CHECKING:
-    pass
+    from nerode.automata._dfa import DFA
 
-_HOMES: dict[str, str] = {}
+_HOMES: dict[str, str] = {
+    "DFA": "nerode.automata._dfa",
+}
 
-__all__ = ["InputError"]
+__all__ = ["DFA", "InputError"]
 
 
 def __getattr__(name: str) -> Any:
