@@ -12,12 +12,18 @@ from nerode.storage._version import VERSION as __version__  # noqa: F401
 
 if TYPE_CHECKING:
     from nerode.automata._dfa import DFA
+    from nerode.core import Edit, Recurrent, Scorer, Traceable, trace
 
 _HOMES: dict[str, str] = {
+    "Edit": "nerode.core",
+    "Recurrent": "nerode.core",
+    "Scorer": "nerode.core",
+    "Traceable": "nerode.core",
+    "trace": "nerode.core",
     "DFA": "nerode.automata._dfa",
 }
 
-__all__ = ["DFA", "InputError"]
+__all__ = ["DFA", "Edit", "InputError", "Recurrent", "Scorer", "Traceable", "trace"]
 
 
 def __getattr__(name: str) -> Any:
