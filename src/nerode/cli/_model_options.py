@@ -1,0 +1,117 @@
+"""The argument and options with which every command opens a MODEL.
+
+A command declares `model: ModelArgument` and `options: ModelOptions`, wears `@with_model_options`,
+and calls `open_model(model, options)`.
+"""
+
+import functools
+import inspect
+import sys
+from collections.abc import Callable
+from contextlib import redirect_stdout
+from dataclasses import asdict, dataclass, fields
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from nerode.cli._shared import stderr
+
+if TYPE_CHECKING:
+    from nerode.core._contracts import Scorer
+
+
+def _option(flag: str, metavar: str, help: str) -> Any:
+    return typer.Option(flag, metavar=metavar, help=help, show_default=False)
+
+
+ModelArgument = Annotated[
+    str,
+    typer.Argument(
+        metavar="MODEL",
+        help="A folder written by train, a checkpoint file, or file.py:name.",
+        show_default=False,
+    ),
+]
+Alphabet = Annotated[
+    str | None,
+    _option("--alphabet", "SYMBOLS", "The symbols in id order, as in 0,1, or a vocabulary file."),
+]
+Tokenizer = Annotated[
+    str | None,
+    _option("--tokenizer", "NAME", "How text is cut: chars, words, text or file.py:name."),
+]
+Pad = Annotated[
+    str | None, _option("--pad", "SYMBOL", "The padding token, if not named like <pad>.")
+]
+Start = Annotated[
+    str | None, _option("--start", "SYMBOL", "The token before every input, if not named like <s>.")
+]
+End = Annotated[
+    str | None, _option("--end", "SYMBOL", "The token after every input, if not named like </s>.")
+]
+Unknown = Annotated[
+    str | None,
+    _option("--unknown", "SYMBOL", "The token for unknown words, if not named like <unk>."),
+]
+Nonlinearity = Annotated[
+    str | None, _option("--nonlinearity", "NAME", "Of an Elman checkpoint: tanh (default) or relu.")
+]
+HeadActivation = Annotated[
+    str | None,
+    _option("--head-activation", "NAME", "Inside a checkpoint's MLP head. Default: relu."),
+]
+Returns = Annotated[
+    str | None,
+    _option(
+        "--returns", "KIND", "What your code gives: logits, probabilities or log-probabilities."
+    ),
+]
+Device = Annotated[str | None, _option("--device", "DEVICE", "cpu, cuda or cuda:N.")]
+
+
+@dataclass(frozen=True)
+class ModelOptions:
+    """The arguments of `nerode.load`, as the command line gives them."""
+
+    alphabet: Alphabet = None
+    tokenizer: Tokenizer = None
+    pad: Pad = None
+    start: Start = None
+    end: End = None
+    unknown: Unknown = None
+    nonlinearity: Nonlinearity = None
+    head_activation: HeadActivation = None
+    returns: Returns = None
+    device: Device = None
+
+
+def with_model_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Shows Typer one option for each field, in place of the command's `options` parameter."""
+    signature = inspect.signature(command)
+    own = [parameter for name, parameter in signature.parameters.items() if name != "options"]
+    keyword = inspect.Parameter.KEYWORD_ONLY
+    shared = [
+        inspect.Parameter(field.name, keyword, default=None, annotation=field.type)
+        for field in fields(ModelOptions)
+    ]
+
+    @functools.wraps(command)
+    def run(**arguments: Any) -> None:
+        options = ModelOptions(**{option.name: arguments.pop(option.name) for option in shared})
+        command(**arguments, options=options)
+
+    run.__signature__ = signature.replace(parameters=own + shared)  # type: ignore[attr-defined]
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in own + shared}
+    return run
+
+
+def open_model(model: str, options: ModelOptions, *, quiet: bool = False) -> "Scorer":
+    """Opens a MODEL and, unless `quiet`, states on standard error what was assumed about it."""
+    from nerode.models._load import load
+
+    # What the user's file prints must not mix with a result.
+    with redirect_stdout(sys.stderr):
+        opened = load(model, **asdict(options))
+    if opened.assumptions and not quiet:
+        stderr.print("Assumed:", *opened.assumptions, sep="\n  ")
+    return opened

@@ -1,0 +1,1 @@
+"""Turning what users bring (modules, checkpoints, cells and functions) into models."""
