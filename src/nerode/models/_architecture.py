@@ -1,8 +1,8 @@
 """What a network is made of, as plain data that can be stored. Needs no torch."""
 
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt, model_validator
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, model_validator
 
 CellName = Literal[
     "rnn_tanh", "rnn_relu", "gru", "lstm", "ugrnn", "qrnn", "qrnn_fo", "stack", "tape"
@@ -13,6 +13,9 @@ Activation = Literal[
 ]
 
 TaskKind = Literal["acceptor", "classifier", "tagger", "regression", "language_model"]
+
+# Sizes may come from a file, and their products must not overflow.
+Width = Annotated[int, Field(gt=0, le=2**24)]
 
 
 class Layer(BaseModel):
@@ -33,14 +36,14 @@ class Layer(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     cell: CellName
-    hidden: PositiveInt
+    hidden: Width
     bias: bool = True
     bidirectional: bool = False
-    proj_size: NonNegativeInt = 0
-    window: PositiveInt = 2
-    memory_size: PositiveInt = 64
-    memory_width: PositiveInt = 8
-    jump: NonNegativeInt | None = None
+    proj_size: Width | Literal[0] = 0
+    window: int = Field(default=2, gt=0, le=2**10)
+    memory_size: int = Field(default=64, gt=0, le=2**16)
+    memory_width: int = Field(default=8, gt=0, le=2**10)
+    jump: int | None = Field(default=None, ge=0, le=2**31)
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -73,7 +76,7 @@ class Head(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    hidden: tuple[PositiveInt, ...] = ()
+    hidden: tuple[Width, ...] = ()
     activations: tuple[Activation, ...] = ()
     input_activation: Activation = "identity"
     reads: Literal["last_layer", "all_layers", "last_position"] = "last_layer"
@@ -106,8 +109,8 @@ class Architecture(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     input: Literal["embedding", "one_hot", "real"]
-    input_size: PositiveInt
-    embedding_size: PositiveInt | None = None
+    input_size: Width
+    embedding_size: Width | None = None
     pad: NonNegativeInt | None = None
     start: NonNegativeInt | None = None
     end: NonNegativeInt | None = None
@@ -115,7 +118,7 @@ class Architecture(BaseModel):
     trained_initial: bool = False
     dropout: float = Field(default=0.0, ge=0, lt=1)
     head: Head = Head()
-    outputs: PositiveInt
+    outputs: Width
 
     @model_validator(mode="after")
     def _check(self) -> Self:

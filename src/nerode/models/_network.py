@@ -96,7 +96,8 @@ class Network(nn.Module):
             width = sum(layer.width for layer in architecture.layers)
         widths = (width, *architecture.head.hidden, architecture.outputs)
         self.head = nn.ModuleList(linear(*pair) for pair in pairwise(widths))
-        self._initialise()
+        if not self.rows.is_meta:  # Drawing on the meta device imports torch's compiler: seconds.
+            self._initialise()
 
     def forward(self, inputs: Tensor, lengths: Tensor) -> Tensor:
         """Returns the logits of each whole input: (batch, outputs)."""

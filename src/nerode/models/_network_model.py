@@ -12,10 +12,12 @@ from nerode.core._contracts import Encoded, Recurrent, Traceable
 from nerode.core._edit import Edit
 from nerode.core._layout import Layout
 from nerode.core._precision import full_precision
+from nerode.core._stepper import Stepper
 from nerode.core._vocabulary import Vocabulary
 from nerode.models._architecture import Architecture, TaskKind
 from nerode.models._cells._memory import MemoryCell
 from nerode.models._network import Network, run_by_steps
+from nerode.models._network_stepper import compiled_stepper, is_compiled
 from nerode.models._network_trace import trace_network
 from nerode.storage._errors import InputError
 from nerode.storage._files import validate
@@ -58,7 +60,7 @@ def as_model(
 
 
 class NetworkModel(Traceable):
-    """A network that can be scored and traced. `as_model` builds it, and explains its attributes."""
+    """A network that can be scored and traced. `as_model` builds it and names its attributes."""
 
     def __init__(
         self,
@@ -238,6 +240,10 @@ class RecurrentNetworkModel(NetworkModel, Recurrent):
     def describe(self) -> dict[str, Any]:
         state = {name: at.stop - at.start for name, at in self.layout.items()}
         return super().describe() | {"contract": "Recurrent", "state": state}
+
+    def _stepper(self) -> Stepper:
+        plain = super()._stepper()
+        return compiled_stepper(self.network, plain) if is_compiled(self.network) else plain
 
     def _after(self, state: Tensor, row: int | None) -> Tensor:
         """Reads a start or end token, if there is one."""

@@ -6,6 +6,7 @@ from torch.nn import functional
 
 from nerode.models._architecture import Layer
 from nerode.models._cells._base import Cell, State, Tap, untouched, weight
+from nerode.models._kernels._sequence import run_layer
 
 
 class AffineCell(Cell):
@@ -29,6 +30,14 @@ class AffineCell(Cell):
 
 class FusedCell(AffineCell):
     """A cell for which a whole-sequence kernel exists."""
+
+    def run(self, x: Tensor, lengths: Tensor, state: State, reverse: bool) -> tuple[Tensor, Tensor]:
+        if self.layer.proj_size:
+            return self.run_steps(x, lengths, state, reverse)
+        weights = self.weight_ih, self.weight_hh, self.bias_ih, self.bias_hh
+        state = tuple(part.contiguous() for part in state)
+        outputs, final = run_layer(self.layer.cell, x, lengths, state, *weights, reverse)
+        return outputs, final[0]
 
 
 class Elman(FusedCell):

@@ -5,7 +5,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from nerode.models._architecture import Layer
-from nerode.models._cells._base import Cell, State, Tap, untouched, weight
+from nerode.models._cells._base import Cell, State, Tap, live_positions, untouched, weight
+from nerode.models._kernels._sequence import qrnn_pool
 
 
 class QRNN(Cell):
@@ -33,6 +34,20 @@ class QRNN(Cell):
         c = tap("c", f * c + written)
         h = tap("h", o * c)
         return (h, c, seen[..., : self.parts["window"]]) if window else (h, c)
+
+    def run(self, x: Tensor, lengths: Tensor, state: State, reverse: bool) -> tuple[Tensor, Tensor]:
+        time, reach = x.shape[1], self.layer.window - 1
+        if not time:
+            return self.run_steps(x, lengths, state, reverse)
+        # Read backwards, the earlier inputs lie to the right, where padding must count as zeros.
+        x = functional.pad(x.where(live_positions(lengths, x)[..., None], 0), (0, 0, reach, reach))
+        offsets = range(reach, 2 * reach + 1) if reverse else range(reach, -1, -1)
+        seen = torch.cat([x[:, offset : offset + time] for offset in offsets], -1)
+        f, written, o = self._gates(seen, untouched)
+        cells, c = qrnn_pool(f, written, lengths, state[1].contiguous(), reverse)
+        lengths = lengths.to(x.device)
+        last = o[:, 0] if reverse else o[torch.arange(len(x), device=x.device), lengths - 1]
+        return o * cells, (last * c).where(lengths[:, None] > 0, state[0])
 
     def _gates(self, seen: Tensor, tap: Tap) -> tuple[Tensor, Tensor, Tensor]:
         """Returns f, i z and o."""
