@@ -14,6 +14,7 @@ from nerode.storage._errors import InputError
 Attributes = dict[str, str]
 
 _STRING_OR_COMMENT = re.compile(r'"(?:[^"\\]|\\.)*+"|/\*.*?\*/|//[^\n]*|^#[^\n]*', re.S | re.M)
+_CHARSET = re.compile(rf'(\bcharset|"charset")(?=\s*=)|{_STRING_OR_COMMENT.pattern}', re.S | re.M)
 _PARSER = threading.Lock()  # Graphviz's parser, like standard error, belongs to the process.
 
 
@@ -34,7 +35,8 @@ def parse_dot(text: str) -> Graph:
     if strict := re.match(r"\s*(strict)\b", bare, re.IGNORECASE):
         # A strict graph would keep only the last of the edges between two states.
         text = text[: strict.start(1)] + text[strict.end(1) :]
-    parsed = _parse(text)
+    # The text is decoded already, so an attribute that names its charset must not act.
+    parsed = _parse(_CHARSET.sub(lambda match: "_charset" if match[1] else match[0], text))
     _refuse_leftovers(bare)
     if not parsed.is_directed():
         raise InputError("the graph is undirected. Write it as a digraph, with -> for arcs.")
@@ -66,8 +68,7 @@ def _parse(text: str) -> Any:
     with _PARSER, tempfile.TemporaryFile() as messages:
         with _standard_error_to(messages):
             try:
-                # The text is decoded already, whatever charset it declares.
-                parsed = pygraphviz.AGraph(string=re.sub(r"\bcharset(?=\s*=)", "_charset", text))
+                parsed = pygraphviz.AGraph().from_string(text)
             except pygraphviz.DotError:
                 parsed = None
         messages.seek(0)

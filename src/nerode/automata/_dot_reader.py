@@ -79,7 +79,9 @@ def _start_arrow(graph: Graph, edges: list[Edge]) -> Edge:
     arrows = []
     for source, target, label in edges:
         unseen = source.startswith("__start") or graph.nodes[source]["shape"] in _UNSEEN_SHAPES
-        if degree[source] == 1 and (not label.strip() or (unseen and label.lower() == "start")):
+        if degree[source] == 1 and (
+            not label or (unseen and label.strip().lower() in ("", "start"))
+        ):
             arrows.append((source, target, label))
     if len(arrows) != 1:
         found = f"arrows mark {preview(edge[1] for edge in arrows)}" if arrows else "none is marked"

@@ -17,7 +17,7 @@ def edited(words: Ints, symbols: int, rng: np.random.Generator) -> Ints:
     if not words.size:
         return words
     rows, places = np.arange(count), np.arange(length)
-    rounds = rng.integers(1, _ROUNDS + 1, count)
+    rounds = rng.integers(1, _ROUNDS + 1, (count, 1))
     for done in range(_ROUNDS):
         kind = rng.integers(4, size=count)
         deleted, inserted = rng.integers(length, size=(2, count))
@@ -28,5 +28,5 @@ def edited(words: Ints, symbols: int, rng: np.random.Generator) -> Ints:
         source += source >= deleted[:, None]
         changed = np.take_along_axis(words, np.minimum(source, length - 1), axis=1)
         changed[rows, inserted] = new
-        words = np.where((done < rounds)[:, None], changed, words)
+        words = np.where(done < rounds, changed, words)
     return words
