@@ -7,7 +7,7 @@ from typing import Any
 import safetensors
 import safetensors.torch
 import torch
-from pydantic import BaseModel, ConfigDict, JsonValue
+from pydantic import BaseModel, ConfigDict, Field, JsonValue
 from torch import Tensor
 
 from nerode.core._vocabulary import TOKENIZERS, Tokenize, Vocabulary
@@ -20,8 +20,8 @@ from nerode.storage._files import Format, refuse_occupied, to_json, validate, wr
 SETTINGS_FILE = "model.json"
 WEIGHTS_FILE = "weights.safetensors"
 
-# Holds the new weights while a folder is overwritten, so that model.json always has its match.
-_PENDING_FILE = ".weights.pending"
+# Holds new weights under their hash until model.json names them, so that it always has its match.
+_PENDING_FILE = ".weights.{}.pending"
 # One key, because safetensors writes several in no fixed order.
 _WEIGHTS_METADATA = {"nerode.weights.format_version": "1"}
 _RESTORE = "Copy the whole folder again, or train again."
@@ -43,7 +43,7 @@ class _Settings(BaseModel):
     architecture: Architecture
     assumptions: tuple[str, ...]
     training: dict[str, JsonValue]
-    weights_sha256: str
+    weights_sha256: str = Field(pattern=r"^[0-9a-f]{64}$")
     vocabulary: _StoredVocabulary | None
 
 
@@ -68,6 +68,7 @@ def save_folder(model: NetworkModel, folder: Path, *, overwrite: bool = False) -
     state = model.network.state_dict()
     tensors = {name: values.cpu().contiguous() for name, values in state.items()}
     weights = safetensors.torch.save(tensors, _WEIGHTS_METADATA)
+    sha256 = hashlib.sha256(weights).hexdigest()
     vocabulary = model.vocabulary and _StoredVocabulary(
         symbols=model.vocabulary.symbols,
         tokenizer=model.vocabulary.tokenizer,
@@ -79,14 +80,17 @@ def save_folder(model: NetworkModel, folder: Path, *, overwrite: bool = False) -
         "architecture": model.architecture,
         "assumptions": model._given_assumptions,
         "training": _lists_for_tuples(model.training),
-        "weights_sha256": hashlib.sha256(weights).hexdigest(),
+        "weights_sha256": sha256,
         "vocabulary": vocabulary,
     }
     settings = to_json(_FORMAT.stamp(validate(_Settings, fields, folder / SETTINGS_FILE)))
-    write_atomically(folder / _PENDING_FILE, weights)
+    pending = folder / _PENDING_FILE.format(sha256)
+    write_atomically(pending, weights)
     write_atomically(folder / SETTINGS_FILE, settings)
     try:
-        (folder / _PENDING_FILE).replace(folder / WEIGHTS_FILE)
+        pending.replace(folder / WEIGHTS_FILE)
+        for abandoned in folder.glob(_PENDING_FILE.format("*")):
+            abandoned.unlink()
     except OSError as error:
         raise InputError(
             f"{folder / WEIGHTS_FILE}: cannot be written ({error.strerror}). Choose another place."
@@ -138,7 +142,7 @@ def _vocabulary(stored: _StoredVocabulary, tokenize: Tokenize | None, path: Path
 
 
 def _read_weights(folder: Path, sha256: str) -> dict[str, Tensor]:
-    for path in (folder / WEIGHTS_FILE, folder / _PENDING_FILE):
+    for path in (folder / WEIGHTS_FILE, folder / _PENDING_FILE.format(sha256)):
         try:
             if path.is_file() and hashlib.sha256(data := path.read_bytes()).hexdigest() == sha256:
                 return safetensors.torch.load(data)

@@ -1,0 +1,179 @@
+import json
+import subprocess
+import sys
+
+import pytest
+import torch
+from safetensors import safe_open
+from small_networks import CELLS, layer, model, network
+
+from nerode import InputError
+from nerode.core import Vocabulary
+from nerode.models import _folder
+from nerode.models._folder import is_model_folder, load_folder, save_folder
+from nerode.models._network_model import as_model
+
+WORDS = ["", "ab", "bba"]
+
+
+@pytest.fixture
+def folder(tmp_path):
+    save_folder(model(), tmp_path / "model")
+    return tmp_path / "model"
+
+
+@pytest.mark.parametrize("cell", CELLS)
+def test_a_folder_gives_back_the_same_model(cell, tmp_path):
+    saved = as_model(
+        network(layer(cell), layer(cell, 3), start=0, trained_initial=True),
+        Vocabulary(("a", '"é\\'), "text", unknown='"é\\'),
+        assumptions=["One thing."],
+        task="acceptor",
+        labels=["no", "yes"],
+        training={"lengths": [0, 15], "rate": 0.01},
+    )
+
+    save_folder(saved, tmp_path)
+    loaded = load_folder(tmp_path)
+
+    assert is_model_folder(tmp_path)
+    assert loaded.describe() == saved.describe()
+    assert loaded.vocabulary == saved.vocabulary
+    assert torch.equal(loaded.logits(["", "A b, a"]), saved.logits(["", "A b, a"]))
+
+
+def test_a_real_valued_model_keeps_its_precision(tmp_path):
+    saved, x = as_model(network(input="real").double(), None), [torch.ones(3, 2)]
+
+    save_folder(saved, tmp_path)
+
+    torch.testing.assert_close(load_folder(tmp_path).logits(x), saved.logits(x), atol=0, rtol=0)
+
+
+def test_a_folder_is_two_versioned_files_with_the_same_bytes_each_time(folder, tmp_path):
+    save_folder(model(), tmp_path / "again")
+
+    assert {path.name for path in folder.iterdir()} == {"model.json", "weights.safetensors"}
+    for path in folder.iterdir():
+        assert path.read_bytes() == (tmp_path / "again" / path.name).read_bytes()
+    assert json.loads((folder / "model.json").read_text())["format_version"] == 1
+    with safe_open(folder / "weights.safetensors", "pt") as weights:
+        assert weights.metadata() == {"nerode.weights.format_version": "1"}
+
+
+def test_earlier_work_is_replaced_only_when_asked(folder):
+    with pytest.raises(InputError, match="overwrite"):
+        save_folder(model(layer("lstm")), folder)
+    assert load_folder(folder).architecture.layers[0].cell == "gru"
+
+    save_folder(model(layer("lstm")), folder, overwrite=True)
+    assert load_folder(folder).architecture.layers[0].cell == "lstm"
+
+
+@pytest.mark.parametrize(("writes", "survivor"), [(1, "gru"), (2, "lstm")])
+def test_an_interrupted_save_leaves_a_whole_model(folder, monkeypatch, writes, survivor):
+    write, written = _folder.write_atomically, []
+
+    def interrupted(path, content):
+        write(path, content)
+        written.append(path)
+        if len(written) == writes:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(_folder, "write_atomically", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        save_folder(model(layer("lstm")), folder, overwrite=True)
+    expected = model(layer(survivor)).logits(WORDS)
+    assert torch.equal(load_folder(folder).logits(WORDS), expected)
+
+    written.clear()
+    writes = 1
+    with pytest.raises(KeyboardInterrupt):
+        save_folder(model(layer("ugrnn")), folder, overwrite=True)
+    assert torch.equal(load_folder(folder).logits(WORDS), expected)
+
+    save_folder(model(), folder, overwrite=True)
+    assert {path.name for path in folder.iterdir()} == {"model.json", "weights.safetensors"}
+
+
+@pytest.mark.parametrize("value", [float("nan"), object()])
+def test_settings_that_json_cannot_hold_are_refused_before_any_write(tmp_path, value):
+    with pytest.raises(InputError, match="training"):
+        save_folder(as_model(network(), None, training={"loss": value}), tmp_path)
+
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_custom_tokenizer_is_named_but_never_run_unasked(tmp_path):
+    code = tmp_path / "cut.py"
+    code.write_text("raise SystemExit('was run')")
+    vocabulary = Vocabulary(("a", "b"), f"{code}:cut", custom=lambda text: text.split("-"))
+    saved = as_model(network(), vocabulary)
+    save_folder(saved, tmp_path / "model")
+
+    unasked = load_folder(tmp_path / "model")
+    asked = load_folder(tmp_path / "model", tokenize=vocabulary.custom)
+
+    with pytest.raises(InputError, match=r"cut\.py:cut.*--tokenizer"):
+        unasked.logits(["a-b"])
+    assert torch.equal(unasked.logits([["a", "b"]]), saved.logits(["a-b"]))
+    assert torch.equal(asked.logits(["a-b"]), saved.logits(["a-b"]))
+
+
+@pytest.mark.parametrize(
+    ("name", "damage", "message"),
+    [
+        ("model.json", None, "there is no model.json"),
+        ("model.json", lambda data: data[:-9], "model.json, line .* not valid JSON"),
+        ("weights.safetensors", None, "weights.safetensors: no such file"),
+        ("weights.safetensors", lambda data: data[:-9], "weights.safetensors: damaged"),
+        ("weights.safetensors", lambda data: data[:-1] + b"\0", "weights.safetensors: damaged"),
+    ],
+)
+def test_a_damaged_file_is_named(folder, name, damage, message):
+    path = folder / name
+    if damage is None:
+        path.unlink()
+    else:
+        path.write_bytes(damage(path.read_bytes()))
+
+    with pytest.raises(InputError, match=message):
+        load_folder(folder)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ('"format_version": 1', '"format_version": 2', "Upgrade nerode"),
+        ('"gru"', '"transformer"', "architecture.layers.0.cell"),
+        ('"gru"', '"lstm"', "does not fit.*cells.layer0"),
+        ('"hidden": 4', '"hidden": 10000000', "does not fit"),
+        ('"hidden": 4', f'"hidden": {10**30}', "architecture.layers.0.hidden"),
+        ('"input_size": 2', '"input_size": 10000000', "does not fit"),
+        ('"trained_initial": false', '"trained_initial": true', "initial_h"),
+        ('["a", "b"]', '["a"]', "alphabet has 1 symbols"),
+        ('["a", "b"]', '["a", "a"]', "repeats 'a'"),
+    ],
+)
+def test_settings_that_do_not_fit_the_weights_are_refused(folder, old, new, message):
+    path = folder / "model.json"
+    path.write_text(path.read_text().replace(old, new))
+
+    with pytest.raises(InputError, match=f"model.json.*{message}"):
+        load_folder(folder)
+
+
+def test_settings_saved_again_by_a_windows_editor_still_load(folder):
+    path = folder / "model.json"
+    path.write_text(path.read_text(), encoding="utf-8-sig", newline="\r\n")
+
+    assert torch.equal(load_folder(folder).logits(WORDS), model().logits(WORDS))
+
+
+def test_opening_a_folder_does_not_wait_for_torch_to_import_its_compiler(folder):
+    script = (
+        "import pathlib, sys; from nerode.models._folder import load_folder; "
+        "load_folder(pathlib.Path(sys.argv[1])); sys.exit('torch._dynamo' in sys.modules)"
+    )
+
+    assert subprocess.run([sys.executable, "-c", script, folder]).returncode == 0
