@@ -13,6 +13,7 @@ from nerode.storage._version import VERSION as __version__  # noqa: F401
 if TYPE_CHECKING:
     from nerode.automata._dfa import DFA
     from nerode.core import Edit, Recurrent, Scorer, Traceable, trace
+    from nerode.extraction import extract
 
 _HOMES: dict[str, str] = {
     "Edit": "nerode.core",
@@ -20,10 +21,11 @@ _HOMES: dict[str, str] = {
     "Scorer": "nerode.core",
     "Traceable": "nerode.core",
     "trace": "nerode.core",
+    "extract": "nerode.extraction",
     "DFA": "nerode.automata._dfa",
 }
 
-__all__ = ["DFA", "Edit", "InputError", "Recurrent", "Scorer", "Traceable", "trace"]
+__all__ = ["DFA", "Edit", "InputError", "Recurrent", "Scorer", "Traceable", "extract", "trace"]
 
 
 def __getattr__(name: str) -> Any:

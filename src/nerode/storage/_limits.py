@@ -65,6 +65,17 @@ class Budget:
         """Seconds since the start."""
         return time.perf_counter() - self._start
 
+    @property
+    def used(self) -> float:
+        """The share of the queries spent where they are limited, and otherwise of the time."""
+        if self.max_queries < math.inf:
+            return self.queries / self.max_queries  # The clock would make a run unrepeatable.
+        return self.elapsed / self.seconds
+
+    def queries_left(self) -> float:
+        """Returns how many more queries fit, at the pace so far."""
+        return self.queries * (1 / self.used - 1) if self.used else math.inf
+
     def spend(self, queries: int) -> None:
         """Accounts for queries that are about to be made, or raises if they do not fit."""
         self.check()

@@ -1,0 +1,261 @@
+"""One extraction from start to end: learn an automaton, measure it, and hunt for disagreements."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import count
+
+import numpy as np
+
+from nerode.automata._dfa import DFA
+from nerode.automata._paths import final_states
+from nerode.data._language import Language, RegularLanguage
+from nerode.extraction import _verdict
+from nerode.extraction._curve import size_curve
+from nerode.extraction._methods import CLASSIC, DEFAULT
+from nerode.extraction._result import (
+    Comparison,
+    CurvePoint,
+    Disagreement,
+    Extraction,
+    Fidelity,
+    Progress,
+    Settings,
+    Status,
+)
+from nerode.extraction._run import Run
+from nerode.extraction._tolerant import TolerantLearner
+from nerode.search._fidelity import GROUPS, Agreement, agreement, measure_fidelity, pooled
+from nerode.search._finds import Finds
+from nerode.search._hunt import Hunter
+from nerode.search._oracle import IdWord, Oracle, WhiteBox
+from nerode.storage._limits import Limit, LimitReached
+from nerode.storage._version import software_versions
+
+# Shares of the budget by which each stage must end. The hunt has the rest.
+_LEARN_BY, _CURVE_BY, _MEASURE_BY = 0.7, 0.8, 0.9
+_WIND_DOWN_SECONDS = 0.5
+
+
+class Session:
+    """Holds everything found so far, so that any limit can end the work with a result."""
+
+    def __init__(
+        self,
+        oracle: Oracle,
+        settings: Settings,
+        language: Language | None,
+        examples: Sequence[IdWord],
+        effort: float,
+    ) -> None:
+        self._oracle, self._budget, self._settings = oracle, oracle.budget, settings
+        self._rng = np.random.default_rng(settings.seed)
+        self._hunter = Hunter(oracle, self._rng, examples, effort)
+        self._run = Run(oracle, self._rng, examples, self._counterexample)
+        self._learner = TolerantLearner(self._run, self._hunter)
+        self._errors = Finds(oracle, language) if language else None
+        self._departures: Finds | None = None
+        self._aim()
+        self._status = Status.SETTLED
+        self._cut_short: Status | None = None
+        self._last_limit = Status.TIME_LIMIT
+        self._learning_seconds = 0.0
+        self._picked: DFA | None = None
+        self._curve: tuple[CurvePoint, ...] = ()
+        self._by_length: list[Agreement] = []
+        self._on_data: list[Agreement] = []
+
+    @property
+    def _automaton(self) -> DFA:
+        return self._picked or self._run.held[-1]
+
+    def run(self) -> Extraction:
+        """Spends the budget, and returns what it bought."""
+        # One answer before any limit applies, so that there is always an automaton to return.
+        accepts_empty = self._oracle.source_margins([()])[0] > 0
+        alphabet = self._run.alphabet
+        self._run.hold(DFA(alphabet, [[0] * len(alphabet)], [0] if accepts_empty else []))
+        method = self._settings.method
+        self._learn(
+            self._learner.learn if method == DEFAULT else lambda: CLASSIC[method](self._run)
+        )
+        while self._examine():
+            pass
+        return self._result()
+
+    def progress(self) -> Progress:
+        """Says where the work stands."""
+        return Progress(
+            self._budget.elapsed,
+            self._automaton.size,
+            self._hunter.tally.total,
+            self._departures.shortest if self._departures else None,
+            self._errors.shortest if self._errors else None,
+        )
+
+    def _learn(self, method: Callable[[], None]) -> None:
+        began = self._budget.elapsed
+        with self._stage(_LEARN_BY) as stops:
+            method()
+        self._learning_seconds += self._budget.elapsed - began
+        self._status = stops[0] if stops else Status.SETTLED
+
+    def _examine(self) -> bool:
+        """Measures the automaton and hunts with it. Says whether that led to a better one."""
+        held, wanted = len(self._run.held), self._settings.states
+        self._curve, self._by_length, self._on_data = (), [], []
+        self._departures = None
+        self._aim()
+        with self._stage(_CURVE_BY):
+            rivals = self._run.held + self._learner.rivals
+            self._curve = size_curve(self._hunter, self._automaton, rivals)
+        if wanted is not None:
+            fitting = [point.automaton for point in self._curve if point.states <= wanted]
+            small = [dfa for dfa in self._run.held if dfa.size <= wanted]
+            self._picked = (fitting or small)[-1]
+        same = self._errors and self._errors.language.dfa == self._automaton
+        own = RegularLanguage("the automaton", self._automaton)
+        self._departures = departures = self._errors if same else Finds(self._oracle, own)
+        self._aim()
+        with self._stage(_MEASURE_BY):
+            self._measure()
+        with self._stage(1.0):
+            considered = np.inf
+            for round_number in count():
+                for finds in self._hunter.targets:
+                    self._hunter.hunt(finds, round_number)
+                if self._may_learn_more() and (departures.shortest or np.inf) < considered:
+                    considered = departures.shortest or np.inf
+                    self._reconsider([*departures.confirmed][:3])
+                    if len(self._run.held) > held:
+                        return True
+        return False
+
+    def _may_learn_more(self) -> bool:
+        free = self._settings.method == DEFAULT and self._settings.states is None
+        return free and self._status is Status.SETTLED and self._budget.used < _LEARN_BY / 2
+
+    def _reconsider(self, departures: list[IdWord]) -> None:
+        held = len(self._run.held)
+        self._learn(lambda: self._learner.reconsider(departures))
+        if len(self._run.held) == held:  # Running out of time on a second look changes nothing.
+            self._status = Status.SETTLED
+
+    def _measure(self) -> None:
+        hunter, automaton = self._hunter, self._automaton
+        hunter.short_words.finish_within(hunter.scaled(1 << 12))
+        for finds in hunter.targets:
+            hunter.compare_short_words(finds)
+        if hunter.examples:
+            verdicts = hunter.example_verdicts()
+            agreed = verdicts == automaton.accepts_state[final_states(automaton, hunter.examples)]
+            for group, rows in ((GROUPS[0], verdicts), (GROUPS[1], ~verdicts)):
+                if rows.any():
+                    counts = int(agreed[rows].sum()), int(rows.sum())
+                    self._on_data.append(agreement(*counts, group, exact=True))
+        for row in measure_fidelity(hunter, automaton):
+            self._by_length.append(row)
+            for finds in hunter.targets:
+                if not finds.confirmed:
+                    finds.settle(1, self._rng)
+
+    def _aim(self) -> None:
+        targets = (self._errors, self._departures)
+        self._hunter.targets = list(dict.fromkeys(finds for finds in targets if finds))
+
+    def _counterexample(self, dfa: DFA) -> IdWord | None:
+        self._hunter.short_words.finish_within(0 if self._run.held[1:] else 1 << 12)
+        return next(iter(self._hunter.counterexamples(dfa)), None)
+
+    @contextmanager
+    def _stage(self, share: float) -> Iterator[list[Status]]:
+        """Runs a stage until a limit, which it puts in the list that it yields."""
+        stops: list[Status] = []
+        try:
+            with self._budget.up_to(share):
+                yield stops
+        except LimitReached as reached:
+            stops.append(Status(reached.limit))
+        except KeyboardInterrupt:
+            if self._cut_short:
+                raise
+            stops.append(Status.INTERRUPTED)
+        if stops:
+            self._last_limit = stops[0]
+            if stops[0] in (Limit.INTERRUPTED, Limit.MEMORY):
+                self._cut_short = stops[0]
+                self._budget.wind_down(_WIND_DOWN_SECONDS)
+
+    def _result(self) -> Extraction:
+        automaton, departures, hunter = self._automaton, self._departures, self._hunter
+        assert departures is not None
+        status = self._status
+        limited = status is not Status.SETTLED and status is not Status.INTERRUPTED
+        sizes = [step.states for step in self._run.history]
+        growing = self._learner.is_growing(departures.shortest) or (
+            limited and departures.shortest is not None and _still_rising(sizes)
+        )
+        if self._cut_short is Status.INTERRUPTED:
+            status = Status.INTERRUPTED
+        elif growing and not limited:
+            status = Status.GROWING
+        by_class = [[row for row in self._by_length if row.group == group] for group in GROUPS]
+        fidelity = Fidelity(
+            overall=pooled(self._by_length) if self._by_length else None,
+            by_class=tuple(pooled(rows, rows[0].group) for rows in by_class if rows),
+            by_length=tuple(self._by_length),
+            on_data=tuple(self._on_data),
+        )
+        return Extraction(
+            status=status,
+            remedy=_verdict.remedy(status, self._settings),
+            warnings=_verdict.warnings(
+                states=automaton.size,
+                growing=growing,
+                fidelity=fidelity,
+                undecided=hunter.undecided,
+                unconfirmed=sum(finds.unconfirmed for finds in hunter.targets),
+            ),
+            automaton=automaton,
+            departures=_listed(departures),
+            errors=_listed(self._errors) if self._errors else (),
+            against=_comparison(automaton, self._errors) if self._errors else None,
+            growing=growing,
+            fidelity=fidelity,
+            curve=self._curve,
+            history=tuple(self._run.history),
+            checked_up_to=_checked(departures),
+            longest_tested=hunter.tally.longest,
+            prefixes_tested=hunter.tally.total,
+            search_stopped_by=self._cut_short or self._last_limit,
+            seconds=self._budget.elapsed,
+            learning_seconds=self._learning_seconds,
+            white_box=isinstance(self._oracle, WhiteBox),
+            assumptions=self._oracle.model.assumptions,
+            settings=self._settings,
+            versions=software_versions(),
+        )
+
+
+def _still_rising(sizes: list[int]) -> bool:
+    last = sizes[-4:]
+    return len(last) == 4 and last == sorted(last) and last[0] < last[-1]
+
+
+def _listed(finds: Finds) -> tuple[Disagreement, ...]:
+    alphabet = finds.language.alphabet
+    return tuple(
+        Disagreement(tuple(alphabet[symbol] for symbol in word), verdict, origin)
+        for word, (verdict, origin) in finds.confirmed.items()
+    )
+
+
+def _checked(finds: Finds) -> int | None:
+    return finds.checked_up_to if finds.checked_up_to >= 0 else None
+
+
+def _comparison(automaton: DFA, errors: Finds) -> Comparison:
+    language = errors.language
+    if language.dfa is None:
+        return Comparison(language.name, None, None, _checked(errors))
+    difference = automaton.shortest_difference(language.dfa)
+    return Comparison(language.name, difference is None, difference, _checked(errors))

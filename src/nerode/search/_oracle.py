@@ -1,0 +1,231 @@
+"""Batched questions to an acceptor, within a budget, whether or not its state can be seen."""
+
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from nerode.core._contracts import Recurrent, Scorer
+from nerode.core._stepper import Floats, Symbols
+from nerode.storage._errors import InputError
+from nerode.storage._limits import Budget
+
+IdWord = tuple[int, ...]
+Bools = NDArray[np.bool_]
+
+Cursors = NDArray[Any]
+"""One row for each prefix read so far: its hidden state or, for a black box, the prefix itself."""
+
+_CALL_SECONDS = 0.02
+_MAX_STEPS_A_CALL = 1 << 16
+
+
+def to_margins(logits: Floats) -> Floats:
+    """Reduces one or two logits to one number that is positive where the network accepts."""
+    if logits.shape[-1] == 1:
+        return logits[..., 0]
+    with np.errstate(invalid="ignore"):
+        return logits[..., 1] - logits[..., 0]
+
+
+def pad(words: Sequence[Sequence[int]]) -> tuple[Symbols, NDArray[np.intp]]:
+    """Returns words as the rows of one array, filled up with symbol 0, and their lengths."""
+    lengths = np.fromiter(map(len, words), np.intp, len(words))
+    ids = np.zeros((len(words), lengths.max(initial=0)), np.int32)
+    ids[np.arange(ids.shape[1]) < lengths[:, None]] = [symbol for word in words for symbol in word]
+    return ids, lengths
+
+
+class Oracle(ABC):
+    """An acceptor's margins. Every method checks the budget every few hundredths of a second.
+
+    A margin is NaN where there is no verdict: the prefix was skipped, or the logit was NaN.
+
+    Attributes:
+        symbols: The size of the alphabet.
+        start: The cursor of the empty word, as one row.
+    """
+
+    start: Cursors
+
+    def __init__(self, model: Scorer) -> None:
+        self.model = model
+        self.symbols = len(model.alphabet)
+        self.budget = Budget(np.inf)
+        self._verdicts: dict[IdWord, bool] = {}
+        self._steps_a_call = 64.0
+        self._quickest_call = np.inf
+
+    @abstractmethod
+    def step(self, cursors: Cursors, ids: Symbols) -> Cursors:
+        """Moves each cursor on by its own symbol."""
+
+    @abstractmethod
+    def expand(self, cursors: Cursors) -> Cursors:
+        """Moves each cursor on by every symbol. Row `i * symbols + a` is cursor i after a."""
+
+    @abstractmethod
+    def margins(self, cursors: Cursors) -> Floats:
+        """Returns the margin at each cursor."""
+
+    @abstractmethod
+    def after(self, cursors: Cursors, suffix: IdWord) -> Floats:
+        """Returns the margin at each cursor after one shared suffix."""
+
+    @abstractmethod
+    def prefix_margins(self, ids: Symbols) -> Floats:
+        """Turns (n, length) words into the (n, length + 1) margins of their prefixes."""
+
+    @abstractmethod
+    def word_margins(self, words: Sequence[IdWord]) -> Floats:
+        """Returns the margin of each whole word."""
+
+    def verdicts(self, words: Sequence[IdWord]) -> Bools:
+        """Says which words are accepted. An answer never changes, though rounding might."""
+        known = self._verdicts
+        new = [word for word in dict.fromkeys(words) if word not in known]
+        if new:
+            known.update(zip(new, (self.word_margins(new) > 0).tolist(), strict=True))
+        return np.fromiter((known[word] for word in words), np.bool_, len(words))
+
+    def source_margins(self, words: Sequence[IdWord]) -> Floats:
+        """Asks the user's own model, not our conversion of it."""
+        with torch.no_grad():
+            return to_margins(self.model.score_source(words).float().cpu().numpy())
+
+    def _paced(self, rows: int, steps_a_row: float) -> Iterator[slice]:
+        """Cuts rows into calls short enough to stop on time, yet long enough to be efficient."""
+        done = 0
+        while done < rows:
+            self.budget.check()
+            wanted = max(1, int(self._steps_a_call / max(steps_a_row, 1)))
+            size = min(wanted, rows - done)
+            began = time.perf_counter()
+            yield slice(done, done + size)
+            took = max(time.perf_counter() - began, 1e-6)
+            # A model with a large cost for each call gains nothing from tiny batches.
+            self._quickest_call = min(self._quickest_call, took)
+            slack = max(_CALL_SECONDS, 3 * self._quickest_call) / took
+            if size == wanted or slack < 1:
+                resized = self._steps_a_call * min(max(slack, 0.25), 4)
+                self._steps_a_call = min(max(resized, 1), _MAX_STEPS_A_CALL)
+            done += size
+
+
+class WhiteBox(Oracle):
+    """Steps a recurrent model, so that words share the work on their common prefixes."""
+
+    def __init__(self, model: Recurrent) -> None:
+        super().__init__(model)
+        self._stepper = model._stepper()
+        self.start = self._stepper.start[None].copy()
+
+    def step(self, cursors: Cursors, ids: Symbols) -> Cursors:
+        self.budget.spend(len(cursors))
+        ids = np.asarray(ids, np.int32)
+        parts = [self._stepper.step(cursors[at], ids[at]) for at in self._paced(len(cursors), 1)]
+        return _joined(parts, cursors[:0])
+
+    def expand(self, cursors: Cursors) -> Cursors:
+        self.budget.spend(len(cursors) * self.symbols)
+        calls = self._paced(len(cursors), self.symbols)
+        return _joined([self._stepper.expand(cursors[at]) for at in calls], cursors[:0])
+
+    def margins(self, cursors: Cursors) -> Floats:
+        return to_margins(self._stepper.logits(cursors))
+
+    def after(self, cursors: Cursors, suffix: IdWord) -> Floats:
+        if not suffix:
+            return self.margins(cursors)
+        return self._run(cursors, np.tile(np.array(suffix, np.int32), (len(cursors), 1)))[:, -1]
+
+    def prefix_margins(self, ids: Symbols) -> Floats:
+        return self._run(np.repeat(self.start, len(ids), axis=0), ids)
+
+    def word_margins(self, words: Sequence[IdWord]) -> Floats:
+        margins = np.empty(len(words), np.float32)
+        # Words of like length go together, or one long word would pad all the others.
+        octaves = np.fromiter((len(word).bit_length() for word in words), np.intp, len(words))
+        for octave in np.unique(octaves):
+            rows = np.flatnonzero(octaves == octave)
+            ids, lengths = pad([words[row] for row in rows])
+            margins[rows] = self.prefix_margins(ids)[np.arange(len(rows)), lengths]
+        return margins
+
+    def _run(self, cursors: Cursors, ids: Symbols) -> Floats:
+        self.budget.spend(ids.size)
+        rows, length = ids.shape
+        margins = np.empty((rows, length + 1), np.float32)
+        for first in range(0, rows, 256):
+            block = slice(first, first + 256)
+            states = cursors[block]
+            margins[block, 0] = self.margins(states)
+            for span in self._paced(length, len(states)):
+                logits, states = self._stepper.run(states, np.ascontiguousarray(ids[block, span]))
+                margins[block, span.start + 1 : span.stop + 1] = to_margins(logits)
+        return margins
+
+
+class BlackBox(Oracle):
+    """Scores whole words. Each prefix costs a pass of its own, so most long ones are skipped."""
+
+    def __init__(self, model: Scorer) -> None:
+        super().__init__(model)
+        self.start = _cursors([()])
+
+    def step(self, cursors: Cursors, ids: Symbols) -> Cursors:
+        return _cursors([(*word, a) for word, a in zip(cursors, ids.tolist(), strict=True)])
+
+    def expand(self, cursors: Cursors) -> Cursors:
+        return _cursors([(*word, a) for word in cursors for a in range(self.symbols)])
+
+    def margins(self, cursors: Cursors) -> Floats:
+        return self.word_margins(cursors.tolist())
+
+    def after(self, cursors: Cursors, suffix: IdWord) -> Floats:
+        return self.word_margins([word + suffix for word in cursors])
+
+    def prefix_margins(self, ids: Symbols) -> Floats:
+        rows, length = ids.shape
+        margins = np.full((rows, length + 1), np.nan, np.float32)
+        words = [tuple(row) for row in ids.tolist()]
+        for end in range(length + 1):
+            stride = 1 if end <= 64 or end == length else end // 4
+            asked = slice(end % stride, None, stride)
+            prefixes = [word[:end] for word in words[asked]]
+            distinct = list(dict.fromkeys(prefixes))
+            answers = dict(zip(distinct, self.word_margins(distinct).tolist(), strict=True))
+            margins[asked, end] = [answers[prefix] for prefix in prefixes]
+        return margins
+
+    @torch.no_grad()
+    def word_margins(self, words: Sequence[IdWord]) -> Floats:
+        self.budget.spend(len(words))
+        margins = np.empty(len(words), np.float32)
+        order = sorted(range(len(words)), key=lambda row: len(words[row]))
+        for at in self._paced(len(words), max(map(len, words), default=0) + 1):
+            logits = self.model.score([words[row] for row in order[at]])
+            margins[order[at]] = to_margins(logits.float().cpu().numpy())
+        return margins
+
+
+def oracle_for(model: Scorer) -> Oracle:
+    """Returns the quickest oracle that an acceptor allows."""
+    if model.outputs > 2:
+        raise InputError(
+            f"This model has {model.outputs} outputs, and an acceptor has one or two. "
+            "Wrap a function that reduces them to one verdict."
+        )
+    return WhiteBox(model) if isinstance(model, Recurrent) else BlackBox(model)
+
+
+def _cursors(words: list[IdWord]) -> Cursors:
+    return np.fromiter(words, object, len(words))
+
+
+def _joined(parts: list[Cursors], empty: Cursors) -> Cursors:
+    return parts[0] if len(parts) == 1 else np.concatenate(parts or [empty])
