@@ -14,8 +14,12 @@ if TYPE_CHECKING:
     from nerode.automata._dfa import DFA
     from nerode.core import Edit, Recurrent, Scorer, Traceable, trace
     from nerode.extraction import extract
+    from nerode.models._load import load
+    from nerode.models._wrap import wrap
 
 _HOMES: dict[str, str] = {
+    "load": "nerode.models._load",
+    "wrap": "nerode.models._wrap",
     "Edit": "nerode.core",
     "Recurrent": "nerode.core",
     "Scorer": "nerode.core",
@@ -25,7 +29,18 @@ _HOMES: dict[str, str] = {
     "DFA": "nerode.automata._dfa",
 }
 
-__all__ = ["DFA", "Edit", "InputError", "Recurrent", "Scorer", "Traceable", "extract", "trace"]
+__all__ = [
+    "DFA",
+    "Edit",
+    "InputError",
+    "Recurrent",
+    "Scorer",
+    "Traceable",
+    "extract",
+    "load",
+    "trace",
+    "wrap",
+]
 
 
 def __getattr__(name: str) -> Any:
