@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from nerode.cli._data import data
 from nerode.storage._errors import InputError
 from nerode.storage._version import VERSION
 
@@ -18,6 +19,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+app.add_typer(data, name="data")
 
 
 def _print_version(asked: bool) -> None:
