@@ -68,6 +68,7 @@ def test_without_an_alphabet_the_pattern_gives_it():
         ("ac*", "ab", "'c' is not in the alphabet 'a', 'b'"),
         ("a|c", "ab", "'c' is not in the alphabet"),
         ("[^c]", "ab", "'c' is not in the alphabet"),
+        ("[a0-9]", "ab", "range 0-9 is not in the alphabet"),
         ("a.", None, "needs an alphabet"),
         ("up", ["up", "down"], "reads characters"),
         ("(a|b)*a(a|b){40}", "ab", "limit of 20,000 states"),

@@ -172,14 +172,18 @@ class _Machine:
         if key not in self._classes:
             members = value if code.name == "IN" else [(code, value)]
             for kind, point in members:
-                named = kind.name in ("LITERAL", "NOT_LITERAL")
-                if named and not self._test(_parser.LITERAL, point, flags):
-                    raise InputError(
-                        f"{chr(point)!r} is not in the alphabet {preview(self._alphabet)}. "
-                        "Correct the pattern or the alphabet."
-                    )
+                if kind.name == "RANGE" and not self._test(_parser.IN, [(kind, point)], flags):
+                    raise self._outside(f"the range {chr(point[0])}-{chr(point[1])}")
+                if "LITERAL" in kind.name and not self._test(_parser.LITERAL, point, flags):
+                    raise self._outside(repr(chr(point)))
             self._classes[key] = self._test(code, value, flags)
         return self._classes[key]
+
+    def _outside(self, what: str) -> InputError:
+        return InputError(
+            f"{what} is not in the alphabet {preview(self._alphabet)}. "
+            "Correct the pattern or the alphabet."
+        )
 
     def _test(self, code: Any, value: Any, flags: int) -> list[int]:
         state = _parser.State()
