@@ -31,6 +31,7 @@ def test_each_cell_read_both_ways_is_only_traceable(cell):
 
     assert isinstance(both, Traceable)
     assert not isinstance(both, Recurrent)
+    assert "backwards" in both.describe()["why_not_recurrent"]
     check_contracts(both)
 
 
@@ -151,6 +152,14 @@ def test_inputs_scored_in_several_batches_keep_their_order(monkeypatch):
     monkeypatch.setattr("nerode.models._network_model._VALUES_PER_BATCH", 80)
 
     close(gru.score(inputs), expected)
+
+
+def test_numpy_arrays_read_as_tensors_do():
+    values = torch.linspace(-1, 1, 6).reshape(3, 2)
+    real = model(input="real")
+
+    close(real.logits([values.double().numpy()[::-1]]), real.logits([values.flip(0)]))
+    close(model().logits([torch.tensor([0, 1]).numpy()]), model().logits(["ab"]))
 
 
 def test_a_model_describes_itself_in_json():

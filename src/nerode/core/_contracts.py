@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import TypeVar
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -133,4 +134,6 @@ def symbolic(model: Scorer) -> Vocabulary:
 
 def encode(model: Scorer, word: Word | Tensor) -> Encoded:
     """Turns one input into the form that `score` reads."""
+    if isinstance(word, np.ndarray) and word.dtype.kind in "fiu":
+        return torch.from_numpy(word.copy())
     return word if isinstance(word, Tensor) else symbolic(model).encode(word)

@@ -116,10 +116,11 @@ def load_folder(
         )
     settings = _FORMAT.load(path)
     network = _build(settings.architecture, _read_weights(folder, settings.weights_sha256), path)
+    stored = settings.vocabulary
     try:
         return as_model(
             network.to(device),
-            settings.vocabulary and _vocabulary(settings.vocabulary, tokenize, path),
+            None if stored is None else _vocabulary(stored, tokenize, path),
             assumptions=settings.assumptions,
             task=settings.task,
             labels=settings.labels,

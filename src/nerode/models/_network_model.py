@@ -124,6 +124,7 @@ class NetworkModel(Traceable):
         vocabulary = self.vocabulary
         return {
             "contract": "Traceable",
+            "why_not_recurrent": self._why_not_recurrent(),
             "task": self.task,
             "labels": None if self.labels is None else list(self.labels),
             "alphabet": None if vocabulary is None else list(vocabulary.symbols),
@@ -173,6 +174,13 @@ class NetworkModel(Traceable):
             labels=self.labels,
             training=self.training,
         )
+
+    def _why_not_recurrent(self) -> str | None:
+        if self.architecture.bidirectional:
+            return "It also reads backwards, so no state sums up a prefix."
+        if not self.architecture.causal:
+            return "Its tape jumps by the length of the input. `model.bind(length)` fixes that."
+        return None
 
     def _check_names(self) -> None:
         symbols = self.architecture.symbols
