@@ -1,7 +1,10 @@
+import os
+import shutil
 from pathlib import Path
 
 import pytest
 import torch
+from browser import PHONE, visit
 from hypothesis import settings
 
 # Tests run in parallel processes, which would only fight over more threads.
@@ -18,3 +21,23 @@ def shared_data():
     if not shared.is_dir():
         pytest.skip("the folder ../shared, with the real data, is absent")
     return shared / "data"
+
+
+@pytest.fixture(scope="module")
+def chromium():
+    """The system's Chromium. It closes with the module, as Playwright holds an event loop."""
+    program = shutil.which("chromium") or shutil.which("chromium-browser")
+    if program is None:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("chromium is not installed")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program)
+
+
+@pytest.fixture
+def open_report(chromium):
+    """A function that opens an HTML file, at a phone's width by default, as a `browser.Visit`."""
+    context = chromium.new_context()
+    yield lambda path, width=PHONE: visit(context, path, width)
+    context.close()

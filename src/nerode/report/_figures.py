@@ -1,0 +1,115 @@
+"""Matplotlib figures in one style, as inline SVG for pages and as files for papers."""
+
+import io
+import re
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+from markupsafe import Markup, escape
+from matplotlib import ticker
+from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
+
+from nerode.storage._files import write_atomically
+
+# Okabe and Ito's colours, which stay apart under colour blindness. Vary the marker too.
+BLUE, ORANGE, GREEN, PURPLE = "#0072b2", "#d55e00", "#009e73", "#cc79a7"
+SKY, AMBER = "#56b4e9", "#e69f00"
+INK, GREY, FAINT = "#1c2530", "#5a6675", "#e3e7ec"
+PALETTE = (BLUE, ORANGE, GREEN, PURPLE, SKY, AMBER, INK)
+MARKERS = ("o", "s", "^", "D", "v", "P", "X")
+
+_STYLE: dict[Any, Any] = {
+    "text.parse_math": False,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "nerode",
+    "pdf.fonttype": 42,
+    "font.size": 10,
+    "text.color": INK,
+    "axes.prop_cycle": cycler(color=PALETTE),
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.edgecolor": GREY,
+    "axes.labelcolor": INK,
+    "axes.titlesize": 10,
+    "axes.grid": True,
+    "axes.axisbelow": True,
+    "grid.color": FAINT,
+    "xtick.color": GREY,
+    "ytick.color": GREY,
+    "legend.frameon": False,
+    "legend.fontsize": 9,
+    "lines.markersize": 4.5,
+}
+_NO_DATES: dict[str, dict[str, None]] = {
+    "svg": dict.fromkeys(["Creator", "Date", "Format", "Type"]),
+    "pdf": {"CreationDate": None},
+}
+
+
+@dataclass(frozen=True)
+class Chart:
+    """A figure that is drawn when it is asked for, the same each time.
+
+    Mathtext is off, so that users' text stays text. A logarithmic axis therefore gets plain
+    numbers for its ticks.
+
+    Attributes:
+        name: Unique within a page, of letters, digits and hyphens. It leads the SVG's ids.
+        description: What the figure shows, for those who cannot see it.
+        draw: Fills an empty figure, as in `figure.subplots().plot(...)`.
+        size: In inches. Text stays legible on a phone up to a width of about 5.
+    """
+
+    name: str
+    description: str
+    draw: Callable[[Figure], object]
+    size: tuple[float, float] = (4.8, 3.2)
+
+    def svg(self) -> Markup:
+        """Returns an `<svg>` element that scales with the page."""
+        text = self._render("svg").decode()
+        root = re.search(r'<svg [^>]*(viewBox="[^"]*")[^>]*>', text)
+        assert root is not None
+        # Inside a page, Matplotlib's one style rule would apply to everything.
+        body = re.sub(r"<style.*?</style>", "", text[root.end() :], count=1, flags=re.DOTALL)
+        body = re.sub(r"<[^>]+>", self._with_own_ids, body)
+        return Markup(
+            f'<svg class="chart" role="img" aria-label="{escape(self.description)}" {root[1]} '
+            f'style="max-width:{self.size[0] * 7.5:.1f}rem">{body}'
+        )
+
+    def save(self, path: Path) -> None:
+        """Writes a file that ends in `.svg` or `.pdf`."""
+        write_atomically(path, self._render(path.suffix.removeprefix(".")))
+
+    def _with_own_ids(self, tag: re.Match[str]) -> str:
+        return re.sub(r'( id="|href="#|url\(#)', rf"\g<1>{self.name}-", tag[0])
+
+    def _render(self, kind: str) -> bytes:
+        # Matplotlib reads these settings only from its globals, so they are swapped in and back.
+        with matplotlib.rc_context(), warnings.catch_warnings():
+            matplotlib.rcdefaults()
+            matplotlib.rcParams.update(_STYLE)
+            if kind == "svg":  # The viewer's own fonts draw the text.
+                warnings.filterwarnings("ignore", "Glyph .* missing from")
+            figure = Figure(figsize=self.size, layout="constrained")
+            self.draw(figure)
+            _plain_log_ticks(figure)
+            file = io.BytesIO()
+            figure.savefig(file, format=kind, metadata=_NO_DATES[kind])
+        return file.getvalue()
+
+
+def _plain_log_ticks(figure: Figure) -> None:
+    for axis in (axis for axes in figure.axes for axis in (axes.xaxis, axes.yaxis)):
+        if isinstance(axis.get_major_formatter(), ticker.LogFormatterMathtext):
+            axis.set_major_formatter(ticker.StrMethodFormatter("{x:,g}"))
+        if isinstance(axis.get_minor_formatter(), ticker.LogFormatterMathtext):
+            low, high = sorted(axis.get_view_interval())
+            narrow = 0 < high < 10 * low  # Then there may be no major tick to read.
+            axis.set_minor_formatter("{x:,g}" if narrow else ticker.NullFormatter())

@@ -1,0 +1,96 @@
+"""The frame of every report: one HTML file that holds all it needs and may fetch nothing.
+
+A report's template extends `base.html`, fills its `content` block with the macros of
+`macros.html`, and is rendered by `render_page`.
+"""
+
+import base64
+import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from importlib.resources import files
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from nerode.report._wording import percent, plural, visible
+
+REPORT_FILE = "report.html"
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One computed statement, in plain text, for the page and the terminal alike.
+
+    Attributes:
+        headline: The claim, in one short sentence.
+        detail: What it rests on, and its limits.
+        evidence: The id of the page's section that shows it.
+        adverse: Whether it is bad news, which the page marks.
+    """
+
+    headline: str
+    detail: str = ""
+    evidence: str | None = None
+    adverse: bool = False
+
+
+@dataclass(frozen=True)
+class Frame:
+    """What every page shows above and below its own content.
+
+    Attributes:
+        kind: The sort of report, as in "Extraction report".
+        title: What it is about, such as the model's name.
+        remedy: What to try next.
+        settings: The arguments of the run, with the seed.
+        versions: The software that made the result.
+    """
+
+    kind: str
+    title: str
+    findings: Sequence[Finding] = ()
+    warnings: Sequence[str] = ()
+    remedy: str | None = None
+    settings: Mapping[str, object] = field(default_factory=dict)
+    versions: Mapping[str, str] = field(default_factory=dict)
+
+
+def render_page(
+    template: str, frame: Frame, *, script: str | None = None, **context: object
+) -> str:
+    """Returns a whole page.
+
+    Args:
+        template: A file in `templates/` that extends `base.html`.
+        frame: The head and the foot.
+        script: A JavaScript file in `templates/`. The page's policy lets no other script run.
+        context: The template's own variables. Text is escaped unless it is `Markup`.
+    """
+    policy = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; base-uri 'none'"
+    code = _asset(script) if script else None
+    if code:
+        digest = base64.b64encode(hashlib.sha256(code.encode()).digest()).decode()
+        policy += f"; script-src 'sha256-{digest}'"
+    page = _environment().get_template(template)
+    return page.render(frame=frame, policy=policy, style=_asset("style.css"), code=code, **context)
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("nerode.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(
+        percent=percent, plural=plural, visible=visible, commas="{:,}".format
+    )
+    return environment
+
+
+def _asset(name: str) -> Markup:
+    return Markup((files("nerode.report") / "templates" / name).read_text(encoding="utf-8"))

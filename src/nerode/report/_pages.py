@@ -1,0 +1,52 @@
+"""Which page shows which kind of result."""
+
+import os
+from pathlib import Path
+from pkgutil import resolve_name
+
+from nerode.storage._errors import InputError
+from nerode.storage._files import refuse_occupied, write_atomically
+
+# By name, so that showing one kind does not import what the others need, such as torch.
+# Each function takes the result and a title or None, and returns a whole page.
+_PAGES = {
+    "nerode.automata._dfa.DFA": "nerode.report._automaton:page",
+    "nerode.extraction._result.Extraction": "nerode.report._extraction:page",
+}
+
+
+def page_of(result: object, title: str | None = None) -> str:
+    """Returns the report of any result, as one HTML page."""
+    for kind in type(result).__mro__:
+        if home := _PAGES.get(f"{kind.__module__}.{kind.__qualname__}"):
+            return resolve_name(home)(result, title)
+    raise InputError(
+        f"There is no report for a {type(result).__name__}. Pass an automaton, or the result of "
+        "an analysis such as nerode.extract."
+    )
+
+
+def write(
+    result: object,
+    path: str | os.PathLike[str],
+    *,
+    title: str | None = None,
+    overwrite: bool = False,
+) -> None:
+    """Writes a result's report: one HTML file that works offline.
+
+    Args:
+        result: An automaton, or what an analysis such as `nerode.extract` returned.
+        path: The file, such as `report.html`.
+        title: The page's heading, such as the model's name.
+        overwrite: Whether the file may be there already.
+
+    Raises:
+        InputError: If the result has no report, or the file cannot or may not be written.
+    """
+    path = Path(path)
+    if path.is_dir():
+        raise InputError(f"{path}: this is a folder. Name a file, such as {path / 'report.html'}.")
+    if not overwrite:
+        refuse_occupied(path.parent, [path.name])
+    write_atomically(path, page_of(result, title))

@@ -1,0 +1,35 @@
+"""Numbers and users' text, as they are written in pages and in the terminal."""
+
+import math
+from typing import Literal
+
+_ROUNDING = {"nearest": round, "down": math.floor, "up": math.ceil}
+
+
+def plural(count: int, noun: str) -> str:
+    """Returns "1 state" or "1,200 states"."""
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def percent(share: float, rounding: Literal["nearest", "down", "up"] = "nearest") -> str:
+    """Writes a share with enough digits that only 0 reads as 0% and only 1 as 100%.
+
+    Args:
+        share: From 0 to 1.
+        rounding: A lower bound is rounded down and an upper bound up, so that each still holds.
+    """
+    if not math.isfinite(share):
+        return "n/a"
+    gap = min(share, 1 - share)
+    if gap <= 0:
+        return f"{share:.0%}"
+    digits = max(1, -math.floor(math.log10(100 * gap) + 1e-9) + (gap < 0.01))
+    scaled = _ROUNDING[rounding](round(share * 100 * 10**digits, 6))  # type: ignore[operator]
+    return f"{scaled / 10**digits:.{digits}f}".rstrip("0").rstrip(".") + "%"
+
+
+def visible(text: str) -> str:
+    """Spells out the characters that print as nothing or steer a terminal, as in `\\n`."""
+    if text.isprintable():
+        return text
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
