@@ -75,7 +75,11 @@ CATALOG = {
         "Large Movie Review Dataset: 50,000 reviews, positive or negative",
         "Maas, Daly, Pham, Huang, Ng and Potts (ACL 2011)",
         NO_LICENCE,
-        (_file("https://ai.stanford.edu/~amaas/data/sentiment", "aclImdb_v1.tar.gz", imdb_reviews),),
+        (
+            _file(
+                "https://ai.stanford.edu/~amaas/data/sentiment", "aclImdb_v1.tar.gz", imdb_reviews
+            ),
+        ),
     ),
     "mlregtest": PublicCorpus(
         "MLRegTest: labelled strings of six regular languages, Small size",

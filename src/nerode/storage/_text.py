@@ -63,8 +63,8 @@ def _decode_other(data: bytes, path: Path, encoding: str | None, start: int) -> 
                 f"{path}, line {line}: the file is UTF-8, but for some bytes here that are not. "
                 "Correct the line, and save the file as UTF-8."
             )
-        # A multiple of four keeps UTF-16 and UTF-32 in step.
-        begin = max(start - _SAMPLE_BYTES // 8, 0) // 4 * 4
+        # Plain ASCII tells the detector nothing. A multiple of four keeps UTF-16 and -32 in step.
+        begin = max(start - 100, 0) // 4 * 4
         encoding = _detect(data[begin : begin + _SAMPLE_BYTES])
     if encoding is None:
         raise InputError(f"{path}: this is not a text file. Check the path, or save it as UTF-8.")

@@ -142,8 +142,16 @@ def _candidates(table: Table, taken: Collection[int | None], needed: int) -> lis
 
 
 def _guess_text(source: Source, table: Table, label: int | None, format: str | None) -> int:
-    free = _candidates(table, [label], 2 if label is None else 1)
-    if label is None and len(free) == 2 and format != "parallel":
+    names = table.names or ()
+    ratings = [index for index, name in enumerate(names) if plain_name(name) in CLASS_NAMES]
+    free = _candidates(table, [label, *ratings], 2 if label is None and not ratings else 1)
+    if names and free and all(ID_NAME.fullmatch(plain_name(names[index])) for index in free):
+        free = []
+    if format == "parallel" and free:
+        return free[0]
+    if len(free) > 1 and format != "labelled" and _leads_with_words(table, free, format):
+        return free[0]
+    if label is None and len(free) == 2:
         first, second = (table.columns[index] for index in free)
         if _are_classes(first) and _are_classes(second):
             ranks = [
@@ -153,15 +161,19 @@ def _guess_text(source: Source, table: Table, label: int | None, format: str | N
             if ranks[0] == ranks[1]:
                 raise _ask(source, table, "text", free)
             return free[ranks[0] < ranks[1]]
-        if not table.blanks or format == "labelled":
-            return free[_are_classes(first) or _are_short_names(first, second)]
-        return free[_are_classes(first)]
-    if format in ("parallel", "tagged") and free:
-        return free[0]
+        return free[_are_classes(first) or _are_short_names(first, second)]
     found = _narrow(table, free, lambda it: not _are_classes(it), _is_prose)
     if len(found) != 1:
         raise _ask(source, table, "text", found)
     return found[0]
+
+
+def _leads_with_words(table: Table, free: list[int], format: str | None) -> bool:
+    """Whether this looks like words with their tags to the right, where taggers put them."""
+    first, *others = (table.columns[index] for index in free)
+    if format != "tagged" and (not table.blanks or any(map(_is_prose, [first, *others]))):
+        return False
+    return not _are_stock_classes(first) and len(set(first)) >= min(len(set(it)) for it in others)
 
 
 def _are_short_names(labels: Sequence[str], texts: Sequence[str]) -> bool:

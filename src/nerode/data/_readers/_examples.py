@@ -3,10 +3,11 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import chain
 
 from nerode.data._corpus import LabelledTexts, ParallelTexts, PlainText, TaggedSentences
+from nerode.data._readers._names import MISSING
 from nerode.data._readers._source import Source, counted, shorten
 from nerode.storage._errors import preview
 
@@ -33,15 +34,10 @@ def labelled(
                 f"the label {shorten(label)} is spelled {shorten(usual)} elsewhere. Spell each "
                 "class one way, or give classes that differ clearly different names.",
             )
-    if labels and texts[-1].casefold() in ("total", "sum") and counts[labels[-1]] == 1:
-        raise source.error(lines[-1], "this looks like a row of totals. Remove it.")
-    rare = [label for label, count in counts.items() if count == 1]
-    if 0 < len(rare) < len(counts):
-        source.note(
-            f"Kept {counted(len(rare), 'label')} seen only once, the first at line "
-            f"{lines[labels.index(rare[0])]}: {preview(label[:40] for label in rare)}."
-        )
-    _check_texts(source, texts, lines)
+    if source.options.format is None and source.like.format is None:
+        _refuse_strays(source, labels, lines)
+    _note_rare(source, counts, "label", lambda label: lines[labels.index(label)])
+    _check_empty(source, texts, lines, "text")
     shown = [f"{shorten(label)} ({counts[label]:,})" for label in sorted(counts)[:8]]
     summary = (
         f"Read {counted(len(texts), 'labelled text')} with {counted(len(counts), 'label')}: "
@@ -52,6 +48,29 @@ def labelled(
     )
 
 
+def _note_rare(
+    source: Source, counts: Counter[str], noun: str, line_of: Callable[[str], int]
+) -> None:
+    rare = [name for name, count in counts.items() if count == 1]
+    if 0 < len(rare) < len(counts):
+        source.note(
+            f"Kept {counted(len(rare), noun)} seen only once, the first at line "
+            f"{line_of(rare[0])}: {preview(name[:40] for name in rare)}."
+        )
+
+
+def _refuse_strays(source: Source, labels: Sequence[str], lines: Sequence[int]) -> None:
+    """Stops at what stands for a missing value, or at a lone word, among numbered classes."""
+    words = Counter(label for label in labels if not label.lstrip("+-").replace(".", "").isdigit())
+    for word, count in words.items():
+        if 4 * words.total() <= len(labels) and (count == 1 or word.casefold() in MISSING):
+            raise source.error(
+                lines[labels.index(word)],
+                f"the label is {shorten(word)}, where the others are numbers. Correct or remove "
+                "the row, or pass --format labelled to keep it as a class.",
+            )
+
+
 def _plain_spelling(label: str) -> str:
     label = unicodedata.normalize("NFKC", label)
     if whole := _WHOLE_NUMBER.fullmatch(label):
@@ -60,13 +79,13 @@ def _plain_spelling(label: str) -> str:
     return label.casefold().removesuffix(".") if len(label) > 1 else label
 
 
-def _check_texts(source: Source, texts: Sequence[str], lines: Sequence[int]) -> None:
+def _check_empty(source: Source, texts: Sequence[str], lines: Sequence[int], role: str) -> None:
     empty = [line for text, line in zip(texts, lines, strict=True) if not text]
     if empty and len(empty) == len(texts) > 1:
-        raise source.error(None, "every text is empty. Check the file, or pass --text-column.")
+        raise source.error(None, f"every {role} is empty. Check the file, or pass --{role}-column.")
     if empty:
         source.note(
-            f"Kept {counted(len(empty), 'empty text')} as the empty string, "
+            f"Kept {counted(len(empty), f'empty {role}')} as the empty string, "
             f"the first at line {empty[0]}."
         )
 
@@ -75,9 +94,8 @@ def parallel(
     source: Source, texts: Sequence[str], targets: Sequence[str], lines: Sequence[int]
 ) -> ParallelTexts:
     """Returns pairs of texts."""
-    _check_texts(source, texts, lines)
-    if empty := sum(not target for target in targets):
-        source.note(f"Kept {counted(empty, 'empty target')} as the empty string.")
+    _check_empty(source, texts, lines, "text")
+    _check_empty(source, targets, lines, "label")
     summary = (
         f"Read {counted(len(texts), 'pair')} of texts, with {len(set(texts)):,} distinct inputs. "
         "If the targets are classes, pass --format labelled."
@@ -105,6 +123,8 @@ def tagged(
     inputs = [tuple(source.compose(words)) for words in tokens]
     targets = [tuple(source.compose(marks)) for marks in tags]
     counts = Counter(chain.from_iterable(targets))
+    placed = zip(targets, lines, strict=True)
+    _note_rare(source, counts, "tag", lambda tag: next(at for marks, at in placed if tag in marks))
     summary = (
         f"Read {counted(len(inputs), 'tagged sentence')}: {counted(counts.total(), 'word')}, "
         f"{counted(len(counts), 'tag')}."
@@ -114,5 +134,7 @@ def tagged(
 
 def unlabelled(source: Source, texts: Sequence[str], lines: Sequence[int]) -> PlainText:
     """Returns texts without targets, exactly as given."""
+    if spaced := sum(text.endswith((" ", "\t")) for text in texts):
+        source.note(f"Kept the spaces that end {counted(spaced, 'line')}.")
     summary = f"Read {counted(len(texts), 'line')} of plain text, without labels."
     return source.finish(PlainText, summary, inputs=texts, lines=lines)

@@ -102,6 +102,8 @@ def _read_records(source: Source) -> tuple[list[Record], list[str]]:
             f"its records have {len(names):,} keys; from 1 to {MAX_COLUMNS:,} are allowed. "
             'Write each as {"text": ..., "label": ...}.',
         )
+    if len(names) * len(records) > max(len(text), MAX_COLUMNS**2):
+        raise source.error(None, "its records have few keys in common. Give them all the same.")
     return records, names
 
 

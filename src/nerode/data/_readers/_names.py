@@ -29,6 +29,8 @@ LANGUAGE_NAMES = frozenset().union(
     *_tiers("en eng english fr fra french de deu german es spa spanish ru rus russian zh chinese")
 )
 
+MISSING = frozenset(("na", "n/a", "#n/a", "nan", "null", "none", "inf", "infinity"))
+
 ID_NAME = re.compile(r"(.*_)?(id|idx|index)|row|#|no|unnamed:_\d+")
 CLASS_VALUE = re.compile(
     r"[+-]?(0|[1-9]\d?)(\.0+)?|true|false|yes|no|pos(itive)?|neg(ative)?|neutral"

@@ -115,7 +115,7 @@ def _are_classes(values: list[str]) -> bool:
 
 def _is_spaced_table(sample: list[str], expected: bool) -> bool:
     rows = [cells for line in sample if (cells := line.split())]
-    if not rows or sum(len(cells) > 1 for cells in rows) < 0.75 * len(rows):
+    if not rows or sum(len(cells) > 1 for cells in rows) < 0.6 * len(rows):
         return False
     if _label_edge(rows) is not None:
         return True

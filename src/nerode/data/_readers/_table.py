@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from nerode.data._readers._names import (
     CLASS_VALUE,
     LABEL_NAMES,
+    MISSING,
     TEXT_NAMES,
     is_known_header,
     plain_name,
@@ -18,8 +19,8 @@ from nerode.storage._errors import preview
 
 MAX_COLUMNS = 1000
 
-_NAME = re.compile(r"([^\W\d][\w .:()-]{0,39})?")
-_MISSING = ("na", "nan", "null", "none", "inf", "infinity")
+_NAME = re.compile(r"([^\W\d][\w.:()-]{0,30}( [\w.:()-]{1,30}){0,2}(?<!\.))?")
+_NUMBER = re.compile(r"[\d., +-]*")
 
 
 @dataclass(frozen=True)
@@ -59,9 +60,20 @@ def read_table(source: Source, separator: str) -> Table:
         source.note("Header: none.")
     if not rows:
         raise source.error(None, "there are no rows of data. Export the data again.")
+    _refuse_totals(source, rows)
     columns = [[row.cells[index] for row in rows] for index in range(len(rows[0].cells))]
     blanks = [line for line in blanks if rows[0].line < line < rows[-1].line]
     return Table(names, columns, [row.line for row in rows], blanks)
+
+
+def _refuse_totals(source: Source, rows: list[Row]) -> None:
+    first, *rest = (cell.strip() for cell in rows[-1].cells)
+    sums = first.casefold() in ("total", "totals", "sum") and all(map(_NUMBER.fullmatch, rest))
+    if sums and source.options.format is None and rest and _stands_out(rows[-1], rows[:-1]):
+        raise source.error(
+            rows[-1].line,
+            "this looks like a row of totals. Remove it, or pass --format to keep it.",
+        )
 
 
 def _names_columns(source: Source, row: Row) -> bool:
@@ -92,14 +104,20 @@ def _without_title(source: Source, rows: list[Row]) -> list[Row]:
 def _title_length(source: Source, top: list[Row], rows: list[Row]) -> int:
     for index, row in enumerate(top):
         if _names_columns(source, row):
-            return index if index == 0 or _stands_out(row, rows[index + 1 :]) else 0
+            # Data, too, can hold a row such as `x, y`. Then full rows run right up to it.
+            full = [it for it in top[:index] if len(it.cells) > 1 and all(it.cells)]
+            is_data = len(full) > 1 and full[-1] is top[index - 1] and not _is_title(full[-1])
+            return 0 if is_data or not _stands_out(row, rows[index + 1 :]) else index
     blank = next((index for index, row in enumerate(top) if row.is_blank), 0)
-    for row in top[:blank]:
-        alone = not "".join(row.cells[1:]).strip()
-        key = row.cells[0].strip()
-        if not alone and not (len(key) > 3 and key.endswith(":") and key[0].isalpha()):
-            return 0
-    return blank
+    table_follows = any("".join(row.cells[1:]).strip() for row in top[blank:])
+    return blank if table_follows and all(map(_is_title, top[:blank])) else 0
+
+
+def _is_title(row: Row) -> bool:
+    """Whether a row is a comment, a lone cell, or a pair such as `Exported:, today`."""
+    key = row.cells[0].strip()
+    alone = not "".join(row.cells[1:]).strip()
+    return alone or is_comment(row.cells[0]) or (key[:2].isalpha() and key.endswith(":"))
 
 
 def _stands_out(row: Row, below: list[Row]) -> bool:
@@ -155,14 +173,18 @@ def _has_header(source: Source, rows: list[Row]) -> bool:
     cells = [cell.strip() for cell in first.cells]
     if not all(map(_NAME.fullmatch, cells)) or not _stands_out(first, rest):
         return False
-    if any(cell.casefold() in _MISSING or CLASS_VALUE.fullmatch(cell) for cell in cells):
+    if any(cell.casefold() in MISSING or CLASS_VALUE.fullmatch(cell) for cell in cells):
         return False
     if any(plain_name(cell) in TEXT_NAMES | LABEL_NAMES for cell in cells):
         return True
     columns = [Counter(row.cells[index].strip() for row in rest) for index in range(len(cells))]
     if rest and any(all(map(CLASS_VALUE.fullmatch, counts)) for counts in columns):
         return True
-    if not any(counts and min(counts.values()) > 1 for counts in columns):
+    # A name in capitals above tags in capitals is one more tag.
+    if not any(
+        counts and min(counts.values()) > 1 and not all(map(str.isupper, [cell, *counts]))
+        for cell, counts in zip(cells, columns, strict=True)
+    ):
         return False
     if source.like.header is not None:
         return source.like.header
