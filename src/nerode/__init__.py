@@ -11,6 +11,7 @@ from nerode.storage._errors import InputError
 from nerode.storage._version import VERSION as __version__  # noqa: F401
 
 if TYPE_CHECKING:
+    from nerode import nn
     from nerode.automata._dfa import DFA
     from nerode.core import Edit, Recurrent, Scorer, Traceable, trace
     from nerode.extraction import extract
@@ -38,12 +39,15 @@ __all__ = [
     "Traceable",
     "extract",
     "load",
+    "nn",
     "trace",
     "wrap",
 ]
 
 
 def __getattr__(name: str) -> Any:
+    if name == "nn":
+        return import_module("nerode.nn")
     if name in _HOMES:
         return getattr(import_module(_HOMES[name]), name)
     raise AttributeError(f"module 'nerode' has no attribute {name!r}")

@@ -51,6 +51,6 @@ def processor_features() -> frozenset[str]:
 @cache
 def _fingerprint() -> str:
     digest = hashlib.sha256(" ".join(sorted(processor_features())).encode())
-    for name in ("_simd.py", "_matmul.py", "_equations.py"):
-        digest.update(Path(__file__).with_name(name).read_bytes())
+    for name in ("_simd", "_memory", "_matmul", "_packing", "_equations"):
+        digest.update(Path(__file__).with_name(f"{name}.py").read_bytes())
     return digest.hexdigest()[:12]

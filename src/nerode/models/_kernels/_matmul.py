@@ -1,129 +1,138 @@
-"""The small matrix products inside a time loop, where a BLAS call would cost more than the work.
+"""The matrix products of a time loop, which are too small or too thin for a BLAS call.
 
 Weights are packed once into panels a few vectors wide. A tile of the result stays in registers
-while a panel streams past.
+while a panel streams past. Each row's result is the same to the last bit, whatever rows are
+beside it. In the products, a matrix is a pointer and a row stride, and every row of the result
+needs room for `padded(columns)` values.
 """
 
-import math
-from typing import Any
+from typing import Any, NamedTuple
 
-import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
-from numpy.typing import NDArray
 
 from nerode.models._kernels._simd import FLOATS, LANES, Row, Vector, broadcast
 
 TILE_ROWS = 4
 # Sums, weights and one input must fit in the registers: 32 with AVX-512, 16 with AVX2.
 _PANEL_VECTORS = 4 if LANES == 16 else 3
-_PANEL = _PANEL_VECTORS * LANES
-_CACHE_LINE = 64
-
-
-def padded(columns: int) -> int:
-    """The width that `multiply` writes for a product with this many columns."""
-    return -(-columns // LANES) * LANES
-
-
-def aligned(*shape: int) -> NDArray[np.float32]:
-    """An uninitialised array that starts on a cache line, so that no vector straddles two."""
-    size = math.prod(shape)
-    memory = np.empty(size + _CACHE_LINE // 4, np.float32)
-    start = -memory.ctypes.data % _CACHE_LINE // 4
-    return memory[start : start + size].reshape(shape)
-
-
-def pack(matrix: NDArray[np.floating], bias: NDArray[np.floating] | None) -> NDArray[np.float32]:
-    """Lays out a (depth, columns) matrix for `multiply`: panels, each with its bias first."""
-    depth, columns = matrix.shape
-    panels = aligned(-(-columns // _PANEL), depth + 1, _PANEL)
-    panels[-1] = 0
-    for panel, start in zip(panels, range(0, columns, _PANEL), strict=True):
-        part = matrix[:, start : start + _PANEL]
-        panel[0, : part.shape[1]] = 0 if bias is None else bias[start : start + _PANEL]
-        panel[1:, : part.shape[1]] = part
-    return panels.reshape(-1, _PANEL)
+PANEL = _PANEL_VECTORS * LANES
+_INDEX = ir.IntType(64)
+_SHAPE = types.UniTuple(types.int64, 3)
 
 
 @intrinsic
 def multiply(_: Any, target: Any, source: Any, weights: Any, shape: Any) -> Any:
-    """In Numba code, computes `target = source @ matrix + bias`.
+    """In Numba code, `target = source @ matrix + bias`.
 
-    Each row's result is the same to the last bit, whatever other rows are beside it.
-
-    Args:
-        target: A pointer and a row stride. Rows need room for `padded(columns)` values.
-        source: A pointer and a row stride.
-        weights: A pointer to the result of `pack`.
-        shape: Rows, depth and columns.
+    `weights` points to what `pack` made of the matrix and bias. `shape` is rows, depth, columns.
     """
 
     def emit(_: Any, builder: ir.IRBuilder, __: Any, arguments: list[ir.Value]) -> None:
-        _Product(builder, *arguments).emit()
+        out, left, sizes = (cgutils.unpack_tuple(builder, arguments[i]) for i in (0, 1, 3))
+        panels, per_column = arguments[2], builder.add(sizes[1], _INDEX(1))
+        _call_product(
+            builder,
+            _Matrix(out[0], out[1], _INDEX(1)),
+            _Matrix(panels, _INDEX(0), per_column),
+            _Matrix(left[0], left[1], _INDEX(1)),
+            _Matrix(builder.gep(panels, [_INDEX(PANEL)]), _INDEX(PANEL), per_column),
+            sizes,
+        )
 
-    return types.void(target, source, weights, types.UniTuple(types.int64, 3)), emit
+    return types.void(target, source, weights, _SHAPE), emit
 
 
-class _Product:
-    """Emits the loops of one product."""
+@intrinsic
+def accumulate(_: Any, target: Any, left: Any, right: Any, shape: Any) -> Any:
+    """In Numba code, `target += left.T @ right`. `shape` is rows, depth, columns."""
 
-    def __init__(
-        self,
-        builder: ir.IRBuilder,
-        target: ir.Value,
-        source: ir.Value,
-        weights: ir.Value,
-        shape: ir.Value,
-    ) -> None:
-        self.builder, self.weights = builder, weights
-        self.target, self.target_stride = cgutils.unpack_tuple(builder, target)
-        self.source, self.source_stride = cgutils.unpack_tuple(builder, source)
-        self.rows, self.depth, self.columns = cgutils.unpack_tuple(builder, shape)
+    def emit(_: Any, builder: ir.IRBuilder, __: Any, arguments: list[ir.Value]) -> None:
+        out, first, second, sizes = (cgutils.unpack_tuple(builder, value) for value in arguments)
+        total, transposed = (
+            _Matrix(out[0], out[1], _INDEX(1)),
+            _Matrix(first[0], _INDEX(1), first[1]),
+        )
+        _call_product(
+            builder, total, total, transposed, _Matrix(second[0], second[1], _INDEX(1)), sizes
+        )
 
-    def emit(self) -> None:
-        builder, number = self.builder, self.rows.type
-        tiled = builder.sub(self.rows, builder.urem(self.rows, number(TILE_ROWS)))
-        spans = (number(0), tiled, TILE_ROWS), (tiled, self.rows, 1)
-        with cgutils.for_range_slice(builder, number(0), self.columns, number(_PANEL)) as panels:
-            column = panels[0]
-            left = builder.sub(self.columns, column)
-            left = builder.select(
-                builder.icmp_signed("<", left, number(_PANEL)), left, number(_PANEL)
-            )
-            needed = builder.udiv(builder.add(left, number(LANES - 1)), number(LANES))
-            for vectors in range(1, _PANEL_VECTORS + 1):
-                with builder.if_then(builder.icmp_signed("==", needed, number(vectors))):
-                    for first, last, height in spans:
-                        with cgutils.for_range_slice(builder, first, last, number(height)) as tiles:
-                            self._tile(tiles[0], column, height, vectors)
+    return types.void(target, left, right, _SHAPE), emit
 
-    def _tile(self, first: ir.Value, column: ir.Value, height: int, vectors: int) -> None:
-        builder, number = self.builder, self.rows.type
-        rows = [builder.add(first, number(row)) for row in range(height)]
-        sources = [self._offset(self.source, row, self.source_stride) for row in rows]
-        panel = self._offset(self.weights, column, builder.add(self.depth, number(1)))
-        bias = Row(builder, panel, number(LANES))
-        sums = [[cgutils.alloca_once(builder, FLOATS) for _ in range(vectors)] for _ in rows]
-        for row_sums in sums:
-            for index, total in enumerate(row_sums):
-                builder.store(bias[index].value, total)
 
-        with cgutils.for_range(builder, self.depth) as loop:
-            start = self._offset(panel, builder.add(loop.index, number(1)), number(_PANEL))
-            weights = [Row(builder, start, number(LANES))[index] for index in range(vectors)]
-            for source, row_sums in zip(sources, sums, strict=True):
-                value = builder.load(builder.gep(source, [loop.index]))
-                x = Vector(builder, broadcast(builder, value))
-                for weight, total in zip(weights, row_sums, strict=True):
-                    builder.store((x * weight + Vector(builder, builder.load(total))).value, total)
+class _Matrix(NamedTuple):
+    """A pointer and strides. Except on the left of a product, a panel's columns are adjacent."""
 
+    start: ir.Value
+    row_stride: ir.Value
+    column_stride: ir.Value
+
+    def address(self, builder: ir.IRBuilder, row: ir.Value, column: ir.Value) -> ir.Value:
+        down, across = builder.mul(row, self.row_stride), builder.mul(column, self.column_stride)
+        return builder.gep(self.start, [builder.add(down, across)])
+
+    def vectors(self, builder: ir.IRBuilder, row: ir.Value, column: ir.Value) -> Row:
+        return Row(builder, self.address(builder, row, column), _INDEX(LANES))
+
+
+def _call_product(builder: ir.IRBuilder, *operands: Any) -> None:
+    """Calls `target = addend + left @ right`, defined once in each kernel to save compile time."""
+    arguments = [value for operand in operands for value in operand]
+    kind = ir.FunctionType(ir.VoidType(), [value.type for value in arguments])
+    function = cgutils.get_or_insert_function(builder.module, kind, "nerode_product")
+    if function.is_declaration:
+        function.linkage = "internal"
+        function.attributes.add("noinline")
+        _define_product(function)
+    builder.call(function, arguments)
+
+
+def _define_product(function: ir.Function) -> None:
+    builder = ir.IRBuilder(function.append_basic_block())
+    matrices = [_Matrix(*function.args[start : start + 3]) for start in range(0, 12, 3)]
+    rows, depth, columns = function.args[12:]
+    tiled = builder.sub(rows, builder.urem(rows, _INDEX(TILE_ROWS)))
+    spans = (_INDEX(0), tiled, TILE_ROWS), (tiled, rows, 1)
+    with cgutils.for_range_slice(builder, _INDEX(0), columns, _INDEX(PANEL)) as (column, _):
+        needed = builder.udiv(
+            builder.add(builder.sub(columns, column), _INDEX(LANES - 1)), _INDEX(LANES)
+        )
+        for vectors in range(1, _PANEL_VECTORS + 1):
+            relation = ">=" if vectors == _PANEL_VECTORS else "=="
+            with builder.if_then(builder.icmp_signed(relation, needed, _INDEX(vectors))):
+                for first, last, height in spans:
+                    with cgutils.for_range_slice(builder, first, last, _INDEX(height)) as (top, _):
+                        tile = [builder.add(top, _INDEX(row)) for row in range(height)]
+                        _emit_tile(builder, matrices, tile, column, vectors, depth)
+    builder.ret_void()
+
+
+def _emit_tile(
+    builder: ir.IRBuilder,
+    matrices: list[_Matrix],
+    rows: list[ir.Value],
+    column: ir.Value,
+    vectors: int,
+    depth: ir.Value,
+) -> None:
+    target, addend, left, right = matrices
+    sums = [[cgutils.alloca_once(builder, FLOATS) for _ in range(vectors)] for _ in rows]
+    for row_sums in sums:
+        for total in row_sums:
+            builder.store(FLOATS(None), total)
+    with cgutils.for_range(builder, depth) as loop:
+        line = right.vectors(builder, loop.index, column)
+        weights = [line[index] for index in range(vectors)]
         for row, row_sums in zip(rows, sums, strict=True):
-            start = builder.gep(self._offset(self.target, row, self.target_stride), [column])
-            for index, total in enumerate(row_sums):
-                Row(builder, start, number(LANES))[index] = Vector(builder, builder.load(total))
-
-    def _offset(self, pointer: ir.Value, count: ir.Value, stride: ir.Value) -> ir.Value:
-        return self.builder.gep(pointer, [self.builder.mul(count, stride)])
+            x = Vector(
+                builder, broadcast(builder, builder.load(left.address(builder, row, loop.index)))
+            )
+            for weight, total in zip(weights, row_sums, strict=True):
+                builder.store((x * weight + Vector(builder, builder.load(total))).value, total)
+    # The addend comes last: a long running total would round away the small terms.
+    for row, row_sums in zip(rows, sums, strict=True):
+        added, result = addend.vectors(builder, row, column), target.vectors(builder, row, column)
+        for index, total in enumerate(row_sums):
+            result[index] = added[index] + Vector(builder, builder.load(total))

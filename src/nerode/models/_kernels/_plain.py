@@ -4,7 +4,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from nerode.models._kernels._schedule import Schedule
+
 State = tuple[Tensor, ...]
+Initial = tuple[Tensor | None, ...]
 Weights = tuple[Tensor, Tensor, Tensor | None, Tensor | None]
 
 
@@ -49,21 +52,52 @@ def run_padded(
     return (stacked if live is None else stacked.where(live, 0)), state
 
 
+def run_rows(
+    cell: str, x: Tensor, schedule: Schedule, initial: Initial, weights: Weights, reverse: bool
+) -> tuple[Tensor, State]:
+    """Computes what `run_compiled` does."""
+    weight_ih, weight_hh, bias_ih, bias_hh = weights
+    shape, hidden, batch = x.shape[:-1], weight_hh.shape[1], len(schedule.order)
+    x = x.reshape(schedule.rows, -1)
+    steps = functional.linear(schedule.gather(x), weight_ih, bias_ih).split(schedule.sizes.tolist())
+    state = tuple(
+        x.new_zeros(batch, hidden) if part is None else schedule.sort(part[0]) for part in initial
+    )
+    outputs = []
+    for projected in reversed(steps) if reverse else steps:
+        running = len(projected)
+        old = tuple(part[:running] for part in state)
+        new = step(cell, projected, functional.linear(old[0], weight_hh, bias_hh), old)
+        state = tuple(torch.cat((a, b[running:])) for a, b in zip(new, state, strict=True))
+        outputs.append(new[0])
+    joined = torch.cat(outputs[::-1] if reverse else outputs)
+    final = tuple(schedule.unsort(part)[None] for part in state)
+    return schedule.scatter(joined).view(*shape, hidden), final
+
+
 def pool(
-    forget: Tensor, update: Tensor, lengths: Tensor | None, initial: Tensor, reverse: bool
+    form: str, gates: Tensor, lengths: Tensor | None, initial: Tensor, reverse: bool
 ) -> tuple[Tensor, Tensor]:
-    """Computes `c = forget * c + update` over (batch, time, hidden)."""
-    if forget.shape[1] == 0:
-        return torch.zeros_like(update), initial
-    live = None if lengths is None else live_steps(lengths, forget)
+    """Runs a QRNN's pooling over (batch, time, gates * hidden): every output, and the last c."""
+    if gates.shape[1] == 0:
+        return initial.new_zeros(gates.shape[0], 0, initial.shape[1]), initial
+    live = None if lengths is None else live_steps(lengths, gates)
+    blocks = (gates if live is None else gates.where(live, 0)).split(initial.shape[1], -1)
+    if form == "activated":
+        forget, update = blocks
+    else:
+        forget = blocks[-3].sigmoid()
+        update = (blocks[0].sigmoid() if form == "ifo" else 1 - forget) * blocks[-2].tanh()
     if live is not None:
-        forget, update = forget.where(live, 1), update.where(live, 0)
+        forget = forget.where(live, 1)
     steps = list(zip(forget.unbind(1), update.unbind(1), strict=True))
     c, cells = initial, []
     for kept, added in reversed(steps) if reverse else steps:
         c = kept * c + added
         cells.append(c)
     stacked = torch.stack(cells[::-1] if reverse else cells, 1)
+    if form != "activated":
+        stacked = blocks[-1].sigmoid() * stacked
     return (stacked if live is None else stacked.where(live, 0)), c
 
 

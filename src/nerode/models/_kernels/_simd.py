@@ -62,9 +62,7 @@ class Vector:
         return Vector(self.builder, chosen)
 
     def _like(self, other: "Operand") -> "Vector":
-        if isinstance(other, Vector):
-            return other
-        return Vector(self.builder, ir.Constant(FLOATS, [float(other)] * LANES))
+        return _as_vector(self.builder, other)
 
     def _emit(self, instruction: Callable[..., ir.Value], other: "Operand") -> "Vector":
         # Fused multiply-adds are the only liberty: the rest of fast-math would lose NaNs.
@@ -73,6 +71,12 @@ class Vector:
 
 
 Operand = Vector | float
+
+
+def _as_vector(builder: ir.IRBuilder, values: Operand) -> Vector:
+    if isinstance(values, Vector):
+        return values
+    return Vector(builder, FLOATS([float(values)] * LANES))
 
 
 def sigmoid(x: Vector) -> Vector:
@@ -107,12 +111,15 @@ def _split_exponential(x: Vector) -> tuple[Vector, Vector]:
     whole = shifted - shift
     log2_head = 355 / 512  # So short that its product with `whole` is exact.
     small = x - whole * log2_head - whole * (math.log(2) - log2_head)
-    series = small * (1 / math.factorial(7)) + 1 / math.factorial(6)
-    for order in range(5, 0, -1):
-        series = series * small + 1 / math.factorial(order)
+    # The Taylor series up to the 7th power, in pairs of terms that need not wait for each other.
+    square = small * small
+    low, middle, high = (
+        small * (1 / math.factorial(k + 1)) + 1 / math.factorial(k) for k in (2, 4, 6)
+    )
+    rest = small + square * (low + square * (middle + square * high))
     builder = x.builder
     bits = builder.shl(builder.bitcast(shifted.value, _INTEGERS), _INTEGERS([23] * LANES))
-    return Vector(builder, builder.bitcast(bits, FLOATS)), series * small
+    return Vector(builder, builder.bitcast(bits, FLOATS)), rest
 
 
 class Row:
@@ -130,8 +137,9 @@ class Row:
         arguments = address, _ALIGNMENT, self._mask, FLOATS(None)
         return Vector(builder, _call(builder, "masked.load", FLOATS, *arguments))
 
-    def __setitem__(self, block: int, vector: Vector) -> None:
+    def __setitem__(self, block: int, values: Operand) -> None:
         builder, address = self._builder, self._address(block)
+        vector = _as_vector(builder, values)
         if self._mask is None:
             builder.store(vector.value, address, align=4)
         else:
@@ -172,18 +180,6 @@ def elementwise(formula: Callable[..., None]) -> Any:
         return types.void(variant, types.int64, pointers), emit
 
     return intrinsic(prefer_literal=True)(typer)
-
-
-@intrinsic
-def at(_: Any, array: Any, row: Any, column: Any) -> Any:
-    """In Numba code, a pointer to `array[row, column]` of a float32 matrix."""
-
-    def emit(context: Any, builder: ir.IRBuilder, _: Any, arguments: list[ir.Value]) -> ir.Value:
-        matrix = context.make_array(array)(context, builder, arguments[0])
-        start = builder.mul(arguments[1], builder.extract_value(matrix.shape, 1))
-        return builder.gep(matrix.data, [builder.add(start, arguments[2])])
-
-    return types.CPointer(types.float32)(array, types.int64, types.int64), emit
 
 
 def broadcast(builder: ir.IRBuilder, scalar: ir.Value) -> ir.Value:

@@ -11,8 +11,10 @@ from numpy.typing import NDArray
 from nerode.core._stepper import Floats, Stepper, Symbols
 from nerode.models._kernels._compile import Kernel, compile_kernel, floats, integers
 from nerode.models._kernels._equations import CELLS
-from nerode.models._kernels._matmul import aligned, multiply, pack, padded
-from nerode.models._kernels._simd import LANES, Row, at, elementwise
+from nerode.models._kernels._matmul import multiply
+from nerode.models._kernels._memory import at, padded
+from nerode.models._kernels._packing import pack_transposed, packed_shape
+from nerode.models._kernels._simd import LANES, Row, elementwise
 
 Array = NDArray[np.floating]
 
@@ -65,24 +67,19 @@ class CompiledStepper(Stepper):
         _check_shapes(cell, layers, inputs.shape[1], self.start, readout)
         first = layers[0]
         table = inputs.astype(np.float64) @ first.weight_ih.T.astype(np.float64)
-        self._table = aligned(*table.shape)
-        self._table[:] = table if first.bias_ih is None else table + first.bias_ih
+        table += 0 if first.bias_ih is None else first.bias_ih
+        self._table = table.astype(np.float32, order="C")
 
         # Each layer has two products, and a linear head one more. Layer 0's first is the table.
-        products = [pack(first.weight_hh.T, first.bias_hh)]
+        products = [(first.weight_hh, first.bias_hh)]
         for layer in layers[1:]:
-            products += (
-                pack(layer.weight_ih.T, layer.bias_ih),
-                pack(layer.weight_hh.T, layer.bias_hh),
-            )
+            products += (layer.weight_ih, layer.bias_ih), (layer.weight_hh, layer.bias_hh)
         if isinstance(readout, LinearHead):
-            products.append(pack(readout.weight.T, readout.bias))
+            products.append((readout.weight, readout.bias))
             self._callback, self.outputs = None, len(readout.weight)
         else:
             self._callback, self.outputs = readout, readout(self.start[None].copy()).shape[1]
-        self._product_starts = np.cumsum([0, *map(len, products)], dtype=np.int64)
-        self._weights = aligned(self._product_starts[-1], products[0].shape[1])
-        np.concatenate(products, out=self._weights)
+        self._weights, self._product_starts = _pack_all(products)
         self._widths = np.array([layer.weight_hh.shape[1] for layer in layers], np.int64)
         fused = self.outputs if self._callback is None else 0
         self._room = LANES + padded(max(fused, *(len(layer.weight_hh) for layer in layers)))
@@ -158,6 +155,27 @@ def _check_shapes(
             raise ValueError(f"{name} has shape {array.shape}; a {cell} needs {shape}.")
 
 
+def _pack_all(products: Sequence[tuple[Array, Array | None]]) -> tuple[Floats, NDArray[np.int64]]:
+    """Packs weights and biases into one row, and says where each product starts in it."""
+    sizes = [packed_shape(*weight.T.shape)[1] for weight, _ in products]
+    packed = np.empty((1, sum(sizes) + LANES), np.float32)
+    starts = np.cumsum([-packed.ctypes.data // 4 % LANES, *sizes], dtype=np.int64)
+    for start, (weight, bias) in zip(starts, products, strict=False):
+        bias = np.zeros(len(weight)) if bias is None else bias
+        arrays = (np.ascontiguousarray(array, np.float32) for array in (weight, bias))
+        _pack_kernel()(packed, start, *arrays)
+    return packed, starts
+
+
+@cache
+def _pack_kernel() -> Kernel:
+    def pack(packed: Floats, start: int, weight: Floats, bias: Floats) -> None:
+        addresses = np.int64(weight.ctypes.data), np.int64(bias.ctypes.data)
+        pack_transposed(at(packed, 0, start), *addresses, weight.shape[1], weight.shape[0])
+
+    return compile_kernel(pack, "weights", floats(2), types.int64, floats(2), floats(1))
+
+
 @elementwise
 def _step(cell: str, x: Row, u: Row, old: Row, new: Row) -> None:
     for block, value in enumerate(CELLS[cell].step(x, u, old)[0]):
@@ -198,13 +216,13 @@ def _kernel(cell: str) -> Kernel:
                 for layer in range(layers if length else 0):
                     hidden = widths[layer]
                     # Children share their parent's recurrent product, in every layer.
-                    recurrent = at(weights, product_starts[2 * layer], 0)
+                    recurrent = at(weights, 0, product_starts[2 * layer])
                     shape = rows, hidden, gates * hidden
                     multiply(u, (at(old, first, offset), size), recurrent, shape)
                     for child in range(children):
                         if layer:
                             source = at(after, first * children + child, offset - blocks * below)
-                            upward = at(weights, product_starts[2 * layer - 1], 0)
+                            upward = at(weights, 0, product_starts[2 * layer - 1])
                             shape = rows, below, gates * hidden
                             multiply(x, (source, size * children), upward, shape)
                         for row in range(rows):
@@ -222,7 +240,7 @@ def _kernel(cell: str) -> Kernel:
                 if length:
                     old = after
                 if logits.shape[0]:
-                    head = at(weights, product_starts[2 * layers - 1], 0)
+                    head = at(weights, 0, product_starts[2 * layers - 1])
                     source = at(old, first, size - blocks * top)
                     multiply(x, (source, size), head, (rows, top, outputs))
                     for row in range(rows):

@@ -1,0 +1,64 @@
+"""Running kernels side by side on torch's own worker threads.
+
+After each of torch's parallel operations its OpenMP workers spin for a while. Threads of our own
+would have to fight them for the cores, so the work goes to those workers instead.
+"""
+
+import ctypes
+import os
+from collections import deque
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import Any
+
+import torch
+
+_Body = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
+_IMPORTING_PROCESS = os.getpid()
+
+
+def available() -> int:
+    """How many threads a kernel may use."""
+    # OpenMP's workers do not survive a fork, and a child that waits for them waits for ever.
+    return torch.get_num_threads() if os.getpid() == _IMPORTING_PROCESS else 1
+
+
+def run_all(work: Callable[..., None], jobs: Sequence[tuple[int, int]]) -> None:
+    """Calls `work(index, *job)` for all jobs at once. `work` should release the GIL."""
+    if len(jobs) == 1:
+        work(0, *jobs[0])
+        return
+    waiting, errors = deque(enumerate(jobs)), []
+
+    def serve(_: object) -> None:
+        try:
+            while True:
+                try:
+                    index, job = waiting.popleft()
+                except IndexError:
+                    return
+                work(index, *job)
+        except BaseException as error:  # It cannot pass through OpenMP.
+            errors.append(error)
+
+    if (parallel := _openmp()) is not None:
+        # A team of another size would make OpenMP rebuild its pool.
+        parallel(_Body(serve), None, torch.get_num_threads(), 0)
+    else:
+        with ThreadPoolExecutor(len(jobs)) as pool:
+            pool.map(serve, jobs)
+    if errors:
+        raise errors[0]
+
+
+@cache
+def _openmp() -> Any:
+    """The entry point of the OpenMP runtime that torch is linked to, if it offers one."""
+    try:
+        parallel = ctypes.CDLL(torch._C.__file__).GOMP_parallel
+    except (OSError, AttributeError):
+        return None
+    parallel.argtypes = _Body, ctypes.c_void_p, ctypes.c_uint, ctypes.c_uint
+    parallel.restype = None
+    return parallel
