@@ -13,7 +13,7 @@ from nerode.core._contracts import Recurrent, Scorer, require, symbolic
 from nerode.core._vocabulary import Word
 from nerode.data._language_names import resolve_language
 from nerode.extraction._evidence import compile_kernel
-from nerode.extraction._methods import CLASSIC, DEFAULT, NEED_STATE
+from nerode.extraction._methods import CLASSIC, DEFAULT, NEED_STATE, load_classic
 from nerode.extraction._result import Extraction, Progress, Settings
 from nerode.extraction._session import Session
 from nerode.search._hunt import choose_effort
@@ -72,6 +72,8 @@ def extract(
     language = None if against is None else resolve_language(against, model.alphabet)
     examples = _encoded(model, data)
     oracle = oracle_for(model)
+    if method != DEFAULT:
+        load_classic(method)  # Its imports belong to start-up, not to its time or memory.
     # The matrices are small, and a pool of threads would spend longer waking than working.
     with threadpool_limits(1, "blas"):
         compile_kernel()

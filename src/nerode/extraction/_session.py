@@ -11,7 +11,7 @@ from nerode.automata._paths import final_states
 from nerode.data._language import Language, RegularLanguage
 from nerode.extraction import _verdict
 from nerode.extraction._curve import size_curve
-from nerode.extraction._methods import CLASSIC, DEFAULT
+from nerode.extraction._methods import DEFAULT, load_classic
 from nerode.extraction._result import (
     Comparison,
     CurvePoint,
@@ -76,7 +76,7 @@ class Session:
         self._run.hold(DFA(alphabet, [[0] * len(alphabet)], [0] if accepts_empty else []))
         method = self._settings.method
         self._learn(
-            self._learner.learn if method == DEFAULT else lambda: CLASSIC[method](self._run)
+            self._learner.learn if method == DEFAULT else lambda: load_classic(method)(self._run)
         )
         while self._examine():
             pass
@@ -136,7 +136,7 @@ class Session:
 
     def _reconsider(self, departures: list[IdWord]) -> None:
         held = len(self._run.held)
-        self._learn(lambda: self._learner.reconsider(departures))
+        self._learn(lambda: self._learner.improve(departures))
         if len(self._run.held) == held:  # Running out of time on a second look changes nothing.
             self._status = Status.SETTLED
 

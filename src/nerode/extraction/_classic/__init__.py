@@ -1,0 +1,1 @@
+"""The published methods. A module named after a method offers it as `learn`."""
