@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from nerode.cli._data import data
+from nerode.cli._extract import extract
 from nerode.storage._errors import InputError
 from nerode.storage._version import VERSION
 
@@ -19,6 +20,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+app.command()(extract)
 app.add_typer(data, name="data")
 
 

@@ -13,4 +13,6 @@ _FRAME = Markup(
 
 def render(shown: object) -> str:
     """Returns a result's page in a frame, so that its style and script stay its own."""
-    return str(_FRAME.format(page=page_of(shown), height=520 if isinstance(shown, DFA) else 720))
+    # Without this base, a link within the page would lead to the notebook's own address.
+    page = page_of(shown).replace("<head>", '<head><base href="about:srcdoc">', 1)
+    return str(_FRAME.format(page=page, height=520 if isinstance(shown, DFA) else 720))

@@ -33,3 +33,8 @@ def visible(text: str) -> str:
     if text.isprintable():
         return text
     return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+
+
+def shortened(text: str, most: int) -> str:
+    """Cuts text to `most` characters, the last three of which then say so."""
+    return text if len(text) <= most else f"{text[: most - 3]}..."

@@ -1,0 +1,238 @@
+"""`nerode extract`: from a network to its automaton, its errors and a report."""
+
+import os
+import signal
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout, suppress
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from nerode.cli import _file_options as files
+from nerode.cli._model_options import ModelArgument, ModelOptions, open_model, with_model_options
+from nerode.cli._shared import (
+    DEFAULT_OUT,
+    Json,
+    Out,
+    Overwrite,
+    Seed,
+    output_folder,
+    print_json,
+    stderr,
+    stdout,
+)
+from nerode.data._corpus import FileOptions
+from nerode.storage._errors import InputError
+
+if TYPE_CHECKING:
+    from nerode.core._contracts import Scorer
+    from nerode.extraction._result import Extraction
+
+ERROR_FOUND = 1
+
+_AUTOMATON_FILES = ("automaton.json", "automaton.dot")
+
+
+def _count(help: str) -> Any:
+    return typer.Option(min=1, metavar="N", help=help)
+
+
+@with_model_options
+def extract(
+    model: ModelArgument,
+    options: ModelOptions,
+    against: Annotated[
+        str | None,
+        typer.Option(
+            metavar="LANGUAGE",
+            help="What it should accept: a name such as tomita3, an automaton file or re:PATTERN.",
+        ),
+    ] = None,
+    method: Annotated[
+        str,
+        typer.Option(
+            metavar="NAME",
+            help="tolerant, refinement, quantization, sampling, tree, kmeans or merging.",
+        ),
+    ] = "tolerant",
+    seconds: Annotated[
+        float, typer.Option(metavar="S", help="The time for learning and search together.")
+    ] = 10.0,
+    data: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Strings of your own to test and learn from."),
+    ] = None,
+    states: Annotated[int | None, _count("Pick the best automaton of at most this size.")] = None,
+    max_states: Annotated[int, _count("Build no larger automaton.")] = 1000,
+    max_memory_mb: Annotated[int, _count("How much the process may grow.")] = 2000,
+    max_queries: Annotated[
+        int | None, _count("Most network steps. A run that ends here is repeatable.")
+    ] = None,
+    fail_on_error: Annotated[
+        bool, typer.Option("--fail-on-error", help="Exit with 1 if --against finds an error.")
+    ] = False,
+    out: Out = None,
+    overwrite: Overwrite = False,
+    seed: Seed = 0,
+    as_json: Json = False,
+    format: files.Format = None,
+    encoding: files.Encoding = None,
+    separator: files.Separator = None,
+    quoting: files.Quoting = None,
+    header: files.Header = None,
+    skip_rows: files.SkipRows = None,
+    text_column: files.TextColumn = None,
+) -> None:
+    """Find the automaton that a network follows, and the strings that it gets wrong.
+
+    Writes result.json, report.html, automaton.json and automaton.dot. Ctrl-C gives the best result
+    so far. MODEL may also be an automaton file.
+    """
+    reading = FileOptions(
+        format=format,
+        encoding=encoding,
+        separator=separator,
+        quoting=quoting,
+        header=header,
+        skip_rows=skip_rows,
+        text_column=text_column,
+    )
+    if fail_on_error and against is None:
+        raise InputError("--fail-on-error needs a language to judge by. Add --against LANGUAGE.")
+    if data is None and reading != FileOptions():
+        raise InputError("The options for reading a file need a file. Add --data FILE.")
+    opened = _open(model, options)
+    result = run_extraction(
+        opened,
+        Path(model).name or model,
+        out=out,
+        overwrite=overwrite,
+        as_json=as_json,
+        against=against,
+        data=_read_words(data, reading, opened) if data else (),
+        method=method,
+        seconds=seconds,
+        seed=seed,
+        states=states,
+        max_states=max_states,
+        max_memory_mb=max_memory_mb,
+        max_queries=max_queries,
+    )
+    if fail_on_error and result.errors:
+        raise typer.Exit(ERROR_FOUND)
+
+
+def run_extraction(
+    model: "Scorer",
+    title: str,
+    *,
+    out: Path | None,
+    overwrite: bool = False,
+    as_json: bool = False,
+    **arguments: Any,
+) -> "Extraction":
+    """Extracts with live progress, then writes every file and prints the result.
+
+    Args:
+        model: An acceptor.
+        title: The report's heading.
+        out: The folder, or None for a new one.
+        overwrite: Whether earlier results there may be replaced.
+        as_json: Print the content of `result.json`, and nothing else.
+        arguments: Passed on to `nerode.extract`.
+    """
+    from nerode.cli._extract_output import live_progress, print_caveats, print_result
+    from nerode.extraction._extract import extract as search
+    from nerode.extraction._result import RESULT_FILE
+    from nerode.report._page import REPORT_FILE
+    from nerode.report._pages import write
+
+    names = (RESULT_FILE, REPORT_FILE, *_AUTOMATON_FILES)
+    # What the user's model prints must not mix with the result.
+    with _claimed(out, names, overwrite=overwrite) as folder, redirect_stdout(sys.stderr):
+        with live_progress() as show:
+            result = search(model, progress=show, **arguments)
+        with _uninterrupted():
+            result.save(folder, overwrite=True)
+            for name in _AUTOMATON_FILES:
+                result.automaton.save(folder / name)
+            write(result, folder / REPORT_FILE, title=title, overwrite=True)
+    console = stderr if as_json else stdout
+    if as_json:
+        print_json(result.to_dict())
+    else:
+        print_result(result, console)
+    print_caveats(result, console)
+    console.print(f"\nReport: {folder / REPORT_FILE}")
+    console.print(f"Beside it: {', '.join((RESULT_FILE, *_AUTOMATON_FILES))}")
+    return result
+
+
+def _open(model: str, options: ModelOptions) -> "Scorer":
+    from nerode.automata._dfa import DFA
+    from nerode.automata._formats import has_automaton_suffix
+    from nerode.models._folder import SETTINGS_FILE
+    from nerode.models._wrap import wrap
+
+    path = Path(model)
+    if not has_automaton_suffix(path) or path.name == SETTINGS_FILE or path.is_dir():
+        return open_model(model, options)
+    dfa = DFA.load(path)
+    for name, value in asdict(options).items():
+        if value is not None:
+            flag = f"--{name.replace('_', '-')}"
+            raise InputError(f"{path}: this is an automaton, which takes no {flag}. Leave it out.")
+    return wrap(dfa.accepts, dfa.alphabet, pad="", start="", end="", unknown="")
+
+
+def _read_words(path: Path, options: FileOptions, model: "Scorer") -> list[tuple[str, ...]]:
+    from nerode.core._contracts import symbolic
+    from nerode.data._corpus_files import read_inputs
+
+    vocabulary = symbolic(model)
+    corpus = read_inputs(path, options, alphabet=vocabulary.symbols)
+    words = []
+    for index, word in enumerate(corpus.inputs):
+        try:
+            words.append(vocabulary.decode(vocabulary.encode(word)))
+        except InputError as error:
+            raise InputError(f"{corpus.place(index)}: {error}") from None
+    notes = list(corpus.notes)
+    if vocabulary.unknown is not None:
+        unknown = sum(word.count(vocabulary.unknown) for word in words)
+        notes.append(f"{unknown:,} of {sum(map(len, words)):,} symbols were read as unknown.")
+    stderr.print(f"Data: {path}", *notes, sep="\n  ")
+    return words
+
+
+@contextmanager
+def _claimed(out: Path | None, names: tuple[str, ...], *, overwrite: bool) -> Iterator[Path]:
+    """Makes the output folder, and takes back the folders it made if nothing is written there."""
+    wanted = out or DEFAULT_OUT
+    made = [path for path in (wanted, *wanted.parents) if not os.path.lexists(path)]
+    folder = output_folder(out, "extract", names, overwrite=overwrite)
+    try:
+        if not os.access(folder, os.W_OK | os.X_OK):
+            raise InputError(f"{folder}: this folder cannot be written. Name another with --out.")
+        yield folder
+    finally:
+        for path in made if out else [folder, *made]:
+            with suppress(OSError):  # It is not empty.
+                path.rmdir()
+
+
+@contextmanager
+def _uninterrupted() -> Iterator[None]:
+    """Ignores a Ctrl-C that comes just too late for the search, and would lose its result."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)

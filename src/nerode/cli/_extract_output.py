@@ -1,0 +1,120 @@
+"""What `nerode extract` shows in the terminal."""
+
+import textwrap
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+from rich.cells import cell_len
+from rich.console import Console
+from rich.live import Live
+from rich.text import Text
+
+from nerode.automata._dfa import DFA
+from nerode.cli._shared import stderr
+from nerode.extraction._result import Disagreement, Extraction, Progress
+from nerode.report._automaton import transition_table
+from nerode.report._extraction_findings import departures_are_errors, findings, language_name
+from nerode.report._symbols import compact, spell
+from nerode.report._wording import plural
+
+_REDRAW_SECONDS, _LOG_SECONDS = 0.2, 5.0
+_MOST_ROWS, _MOST_COLUMNS, _MOST_STRINGS = 32, 8, 5
+_WIDEST_PROSE = 100
+
+
+@contextmanager
+def live_progress() -> Iterator[Callable[[Progress], None]]:
+    """Yields a callback that redraws one line in a terminal, and elsewhere logs now and then."""
+    live = Live(console=stderr, auto_refresh=False, transient=True, redirect_stdout=False)
+    due = 0.0
+
+    def show(progress: Progress) -> None:
+        nonlocal due
+        if progress.seconds < due:
+            return
+        if not due:
+            stderr.print("Searching. Ctrl-C stops it and keeps the best result so far.")
+        if stderr.is_interactive:
+            live.start()
+            live.update(Text(_progress_line(progress)), refresh=True)
+        elif due:
+            stderr.print(_progress_line(progress))
+        due = progress.seconds + (_REDRAW_SECONDS if stderr.is_interactive else _LOG_SECONDS)
+
+    try:
+        yield show
+    finally:
+        live.stop()
+
+
+def _progress_line(progress: Progress) -> str:
+    parts = [plural(progress.states, "state"), f"{progress.prefixes_tested:,} strings tested"]
+    if progress.shortest_error is not None:
+        parts.append(f"an error of length {progress.shortest_error:,}")
+    elif progress.shortest_departure is not None:
+        parts.append(f"a departure of length {progress.shortest_departure:,}")
+    return f"{progress.seconds:.1f} s: {', '.join(parts)}"
+
+
+def print_result(result: Extraction, console: Console) -> None:
+    """Prints the automaton, the findings and the first failing strings."""
+    alphabet = result.automaton.alphabet
+    _print_automaton(result.automaton, console)
+    console.print("\nFindings", style="bold")
+    for finding in findings(result):
+        console.print(_wrapped(finding.headline, console, "! " if finding.adverse else "- "))
+        console.print(_wrapped(finding.detail, console, "  "), style="dim")
+    if result.against:
+        heading = f"Errors against {language_name(result.against)}"
+        _print_strings(heading, result.errors, alphabet, console)
+    if not departures_are_errors(result):
+        _print_strings("Departures from the automaton", result.departures, alphabet, console)
+
+
+def print_caveats(result: Extraction, console: Console) -> None:
+    """Prints the warnings and the remedy."""
+    for warning in result.warnings:
+        console.print("\n" + _wrapped(warning, console, "Warning: "), style="bold")
+    if result.remedy:
+        console.print("\n" + _wrapped(result.remedy, console, "Next: "))
+
+
+def _print_automaton(dfa: DFA, console: Console) -> None:
+    table = transition_table(dfa, _MOST_ROWS, _MOST_COLUMNS)
+    rows = [table.head, *table.rows]
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+    console.print(f"\nAutomaton: {plural(dfa.size, 'state')}", style="bold")
+    for row in rows:
+        cells = (
+            cell + " " * (room - cell_len(cell)) for cell, room in zip(row, widths, strict=True)
+        )
+        console.print(f"  {'   '.join(cells)}".rstrip())
+    if table.note:
+        console.print(f"  {table.note} automaton.json has it all.")
+
+
+def _print_strings(
+    heading: str, found: Sequence[Disagreement], alphabet: Sequence[str], console: Console
+) -> None:
+    if not found:
+        return
+    shown = found[:_MOST_STRINGS]
+    part = f" ({len(shown)} of the {len(found)} in result.json)" if len(shown) < len(found) else ""
+    console.print(f"\n{heading}{part}", style="bold")
+    for one in shown:
+        verdict = "accepts" if one.network else "rejects"
+        line = f"  length {len(one.symbols)}, network {verdict}: {spell(one.symbols, alphabet)}"
+        short = compact(one.symbols, alphabet)
+        console.print(f"{line}  = {short}" if short else line)
+
+
+def _wrapped(text: str, console: Console, lead: str) -> str:
+    """Wraps prose between words only, so that a quoted string or a flag can be copied."""
+    return textwrap.fill(
+        text,
+        min(console.width, _WIDEST_PROSE),
+        initial_indent=lead,
+        subsequent_indent="  ",
+        break_long_words=False,
+        break_on_hyphens=False,
+    )

@@ -1,0 +1,145 @@
+"""An automaton as inline SVG, laid out by Graphviz.
+
+States have the ids `state-N`, and arcs `arc-N-M`, by which a page's script finds them.
+"""
+
+import re
+import textwrap
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from markupsafe import Markup
+
+from nerode.automata._arcs import grouped_edges
+from nerode.automata._dfa import DFA
+from nerode.automata._dot import quote_label
+from nerode.automata._paths import access_words
+from nerode.report._symbols import list_symbols
+
+MOST_STATES, MOST_ARCS = 80, 240
+
+# `dot` draws best, but its time explodes on tangled graphs: 17 s at 100 states.
+_MOST_LAYERED_ARCS = 64
+_MOST_ACROSS = 7
+_CHAIN_COLUMNS, _CHAIN_STEP_INCHES = 6, (1.25, 1.15)
+_LABEL_WIDTH, _LABEL_LINE = 40, 16
+_STYLE = """
+graph [bgcolor=transparent, pad=0.1, nodesep=0.3, ranksep=0.3, splines=true]
+node [shape=circle, fixedsize=true, width=0.45, fontname=Helvetica, fontsize=13]
+edge [arrowsize=0.7, fontname=Helvetica, fontsize=13]
+"""
+
+_Arcs = Mapping[tuple[int, int], str]
+
+
+@dataclass(frozen=True)
+class Drawing:
+    """A picture, or None in its place, and a note on how to read it or why there is none."""
+
+    svg: Markup | None
+    note: str
+
+
+def draw(dfa: DFA) -> Drawing:
+    """Draws an automaton, with one arc for all the symbols that join two states."""
+    if dfa.size > MOST_STATES:
+        return _too_large()
+    dead = _dead_state(dfa)
+    arcs = _labelled_arcs(dfa, dead)
+    if len(arcs) > MOST_ARCS:
+        return _too_large()
+    try:
+        from pygraphviz import AGraph
+    except ImportError:
+        return Drawing(None, "To see the automaton drawn, run: pip install pygraphviz")
+    states = [state for state in range(dfa.size) if state != dead]
+    engine, layout = _layout(dfa, states, arcs)
+    graph = AGraph(string=_dot_text(dfa, states, arcs, layout))
+    note = "The arrow from nowhere marks the start, and double circles accept."
+    if dead is not None:
+        note += f" Every arc that is not drawn leads to state {dead}, which rejects for good."
+    return Drawing(_inline(graph.draw(format="svg", prog=engine).decode(), dfa.size), note)
+
+
+def _too_large() -> Drawing:
+    return Drawing(None, f"Past {MOST_STATES} states or {MOST_ARCS} arcs, nothing is drawn.")
+
+
+def _dead_state(dfa: DFA) -> int | None:
+    """Finds the state that rejects for good, unless the picture is clear with it."""
+    for state, row in enumerate(dfa.transitions):
+        if set(row) == {state} and state not in dfa.accepting and state != dfa.initial:
+            sources = (dfa.table == state).any(axis=1).sum() - 1
+            return state if sources > 1 else None
+    return None
+
+
+def _labelled_arcs(dfa: DFA, dead: int | None) -> _Arcs:
+    groups = grouped_edges(dfa)
+    shown = {ends: symbols for ends, symbols in groups.items() if dead not in ends}
+    widest: dict[int, int] = {}
+    for source, target in sorted(shown, key=lambda ends: len(shown[ends])):
+        if (source, dead) not in groups:  # "All others" would take in the arcs left out.
+            widest[source] = target
+    return {
+        (source, target): _label(symbols, dfa.alphabet, is_rest=widest.get(source) == target)
+        for (source, target), symbols in shown.items()
+    }
+
+
+def _label(symbols: Sequence[str], alphabet: Sequence[str], *, is_rest: bool) -> str:
+    label = list_symbols(symbols, _LABEL_WIDTH)
+    others = sorted(set(alphabet) - set(symbols))
+    if len(symbols) > 3 and not others:
+        return "any symbol"
+    if len(symbols) > 3 and len(label) > len("all others"):
+        excepted = f"all but {list_symbols(others, _LABEL_WIDTH)}"
+        label = "all others" if is_rest else min(label, excepted, key=len)
+    return "\n".join(textwrap.wrap(label, _LABEL_LINE, break_long_words=False))
+
+
+def _layout(dfa: DFA, states: Sequence[int], arcs: _Arcs) -> tuple[str, list[str]]:
+    """Chooses the engine, and the DOT statements that steer it."""
+    depths = {state: len(word) for state, word in access_words(dfa).items() if state in states}
+    levels = max(depths.values()) + 1
+    if levels > _MOST_ACROSS and levels == len(states):
+        return "neato", _winding(list(depths))
+    if len(arcs) <= _MOST_LAYERED_ARCS:
+        return "dot", [f"rankdir={'LR' if levels <= _MOST_ACROSS else 'TB'}"]
+    return "neato", ["overlap=scale", 'sep="+12"', "start=1", "edge [len=1.7]"]
+
+
+def _winding(chain: Sequence[int]) -> list[str]:
+    """Pins a chain in rows that turn at each end, where a straight one would leave the page."""
+    across, down = _CHAIN_STEP_INCHES
+    lines = [f'start [pos="{-across / 2},0!"]']
+    for place, state in enumerate(chain):
+        row, column = divmod(place, _CHAIN_COLUMNS)
+        column = _CHAIN_COLUMNS - 1 - column if row % 2 else column
+        lines.append(f'{state} [pos="{column * across},{-row * down}!"]')
+    return lines
+
+
+def _dot_text(dfa: DFA, states: Sequence[int], arcs: _Arcs, layout: Sequence[str]) -> str:
+    lines = [_STYLE, *layout, 'start [id="start", style=invis, width=0.01, label=""]']
+    lines.append(f'start -> {dfa.initial} [id="start-arc", len=0.6]')
+    for state in states:
+        shape = ', shape=doublecircle, width=0.4, class="accepting"' * (state in dfa.accepting)
+        lines.append(f'{state} [id="state-{state}"{shape}]')
+    for (source, target), label in arcs.items():
+        lines.append(
+            f'{source} -> {target} [id="arc-{source}-{target}", label={quote_label(label)}]'
+        )
+    return "digraph {\n" + "\n".join(lines) + "\n}"
+
+
+def _inline(svg: str, size: int) -> Markup:
+    """Lets the picture shrink with the page, but only as far as its text stays legible."""
+    root = re.search(r'<svg width="(\d+)pt".*?(viewBox="[^"]*")[^>]*>', svg, re.DOTALL)
+    assert root is not None
+    width = int(root[1])
+    body = re.sub(r"<!--.*?-->|<title>.*?</title>", "", svg[root.end() :], flags=re.DOTALL)
+    return Markup(
+        f'<svg class="automaton" role="img" aria-label="An automaton of {size} states" {root[2]} '
+        f'style="min-width:{width * 0.65:.0f}px;max-width:{width * 1.35:.0f}px">{body}'
+    )

@@ -1,0 +1,83 @@
+"""The report of an extraction."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+
+from nerode.extraction._result import Disagreement, Extraction
+from nerode.report._automaton import WALK_SCRIPT, automaton_view
+from nerode.report._extraction_charts import GROUP_NAMES, curve_chart, length_chart
+from nerode.report._extraction_findings import departures_are_errors, findings, language_name
+from nerode.report._page import Frame, render_page
+from nerode.report._symbols import compact, spell
+from nerode.report._wording import percent, shortened
+from nerode.search._fidelity import Agreement
+
+# These keep the page under 5 MB.
+_MOST_STRINGS, _MOST_CHARACTERS = 20, 3000
+
+
+@dataclass(frozen=True)
+class _Failure:
+    """A row in a table of strings. `number` is its place among the words that can be walked."""
+
+    number: int
+    found: Disagreement
+    text: str
+    compact: str
+
+
+def page(result: Extraction, title: str | None) -> str:
+    """Returns the whole report."""
+    dfa, fidelity, curve = result.automaton, result.fidelity, result.curve
+    frame = Frame(
+        "Extraction report",
+        title or "What the network learned",
+        findings(result),
+        result.warnings,
+        result.remedy,
+        asdict(result.settings),
+        result.versions,
+    )
+    errors = _failures(result.errors, dfa.alphabet, 0)
+    others = () if departures_are_errors(result) else result.departures
+    departures = _failures(others, dfa.alphabet, len(errors))
+    pooled = [*fidelity.by_class, fidelity.overall] if fidelity.overall else []
+    return render_page(
+        "extraction.html",
+        frame,
+        script=WALK_SCRIPT,
+        result=result,
+        language=language_name(result.against) if result.against else None,
+        view=automaton_view(dfa, [row.found.symbols for row in errors + departures]),
+        errors=errors,
+        departures=departures,
+        length_chart=length_chart(fidelity.by_length) if fidelity.by_length else None,
+        by_class=[_cells(row) for row in pooled],
+        by_length=[(f"{row.length:,}", *_cells(row)) for row in fidelity.by_length],
+        on_data=[_cells(row)[:-1] for row in fidelity.on_data],
+        curve_chart=curve_chart(curve, dfa.size) if curve else None,
+        curve=[(f"{point.states:,}", percent(point.fidelity)) for point in curve],
+        chosen=[index for index, point in enumerate(curve) if point.states == dfa.size],
+    )
+
+
+def _failures(found: Sequence[Disagreement], alphabet: Sequence[str], first: int) -> list[_Failure]:
+    return [
+        _Failure(
+            number,
+            one,
+            shortened(spell(one.symbols, alphabet), _MOST_CHARACTERS),
+            shortened(compact(one.symbols, alphabet) or "", _MOST_CHARACTERS),
+        )
+        for number, one in enumerate(found[:_MOST_STRINGS], first)
+    ]
+
+
+def _cells(row: Agreement) -> tuple[str, ...]:
+    bounds = f"{percent(row.low, 'down')} to {percent(row.high, 'up')}"
+    return (
+        GROUP_NAMES[row.group] if row.group else "all",
+        f"{row.tested:,}",
+        percent(row.rate),
+        "every one tested" if row.low == row.high else bounds,
+    )
