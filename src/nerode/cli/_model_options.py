@@ -10,6 +10,7 @@ import sys
 from collections.abc import Callable
 from contextlib import redirect_stdout
 from dataclasses import asdict, dataclass, fields
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -17,6 +18,7 @@ import typer
 from nerode.cli._shared import stderr
 
 if TYPE_CHECKING:
+    from nerode.automata._dfa import DFA
     from nerode.core._contracts import Scorer
 
 
@@ -115,3 +117,17 @@ def open_model(model: str, options: ModelOptions, *, quiet: bool = False) -> "Sc
     if opened.assumptions and not quiet:
         stderr.print("Assumed:", *opened.assumptions, sep="\n  ")
     return opened
+
+
+def open_automaton(model: str, options: ModelOptions) -> "DFA | None":
+    """Opens MODEL, without importing torch, if it names an automaton file."""
+    from nerode.automata._dfa import DFA
+    from nerode.automata._formats import has_automaton_suffix
+
+    if not has_automaton_suffix(path := Path(model)) or path.is_dir():
+        return None
+    automaton = DFA.load(path)
+    for name, value in asdict(options).items():
+        if value is not None and name != "tokenizer":
+            stderr.print(f"--{name.replace('_', '-')} has no effect on an automaton.")
+    return automaton

@@ -4,9 +4,12 @@ from collections.abc import Mapping
 from os import PathLike
 
 import torch
+from torch import nn
 
 from nerode.core._contracts import Scorer
 from nerode.core._vocabulary import Tokenize
+from nerode.models._adapters._function import wrap_function
+from nerode.models._adapters._module import wrap_module
 from nerode.models._adapters._options import Alphabet, Options
 from nerode.models._adapters._state_dict import wrap_state_dict
 from nerode.models._adapters._user_code import keeping_generators
@@ -76,10 +79,29 @@ def adapt(model: object, options: Options) -> Scorer:
         return model
     if isinstance(model, str | PathLike):
         raise InputError(f"wrap takes an object in memory. For a file, use nerode.load({model!r}).")
+    if isinstance(model, type):
+        raise InputError(
+            f"{model.__name__} is a class. Build one, load its weights, and wrap that."
+        )
     with keeping_generators():
         if isinstance(model, Mapping):
             return wrap_state_dict(model, options)
+        if isinstance(model, nn.Module):
+            return wrap_module(model, options)
+        if callable(getattr(model, "step", None)):
+            return wrap_module(_as_module(model), options)
+        if callable(model):
+            return wrap_function(model, options)
     raise InputError(
         f"A {type(model).__name__} cannot be wrapped. Pass a torch module, a state dict, an object "
         "with a `step` method, or a function that scores words."
     )
+
+
+def _as_module(cell: object) -> nn.Module:
+    """Gathers the methods and layers of a plain object on a module of the same name."""
+    module = type(type(cell).__name__, (nn.Module,), {})()
+    for name in dir(cell):
+        if not name.startswith("_") and (name == "forward" or not hasattr(module, name)):
+            setattr(module, name, getattr(cell, name, None))
+    return module

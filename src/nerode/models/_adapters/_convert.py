@@ -52,7 +52,7 @@ def _input(parts: Parts, tokens: Tokens | None) -> tuple[dict[str, Any], dict[st
     fields: dict[str, Any] = {}
     if tokens is not None:
         # A Network has room for one row that is never read. Any others are dropped.
-        read = {*tokens.rows, *tokens.feed(())}
+        read = set(tokens.fed.tolist())
         pad = next((row for row in range(len(table)) if row not in read), None)
         special = {"pad": pad, "start": tokens.start, "end": tokens.end}
         kept = sorted(read if pad is None else {pad, *read})

@@ -2,9 +2,8 @@
 
 import inspect
 import re
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
-from itertools import product
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -17,7 +16,9 @@ from nerode.storage._errors import InputError
 
 _INITIAL_METHODS = ("initial", "initial_state", "init_hidden", "init_state", "initHidden")
 _LENGTHS = re.compile(r"len|size", re.IGNORECASE)
-_STATE = re.compile(r"hid|state|carry|memory|^(h|hx|hc|h_?0|h_\w+|prev\w*)$", re.IGNORECASE)
+STATE_NAME = re.compile(
+    r"hid|state|carry|memory|^(h|s|c|z|hx|hc|h_?0|h_\w+|prev\w*)$", re.IGNORECASE
+)
 _FORMS = {
     "ids": "ids",
     "one-hot": "one-hot vectors",
@@ -25,7 +26,7 @@ _FORMS = {
     "numbers": "ids as real numbers",
     "values": "real values",
 }
-_ORDERS = ("batch first", "time first", "with no batch axis")
+ORDERS = ("batch first", "time first", "with no batch axis")
 _MAX_VALUES_A_CALL = 1 << 15
 
 
@@ -37,11 +38,12 @@ class Forward:
         module: Our private copy.
         form: A key of `_FORMS`.
         width: How many ids there are, or how many real values a step.
-        order: One of `_ORDERS`.
+        order: One of `ORDERS`.
         outputs: How many numbers it gives for an input.
         positions: The order of batch, time and class in outputs for every position, if so given.
         batched: Whether inputs can go together, without changing each other's answers.
         pairs: Whether a batch of one fails, as it does after a careless `squeeze()`.
+        skip: How many tensors come before the scores in the tuple that it returns.
     """
 
     module: nn.Module
@@ -52,6 +54,7 @@ class Forward:
     positions: str | None = None
     batched: bool = True
     pairs: bool = False
+    skip: int = 0
 
     @property
     def subject(self) -> str:
@@ -64,9 +67,11 @@ class Forward:
         extras = (required_parameters(self.module.forward) or [])[1:]
         also = f", and given {' and '.join(extras)} for unpadded inputs" if extras else ""
         notes = [f"{self.subject} is run in eval mode on {_FORMS[self.form]}, {self.order}{also}."]
+        if self.skip:
+            notes.append(f"Its scores are tensor {self.skip + 1} of those that it returns.")
         if self.positions:
             notes.append("It scores every position, so the last one gives the verdict.")
-        if not self.batched and self.order != _ORDERS[2]:
+        if not self.batched and self.order != ORDERS[2]:
             notes.append("A batch fails or changes its answers, so inputs go one at a time.")
         return notes
 
@@ -90,9 +95,9 @@ class Forward:
         size, count = rows * self.outputs, returned.numel()
         if (count % size or not count) if self.positions else count != size:
             raise InputError(
-                f"{self.subject} returned shape {tuple(returned.shape)} for {rows} inputs of length "
-                f"{inputs.shape[1]}, after {self.outputs} outputs each for others. Make it return "
-                "shape (batch, outputs)."
+                f"{self.subject} returned shape {tuple(returned.shape)} for {rows} inputs of "
+                f"length {inputs.shape[1]}, after {self.outputs} outputs each for others. Make it "
+                "return shape (batch, outputs)."
             )
         if self.positions == "TBC":
             return returned.reshape(-1, rows, self.outputs)[-1]
@@ -115,7 +120,7 @@ class Forward:
         with torch.no_grad(), user_errors(self.subject):
             arguments, keywords = self._extras(*inputs.shape[:2])
             everything = self.module(x, *arguments, **keywords)
-        if not isinstance(returned := main_output(everything), Tensor):
+        if not isinstance(returned := main_output(everything, self.skip), Tensor):
             raise InputError(
                 f"{self.subject} returned {everything!r:.60}. Make it return a tensor of logits."
             )
@@ -123,11 +128,7 @@ class Forward:
 
     def _ordered(self, x: Tensor) -> Tensor:
         return (
-            x
-            if self.order == _ORDERS[0]
-            else x.transpose(0, 1)
-            if self.order == _ORDERS[1]
-            else x[0]
+            x if self.order == ORDERS[0] else x.transpose(0, 1) if self.order == ORDERS[1] else x[0]
         )
 
     def _extras(self, rows: int, length: int) -> tuple[list[Any], dict[str, Any]]:
@@ -141,13 +142,13 @@ class Forward:
                 values[name] = rows
             elif _LENGTHS.search(name):
                 values[name] = torch.full((rows,), length)
-            elif _STATE.search(name):
+            elif STATE_NAME.search(name):
                 make = initial_method(self.module)
                 values[name] = make(rows) if make else None
             else:
                 raise InputError(
                     f"{self.subject} needs {name!r}, and nerode can supply only lengths, a mask "
-                    "and a first hidden state. Give it a default, or wrap a function that passes it."
+                    "and a first hidden state. Give it a default, or wrap a function."
                 )
         if not values:
             return [], {}
@@ -187,82 +188,3 @@ def input_widths(module: nn.Module) -> list[int]:
         width = getattr(part, "in_features", getattr(part, "in_channels", None))
         widths += [width] if isinstance(width, int) else []
     return list(dict.fromkeys(widths))
-
-
-def discover(module: nn.Module, ids: int | None) -> Forward:
-    """Finds how to call a module that reads this many distinct ids, or else real values."""
-    if ids is None:
-        forms = [("values", width) for width in input_widths(module)]
-    elif any(isinstance(part, nn.Embedding) for part in module.modules()):
-        forms = [("ids", ids)]
-    else:
-        forms = [(form, ids) for form in ("ids", "one-hot", "columns", "numbers")]
-        forms.sort(key=lambda form: form[0] != "one-hot" or ids not in input_widths(module))
-    errors: list[InputError] = []
-    working: list[Forward] = []
-    for (form, width), order in product(forms, _ORDERS):
-        for batched in (True, False) if order != _ORDERS[2] else (False,):
-            try:
-                found = next(_fits(Forward(module, form, width, order, batched=batched)), None)
-            except InputError as error:
-                errors.append(error)
-                continue
-            if found and found.batched and _remembers(found):
-                return found
-            working += [found] if found else []
-    if working:
-        # Read along the wrong axis, a module seems to score each position on its own.
-        return max(working, key=lambda way: (way.batched, not way.positions, _remembers(way)))
-    if errors:
-        raise next((error for error in errors if isinstance(error, Unrepeatable)), errors[0])
-    raise InputError(
-        f"{type(module).__name__}.forward gives no fixed number of outputs for an input, or needs "
-        "an alphabet. Pass --alphabet (alphabet=), and make it return shape (batch, outputs)."
-    )
-
-
-class Unrepeatable(InputError):
-    """The forward pass gave two answers for one input."""
-
-
-def _fits(call: Forward) -> Iterator[Forward]:
-    """Yields the call with each reading of its output that holds up."""
-    rows = 3 if call.batched else 1
-    inputs = call.sample(rows, 7)
-    short, long = call.raw(inputs[:, :5]), call.raw(inputs)
-    if not _close(long, call.raw(inputs)):
-        raise Unrepeatable(
-            f"{call.subject} gave two answers for one input, in eval mode. Remove what is random "
-            "(dropout that ignores eval mode, a random first state) or kept between calls."
-        )
-    growth = long.numel() - short.numel()
-    outputs, remainder = divmod(growth, 2 * rows) if growth else divmod(long.numel(), rows)
-    if remainder or outputs < 1:
-        return
-    orders: tuple[str | None, ...] = ("BTC", "TBC") if growth else (None,)
-    if growth and long.ndim and long.shape[-1] == short.shape[-1] + 2:
-        orders = ("BCT",)
-    for positions in orders:
-        reading = replace(call, outputs=outputs, positions=positions)
-        if call.batched:
-            try:
-                reading(inputs[:1])
-            except InputError:
-                reading = replace(reading, pairs=True)
-        if _close(reading(inputs), torch.cat([reading(row[None]) for row in inputs])):
-            yield reading
-
-
-def _remembers(call: Forward) -> bool:
-    """Tells whether the output depends on anything before the last symbol."""
-    inputs = call.sample(8, 5)
-    inputs[:, -1] = inputs[0, -1]
-    outputs = call(inputs)
-    return not torch.equal(outputs, outputs[:1].expand_as(outputs))
-
-
-def _close(first: Tensor, second: Tensor) -> bool:
-    if first.shape != second.shape:
-        return False
-    slack = max(2e-5, 4 * torch.finfo(first.dtype).eps) if first.is_floating_point() else 0
-    return torch.allclose(first.double(), second.double(), slack, slack, equal_nan=True)

@@ -38,8 +38,7 @@ class Scale:
         """Says how outputs are read."""
         if self.kind == "verdicts":
             return "It returns verdicts, so true is read as a logit of 1, and false as -1."
-        others = " or ".join(kind for kind in SCALES if kind != self.kind)
-        return f"Its outputs are read as {self.kind}. If they are {others}, say so with {flag('returns')}."
+        return f"Its outputs are read as {self.kind}. If not, pass {flag('returns')}."
 
     def to_logits(self, values: Tensor, subject: str) -> Tensor:
         """Returns logits. A certainty becomes the largest logit that the precision can tell."""
@@ -88,16 +87,19 @@ def guess_scale(values: Tensor, returns: str | None, operations: set[str] | None
     return Scale("logits")
 
 
-def main_output(returned: Any) -> Any:
-    """Picks the scores out of a tuple or a record that also holds states, a loss or the like."""
+def main_output(returned: Any, skip: int = 0) -> Any:
+    """Picks the scores out of a tuple or a record that also holds states, a loss or the like.
+
+    Where no name tells, they are the first tensor that is no scalar, after `skip` such tensors.
+    """
     if isinstance(getattr(returned, "logits", None), Tensor):
         return returned.logits
     if isinstance(returned, Mapping):
         names = [name for name in ("logits", "scores", "output", "probs") if name in returned]
-        return returned[names[0]] if names else main_output(list(returned.values()))
+        return returned[names[0]] if names else main_output(list(returned.values()), skip)
     if isinstance(returned, tuple | list):
         tensors = [item for item in returned if isinstance(item, Tensor)]
-        return next((item for item in tensors if item.ndim), tensors[0] if tensors else None)
+        return next(iter(([item for item in tensors if item.ndim] or tensors)[skip:]), None)
     return returned
 
 

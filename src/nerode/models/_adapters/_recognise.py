@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
-from os.path import commonprefix
 
 import torch
 from torch import Tensor
@@ -145,8 +144,8 @@ def _choose(
         return used, -misnamed, bool(reading.head), tokens is not None and tokens.size == rows
 
     def _named_embedding(name: str) -> bool:
-        own = name[len(commonprefix([*stacks, *maps])) :]
-        return maps[name].bias is None and _EMBEDDING.search(own) is not None
+        attribute = name.removesuffix(".weight").rpartition(".")[2]
+        return maps[name].bias is None and _EMBEDDING.search(attribute) is not None
 
     if max(len(stacks), len(maps)) > _MAX_MODULES:
         raise left_over([*list(stacks)[_MAX_MODULES:], *list(maps)[_MAX_MODULES:]])
@@ -156,10 +155,10 @@ def _choose(
     if spare := [name for name in (*stacks, *maps) if name not in _row(best)]:
         raise left_over(spare)
     if not best.head:
+        width = stacks[best.recurrent[-1]][-1].outputs
         raise InputError(
-            f"The head is missing: no linear layer reads the {stacks[best.recurrent[-1]][-1].outputs} "
-            f"outputs of {best.recurrent[-1] or 'the last layer'!r}. Save the state dict of the "
-            "whole model."
+            f"The head is missing: no linear layer's weight reads the last layer's {width} "
+            "outputs. Save the state dict of the whole model."
         )
     if not rivals:
         return best, []

@@ -5,10 +5,12 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
 from nerode.models._adapters._layers import Dense
+from nerode.models._adapters._state_shape import leaves
 
 RECURRENT = (nn.RNNBase, nn.RNNCellBase)
 
@@ -24,11 +26,12 @@ class Lookup:
 
 @dataclass(frozen=True)
 class RecurrentCall:
-    """A recurrent module, and the input and state that it was given."""
+    """A recurrent module, and the input and state that it was given, and what it returned."""
 
     module: Any
     inputs: Any
     state: Any
+    result: Any
 
 
 @dataclass(frozen=True)
@@ -77,9 +80,15 @@ class Recording(TorchFunctionMode):
             self.lookups.append(Lookup(args[0].flatten().tolist(), result.shape[-1], None))
         return result
 
+    def states(self) -> Tensor:
+        """Returns every distinct value that a recurrent module gave."""
+        results = leaves([call.result for call in self.recurrent])
+        floats = [part for part in results if isinstance(part, Tensor) and part.is_floating_point()]
+        return torch.cat([part.flatten() for part in floats]).unique()
+
     def _after_recurrent(self, module: nn.Module, args: Any, kwargs: Any, result: Any) -> None:
         given = dict(zip(("input", "hx"), args, strict=False)) | kwargs
-        self.recurrent.append(RecurrentCall(module, given.get("input"), given.get("hx")))
+        self.recurrent.append(RecurrentCall(module, given.get("input"), given.get("hx"), result))
         self.head.clear()
         self.last_operations.clear()
 

@@ -2,6 +2,10 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
+from functools import cached_property
+
+import torch
+from torch import Tensor
 
 from nerode.core._vocabulary import TOKENIZERS, Tokenize, Vocabulary
 from nerode.models._adapters._alphabet import read_alphabet
@@ -48,10 +52,17 @@ class Tokens:
         """What was assumed, one sentence each."""
         return tuple(self.notes.values())
 
-    def feed(self, ids: Iterable[int]) -> list[int]:
-        """Returns the user's ids for one input, start and end tokens included."""
-        framed = (self.start, *(self.rows[index] for index in ids), self.end)
-        return [index for index in framed if index is not None]
+    @cached_property
+    def fed(self) -> Tensor:
+        """Every id that the user's model is given: the symbols', then any start and end."""
+        return torch.tensor([row for row in (*self.rows, self.start, self.end) if row is not None])
+
+    def feed(self, ids: Tensor) -> Tensor:
+        """Turns (n, length) ids into the user's, between any start and end tokens."""
+        start, end = (
+            torch.full((len(ids), int(row is not None)), row or 0) for row in (self.start, self.end)
+        )
+        return torch.cat([start, self.fed[ids], end], 1)
 
     def added_by_forward(self, role: str) -> "Tokens":
         """Stops feeding the start or the end token, as the module adds it itself."""

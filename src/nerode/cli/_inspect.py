@@ -1,0 +1,103 @@
+"""`nerode inspect`: what a model is, what it offers, and what was assumed about it."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from nerode.cli._model_options import (
+    ModelArgument,
+    ModelOptions,
+    open_automaton,
+    open_model,
+    with_model_options,
+)
+from nerode.cli._shared import Json, print_json, stdout
+from nerode.storage._errors import preview
+
+Row = tuple[str, str]
+
+_CELLS = {"rnn_tanh": "Elman (tanh)", "rnn_relu": "Elman (ReLU)"}
+
+
+@with_model_options
+def inspect(model: ModelArgument, options: ModelOptions, json: Json = False) -> None:
+    """Say what MODEL is, what it offers, and what was assumed. It may be an automaton file."""
+    if automaton := open_automaton(model, options):
+        facts = {
+            "kind": "dfa",
+            "alphabet": list(automaton.alphabet),
+            "states": automaton.size,
+            "minimal_states": automaton.minimize().size,
+            "initial": automaton.initial,
+            "accepting": sorted(automaton.accepting),
+        }
+    else:
+        from nerode.models._adapters._describe import describe
+
+        facts = describe(open_model(model, options, quiet=True))
+    if json:
+        print_json(facts)
+        return
+    for heading, text in _automaton_rows(facts) if automaton else _model_rows(facts):
+        stdout.print(f"{heading:<11}{text}")
+
+
+def _automaton_rows(facts: Mapping[str, Any]) -> Iterator[Row]:
+    yield "Kind", "deterministic finite automaton"
+    yield "Alphabet", _alphabet(facts["alphabet"])
+    yield "States", f"{facts['states']:,} ({facts['minimal_states']:,} when minimised)"
+    yield "Initial", str(facts["initial"])
+    yield "Accepting", preview(facts["accepting"], 20) or "none"
+
+
+def _model_rows(facts: Mapping[str, Any]) -> Iterator[Row]:
+    size = f", {facts['parameters']:,} parameters" if "parameters" in facts else ""
+    task = f" ({facts['task'].replace('_', ' ')})" if facts.get("task") else ""
+    yield "Kind", facts["kind"] + task + size
+    if facts["alphabet"]:
+        yield "Alphabet", f"{_alphabet(facts['alphabet'])}; tokenizer {facts['tokenizer']}"
+    elif facts["features"]:
+        yield "Reads", f"{facts['features']} real values a step"
+    else:
+        yield "Alphabet", "not given: list the symbols in id order with --alphabet"
+    if "architecture" in facts:
+        yield from _architecture_rows(facts["architecture"])
+    labels = f", for {preview(facts['labels'])}" if facts.get("labels") else ""
+    yield "Outputs", f"{facts['outputs']:,}{labels}"
+    yield "Contracts", ", ".join(facts["contracts"])
+    if facts["why_not_recurrent"]:
+        yield "", f"Not Recurrent. {facts['why_not_recurrent']}"
+    for heading, widths in (("State", facts["state"]), ("Sites", facts["sites"])):
+        if widths:
+            yield heading, ", ".join(f"{name} ({width})" for name, width in widths.items())
+    for index, assumption in enumerate(facts["assumptions"]):
+        yield "" if index else "Assumed", assumption
+
+
+def _architecture_rows(architecture: Mapping[str, Any]) -> Iterator[Row]:
+    size, width = architecture["input_size"], architecture["embedding_size"]
+    if architecture["input"] != "real":
+        code = f"embedding, {size:,} x {width}" if width else f"one-hot, {size:,} wide"
+        roles = [role for role in ("start", "end") if architecture[role] is not None]
+        yield "Input", code + "".join(f", {role} token" for role in roles)
+    for depth, layer in enumerate(architecture["layers"]):
+        traits = {
+            f"projected to {layer['proj_size']}": layer["proj_size"],
+            "bidirectional": layer["bidirectional"],
+            "no bias": not layer["bias"],
+            "trained initial state": architecture["trained_initial"],
+        }
+        cell = _CELLS.get(layer["cell"], layer["cell"].upper())
+        words = [cell, f"{layer['hidden']} units", *(name for name in traits if traits[name])]
+        yield f"Layer {depth}", ", ".join(words)
+    head = architecture["head"]
+    steps = [head["input_activation"]]
+    for units, activation in zip(head["hidden"], head["activations"], strict=True):
+        steps += [f"linear to {units}", activation]
+    steps = [step for step in steps if step != "identity"] + [
+        f"linear to {architecture['outputs']}"
+    ]
+    yield "Head", f"{', '.join(steps)}, on {head['reads'].replace('_', ' ')}"
+
+
+def _alphabet(symbols: list[str]) -> str:
+    return f"{len(symbols):,} symbols: {preview(symbols, 12)}"

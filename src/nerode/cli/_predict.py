@@ -1,0 +1,95 @@
+"""`nerode predict`: a model's answer for each line of a file."""
+
+import json as json_module
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import redirect_stdout
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from nerode.cli._model_options import (
+    ModelArgument,
+    ModelOptions,
+    open_automaton,
+    open_model,
+    with_model_options,
+)
+from nerode.cli._predict_inputs import text_batches, trimmed
+from nerode.cli._shared import Json, stderr
+from nerode.storage._errors import InputError
+
+if TYPE_CHECKING:
+    from nerode.automata._dfa import DFA
+
+File = Annotated[
+    str,
+    typer.Argument(
+        metavar="FILE",
+        help="One input a line; a blank line is the empty string, and - is standard input. "
+        "For real values, a .npy file.",
+        show_default=False,
+    ),
+]
+
+
+@with_model_options
+def predict(model: ModelArgument, file: File, options: ModelOptions, json: Json = False) -> None:
+    """Print the label and logits of each input in FILE. MODEL may be an automaton file."""
+    predictor, assumptions = None, []
+    if automaton := open_automaton(model, options):
+        predictions = _walks(automaton, file, options.tokenizer)
+    else:
+        from nerode.cli._predictors import Predictor
+
+        opened = open_model(model, options)
+        predictor, assumptions = Predictor(opened), list(opened.assumptions)
+        predictions = predictor.predictions(file)
+    # Held on disk until the last input has passed, so that an error leaves no half result.
+    with tempfile.TemporaryFile("w+", encoding="utf-8", newline="\n") as held:
+        with redirect_stdout(sys.stderr):
+            for index, prediction in enumerate(predictions):
+                separator = ",\n  " if index else "\n  "
+                held.write(separator + json_module.dumps(prediction) if json else _row(prediction))
+        rate = predictor and predictor.unknown_rate
+        if rate is not None:
+            stderr.print(f"{rate:.1%} of the tokens were unknown.")
+        held.seek(0)
+        if json:
+            about = json_module.dumps({"unknown_rate": rate, "assumptions": assumptions})
+            sys.stdout.write(about.removesuffix("}") + ',\n "predictions": [')
+        sys.stdout.writelines(held)
+        sys.stdout.write("\n]}\n" if json else "")
+
+
+def _walks(automaton: "DFA", file: str, tokenizer: str | None) -> Iterator[dict[str, Any]]:
+    cuts = {None: str, "chars": list, "words": str.split}
+    if tokenizer not in cuts:
+        raise InputError("An automaton takes --tokenizer chars or words. Choose one, or neither.")
+    symbols = frozenset(automaton.alphabet)
+    for batch in text_batches(file):
+        for index, line in enumerate(batch.inputs):
+            try:
+                accepted = automaton.accepts(cuts[tokenizer](trimmed(line, symbols)))  # type: ignore[operator]
+            except InputError as error:
+                raise InputError(f"{batch.place(index)}: {error}") from None
+            yield {"label": int(accepted), "logits": None}
+
+
+def _row(prediction: Mapping[str, Any]) -> str:
+    """Writes the label, then a tab and the logits. A tagger's row has only its labels."""
+    label, logits = prediction["label"], prediction["logits"]
+    if label is None:
+        return "\t".join(_numbers(step) for step in logits) + "\n"
+    if isinstance(label, list):
+        return "\t".join(map(_printable, label)) + "\n"
+    return _printable(label) + ("" if logits is None else f"\t{_numbers(logits)}") + "\n"
+
+
+def _numbers(values: list[float]) -> str:
+    return " ".join(f"{value:.4f}" for value in values)
+
+
+def _printable(label: object) -> str:
+    return text if (text := str(label)).isprintable() else repr(text)

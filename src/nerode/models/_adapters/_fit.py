@@ -1,0 +1,114 @@
+"""Fitting an alphabet to the ids that a module reads."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+import torch
+from torch import nn
+
+from nerode.core._vocabulary import Vocabulary
+from nerode.models._adapters._discover import Unrepeatable, discover
+from nerode.models._adapters._forward import Forward, input_widths
+from nerode.models._adapters._options import flag
+from nerode.models._adapters._recording import Lookup, recording
+from nerode.models._adapters._tokens import Tokens
+from nerode.storage._errors import InputError
+
+
+def find_forward(module: nn.Module, tokens: Tokens | None) -> tuple[Forward, Tokens | None]:
+    """Finds how to call a module, and which ids to feed it.
+
+    A module that reads ids, but was given no alphabet, gets their numbers as stand-in names.
+    """
+    if type(module).forward is nn.Module.forward and "forward" not in vars(module):
+        raise InputError(
+            f"{type(module).__name__} has neither a forward nor a step method. Give it one."
+        )
+    sizes = [part.num_embeddings for part in module.modules() if isinstance(part, nn.Embedding)]
+    if tokens is None:
+        return _without_alphabet(module, sizes)
+    if sizes and tokens.size > max(sizes):
+        raise tokens.wrong_size(max(sizes), "the embedding")
+    try:
+        forward = discover(module, tokens.size)
+    except InputError as error:
+        widths = input_widths(module)
+        if sizes or not widths or tokens.size in widths or isinstance(error, Unrepeatable):
+            raise
+        unfit = tokens.wrong_size(widths[0], "a one-hot input")
+        raise InputError(f"{unfit} If the alphabet is right: {error}") from error.__cause__
+    tokens = _fitted(forward, tokens)
+    return replace(forward, width=tokens.size), tokens
+
+
+def numbered_tokens(size: int) -> Tokens:
+    """Returns stand-in names for the ids of a module that came without an alphabet."""
+    vocabulary = Vocabulary(tuple(map(str, range(size))), "words")
+    note = f"It reads {size:,} ids. To run it on text, name them with {flag('alphabet')}."
+    return Tokens(vocabulary, tuple(range(size)), size, None, None, {"alphabet": note})
+
+
+def check_table(tokens: Tokens, table: nn.Embedding) -> Tokens:
+    """Returns tokens that fit an embedding which is fed the ids as they are."""
+    return _sized(tokens, table.num_embeddings, table.padding_idx)
+
+
+def _without_alphabet(module: nn.Module, sizes: list[int]) -> tuple[Forward, Tokens | None]:
+    try:
+        forward = discover(module, sizes[0] if sizes else None)
+    except Unrepeatable:
+        raise
+    except InputError as error:
+        # It may make one-hot vectors itself, or shift its ids past a padding row.
+        for size in [sizes[0] - 1] if sizes else input_widths(module)[:1]:
+            with suppress(InputError):
+                return discover(module, max(size, 1)), numbered_tokens(max(size, 1))
+        raise InputError(
+            f"{error} If it reads symbols, pass {flag('alphabet')}."
+        ) from error.__cause__
+    return forward, numbered_tokens(sizes[0]) if sizes else None
+
+
+def _lookups(forward: Forward, ids: torch.Tensor) -> list[Lookup]:
+    with recording(forward.module) as record:
+        forward(ids)
+    return record.lookups
+
+
+def _fitted(forward: Forward, tokens: Tokens) -> Tokens:
+    """Checks the alphabet's size, and sees which special tokens the module adds itself."""
+    first, last = (torch.full((1, 5), row) for row in (tokens.rows[0], tokens.rows[-1]))
+    lookups = _lookups(forward, first)
+    # A table of positions is looked up alike for every input.
+    varied = [
+        one for one, other in zip(lookups, _lookups(forward, last), strict=False) if one != other
+    ]
+    if not varied:
+        return tokens
+    table = varied[0]
+    seen = {index for lookup in lookups if lookup.rows == table.rows for index in lookup.ids}
+    for role in ("start", "end"):
+        if getattr(tokens, role) in seen and tokens.rows[0] in seen:
+            tokens = tokens.added_by_forward(role)
+    if tokens.size < table.rows and seen != {tokens.rows[0]}:
+        every = torch.arange(tokens.size * 5).reshape(-1, 5) // 5
+        used = {i for one in _lookups(forward, every) if one.rows == table.rows for i in one.ids}
+        if len(used - {table.padding}) == table.rows - (table.padding is not None):
+            return tokens
+        raise tokens.wrong_size(table.rows, "the embedding")
+    return _sized(tokens, table.rows, table.padding)
+
+
+def _sized(tokens: Tokens, rows: int, padding: int | None) -> Tokens:
+    if padding is not None and tokens.size == rows - 1:
+        return tokens.around_padding(padding)
+    if tokens.size != rows:
+        raise tokens.wrong_size(rows, "the embedding")
+    if padding not in tokens.rows:
+        return tokens
+    symbol = tokens.vocabulary.symbols[tokens.rows.index(padding)]
+    note = (
+        f"{symbol!r} is an ordinary symbol, though it is the embedding's padding_idx. If it is "
+        f"padding, pass {flag('pad', symbol)}."
+    )
+    return replace(tokens, notes={**tokens.notes, "padding_idx": note})

@@ -1,0 +1,308 @@
+import copy
+import random
+import threading
+
+import numpy as np
+import pytest
+import torch
+from contracts import check_contracts
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from torch import nn
+from torch.testing import assert_close
+from user_models import EXAMPLES, RECURRENT, TRACEABLE, Net, OneHot, gru, lstm, seeded
+
+from nerode import InputError, Recurrent, Traceable, trace, wrap
+
+WORDS = ["a", "cb", "abcab", "bbbbbbb", "cabbacaabcb" * 3]
+
+
+def ids(word, first=0):
+    return torch.tensor([[first + "abc".index(symbol) for symbol in word]])
+
+
+def assert_logits(model, module, call=lambda module, x: module(x), encode=ids, slack=1e-4):
+    with torch.no_grad():
+        expected = torch.cat([call(module.eval(), encode(word)).reshape(1, -1) for word in WORDS])
+    assert_close(model.logits(WORDS), expected, atol=slack, rtol=slack, check_dtype=False)
+
+
+@pytest.mark.parametrize("name", EXAMPLES)
+def test_a_module_gives_its_own_answers_under_the_strongest_contract(name):
+    build, call = EXAMPLES[name]
+    module = seeded(build)
+
+    model = wrap(module, "abc")
+
+    assert_logits(model, module, call)
+    assert isinstance(model, Recurrent) == (name in RECURRENT), model.assumptions
+    assert isinstance(model, Traceable) == (name in RECURRENT | TRACEABLE), model.assumptions
+    assert ("black box" in model.assumptions[0]) != isinstance(model, Traceable)
+    check_contracts(model)
+
+
+@settings(max_examples=12)
+@given(
+    kind=st.sampled_from([nn.RNN, nn.GRU, nn.LSTM]),
+    hidden=st.integers(1, 7),
+    depth=st.integers(1, 3),
+    outputs=st.integers(1, 7),
+    seed=st.integers(0, 99),
+)
+def test_sizes_that_coincide_with_a_batch_or_a_length_confuse_nothing(
+    kind, hidden, depth, outputs, seed
+):
+    module = seeded(
+        lambda: Net(rnn=kind(4, hidden, depth, batch_first=True), head=nn.Linear(hidden, outputs)),
+        seed,
+    )
+    model = wrap(module, "abc")
+    assert isinstance(model, Recurrent)
+    assert_logits(model, module)
+
+
+def test_a_chaotic_network_is_not_mistaken_for_a_mismatch():
+    module = seeded(lambda: Net(rnn=nn.RNN(4, 64, batch_first=True), head=nn.Linear(64, 2)))
+    long = ids("abc" * 100)
+    assert (module(long) - copy.deepcopy(module).double()(long)).abs().max() > 0.1
+
+    assert isinstance(wrap(module, "abc"), Recurrent)
+
+
+def test_the_empty_string_is_judged_from_the_start_state():
+    module = seeded(RECURRENT["trained_start"][0])
+    model, expected = wrap(module, "abc"), module.head(module.h0[-1]).detach()
+
+    assert_close(model.logits(["", "ab"])[:1], expected)
+    assert_close(model.score_source([[]]), expected)
+
+
+def test_score_source_runs_the_forward_pass():
+    lengths = []
+
+    def run(net, x):
+        lengths.append(x.shape[1])
+        return net.head(net.last(x))
+
+    model = wrap(seeded(lambda: Net(run)), "abc")
+    lengths.clear()
+    model.score([[0, 1]])
+    model.score_source([[0, 1, 2], [1], [2, 2, 2]])
+
+    assert sorted(lengths) == [1, 3]
+
+
+def test_a_black_box_says_why_and_what_it_does_with_the_empty_string():
+    pooled = wrap(seeded(EXAMPLES["mean"][0]), "abc")
+    bag_module = seeded(EXAMPLES["bag_of_symbols"][0])
+    bag = wrap(bag_module, "abc")
+
+    assert "other than the last state" in pooled.assumptions[0]
+    assert not pooled.judges_empty
+    assert pooled.logits([""]).argmax() == 0
+    assert any("rejected by convention" in note for note in pooled.assumptions)
+    assert bag.judges_empty
+    assert_close(bag.logits([""])[0], bag_module.head.bias.detach())
+    assert "LayerNorm" in wrap(seeded(EXAMPLES["layer_norm"][0]), "abc").assumptions[0]
+    with pytest.raises(InputError, match="Traceable"):
+        trace(pooled, ["a"])
+
+
+def test_logits_that_happen_to_lie_between_0_and_1_are_not_taken_for_probabilities():
+    module = seeded(
+        lambda: Net(lambda net, x: net.head(net.states(x).mean(1)), head=nn.Linear(6, 1))
+    )
+    nn.init.constant_(module.head.weight, 0.01)
+    nn.init.constant_(module.head.bias, 0.3)
+    assert_logits(wrap(module, "abc"), module)
+
+
+@pytest.mark.parametrize("name", ["gru", "mean"])
+@pytest.mark.parametrize(
+    ("alphabet", "options"),
+    [
+        ("<pad>,<s>,</s>,a,b,c", {}),
+        ("[PAD],<BOS>,<EOS>,a,b,c", {}),
+        ("_^$abc", {"pad": "_", "start": "^", "end": "$"}),
+    ],
+)
+def test_start_and_end_tokens_frame_every_input(name, alphabet, options):
+    module = seeded(lambda: Net(seeded(EXAMPLES[name][0]).run, symbols=6))
+    model = wrap(module, alphabet, **options)
+
+    def framed(word):
+        return torch.cat([torch.tensor([[1]]), ids(word, 3).long(), torch.tensor([[2]])], 1)
+
+    assert model.alphabet == ("a", "b", "c")
+    assert_logits(model, module, encode=framed)
+    assert_close(model.logits([""]), module(framed("")).detach())
+    assert any("By its name" in note for note in model.assumptions) == (not options)
+    check_contracts(model)
+
+
+def test_tokens_that_the_forward_pass_adds_are_not_fed_twice():
+    module = seeded(RECURRENT["frames_itself"][0])
+    model = wrap(module, "a,b,c,<s>,</s>")
+
+    assert isinstance(model, Recurrent)
+    assert_logits(model, module)
+    assert "The forward pass adds the start token itself." in model.assumptions
+
+
+def test_a_conventional_token_can_be_switched_off():
+    module = seeded(lambda: Net(symbols=4))
+    assert_logits(wrap(module, "a,b,c,<s>", start=""), module)
+
+
+def test_an_alphabet_may_leave_out_the_padding_row():
+    module = seeded(lambda: Net(embed=nn.Embedding(4, 4, padding_idx=0)))
+    assert_logits(wrap(module, "abc"), module, encode=lambda word: ids(word, 1))
+
+
+@pytest.mark.parametrize("build", [Net, OneHot, lambda: OneHot(inside=True)])
+@pytest.mark.parametrize("alphabet", ["ab", "abcd"])
+def test_an_alphabet_of_the_wrong_size_is_refused(build, alphabet):
+    with pytest.raises(InputError, match=f"covers {len(alphabet)} ids, but .* has 3"):
+        wrap(seeded(build), alphabet)
+
+
+@pytest.mark.parametrize("build", [Net, lambda: OneHot(inside=True), EXAMPLES["mean"][0]])
+def test_without_an_alphabet_text_is_refused_with_the_remedy(build):
+    model = wrap(seeded(build))
+    with pytest.raises(InputError, match="--alphabet"):
+        model.logits(["a"])
+
+
+def test_real_valued_inputs_need_no_alphabet():
+    module = seeded(OneHot)
+    model, values = wrap(module), torch.linspace(-2, 2, 12).reshape(4, 3)
+
+    assert isinstance(model, Recurrent)
+    assert_close(model.logits([values])[0], module(values[None]).detach())
+    check_contracts(model, features=3)
+
+
+def test_a_projected_lstm_has_a_state_of_two_sizes():
+    model = wrap(
+        seeded(lambda: Net(rnn=nn.LSTM(4, 8, proj_size=2, batch_first=True), head=nn.Linear(2, 2))),
+        "abc",
+    )
+    x = model.embed(torch.tensor([0]))
+    jacobian = torch.func.jacfwd(lambda state: model.step(state[None], x)[0])(model.initial(1)[0])
+
+    assert dict(model.layout) == {"layer0.h": slice(0, 2), "layer0.c": slice(2, 10)}
+    assert jacobian.shape == (10, 10)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "slack"), [(torch.float64, 1e-10), (torch.float16, 0.02), (torch.bfloat16, 0.1)]
+)
+def test_other_precisions_work(dtype, slack):
+    module = seeded(Net).to(dtype)
+    model = wrap(module, "abc")
+
+    assert isinstance(model, Recurrent)
+    assert_logits(model, module, slack=slack)
+    assert_close(model.score_source([[0, 1]]), module(ids("ab")).detach(), check_dtype=False)
+    assert model._stepper().start.dtype == np.float32
+
+
+def _fails_on_long_inputs(net, x):
+    random.random(), np.random.rand(), torch.rand(1)
+    if x.shape[1] > 100:
+        raise KeyError("too long")
+    return net.head(net.last(x))
+
+
+@pytest.mark.parametrize("run", [None, _fails_on_long_inputs])
+def test_a_module_in_train_mode_is_left_unchanged_even_when_it_raises(run):
+    module = seeded(lambda: Net(run, lstm(num_layers=2, dropout=0.5), lock=threading.Lock()))
+    module.embed.weight.requires_grad_(False)
+    module.head.eval()
+    module.cached = module(ids("ab"))  # A tensor with a history cannot be deep-copied.
+
+    def snapshot():
+        return (
+            [(p.tolist(), p.requires_grad, p.grad) for p in module.parameters()],
+            [(m.training, len(m._forward_hooks), sorted(vars(m))) for m in module.modules()],
+            (random.getstate(), np.random.get_state()[1].tolist(), np.random.get_state()[2]),
+            (torch.get_rng_state().tolist(), torch.is_grad_enabled()),
+        )
+
+    before = snapshot()
+    model = wrap(module, "abc")
+    model.score_source([[0, 1]])
+    if run:
+        with pytest.raises(InputError, match=r"KeyError: 'too long' \(test_wrap_modules.py, line"):
+            model.logits(["a" * 101])
+
+    assert snapshot() == before
+    assert_logits(model, module)
+
+
+def test_later_training_does_not_reach_the_model():
+    module = seeded(Net)
+    model = wrap(module, "abc")
+    before = model.score_source([[0, 1]])
+    nn.init.zeros_(module.head.weight)
+
+    assert_close(model.score([[0, 1]]), before)
+    assert torch.equal(model.score_source([[0, 1]]), before)
+
+
+class NeedsMore(Net):
+    def forward(self, x, temperature):
+        return self.head(self.last(x)) / temperature
+
+
+@pytest.mark.parametrize(
+    ("build", "message"),
+    [
+        (lambda: Net(lambda net, x: net.head(functional_dropout(net.last(x)))), "two answers"),
+        (lambda: Net(lambda net, x: 1 / 0), "ZeroDivisionError.*test_wrap_modules.py"),
+        (lambda: Net(lambda net, x: "yes"), "returned 'yes'"),
+        (lambda: nn.ModuleList([nn.Embedding(3, 4), gru()]), "neither a forward nor a step"),
+        (NeedsMore, "needs 'temperature'"),
+    ],
+)
+def test_a_module_that_cannot_be_scored_is_refused_with_the_cause(build, message):
+    with pytest.raises(InputError, match=message):
+        wrap(seeded(build), "abc")
+
+
+def functional_dropout(values):
+    return nn.functional.dropout(values, 0.5)
+
+
+def test_weights_that_are_not_finite_are_named():
+    module = seeded(Net)
+    module.head.bias.data[0] = torch.nan
+    with pytest.raises(InputError, match=r"'head\.bias'.*diverged"):
+        wrap(module, "abc")
+
+
+def test_wrappers_for_parallel_training_are_looked_through():
+    module = seeded(Net)
+    assert isinstance(wrap(nn.DataParallel(module), "abc"), Recurrent)
+
+
+def test_a_model_is_returned_as_it_is():
+    model = wrap(seeded(Net), "abc")
+    assert wrap(model) is model
+
+
+@pytest.mark.parametrize(
+    ("thing", "message"), [(Net, "is a class"), (3, "cannot be wrapped"), ("a.pt", "nerode.load")]
+)
+def test_what_is_no_model_is_refused(thing, message):
+    with pytest.raises(InputError, match=message):
+        wrap(thing, "abc")
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+def test_a_copy_can_run_on_another_device():
+    module = seeded(Net)
+    logits = wrap(module, "abc", device="cuda").logits(["abc"])
+
+    assert logits.is_cuda
+    assert_close(logits.cpu(), module(ids("abc")).detach(), atol=1e-5, rtol=1e-5)
