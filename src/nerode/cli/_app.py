@@ -7,6 +7,8 @@ import typer
 
 from nerode.cli._data import data
 from nerode.cli._extract import extract
+from nerode.cli._inspect import inspect
+from nerode.cli._predict import predict
 from nerode.storage._errors import InputError
 from nerode.storage._version import VERSION
 
@@ -21,6 +23,8 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command()(extract)
+app.command()(inspect)
+app.command()(predict)
 app.add_typer(data, name="data")
 
 
