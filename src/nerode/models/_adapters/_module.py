@@ -20,14 +20,14 @@ from nerode.models._adapters._forward import Forward, precision
 from nerode.models._adapters._options import Options, usable_device
 from nerode.models._adapters._outputs import guess_scale, verdict_notes
 from nerode.models._adapters._recognise import check_finite
-from nerode.models._adapters._recording import RECURRENT
+from nerode.models._adapters._recording import RECURRENT, recording
 from nerode.models._adapters._structure import structures, watch
 from nerode.models._adapters._tokens import Tokens, read_tokens
 from nerode.models._adapters._user_code import private_copy
 from nerode.models._adapters._wiring import find_step, wirings
 from nerode.models._network import Network
 from nerode.models._network_model import Source, as_model
-from nerode.storage._errors import InputError
+from nerode.storage._errors import InputError, preview
 
 
 def wrap_module(original: nn.Module, options: Options) -> Scorer:
@@ -145,9 +145,23 @@ def _unchecked_cell(
     cell = CustomCell(wiring, tokens)
     absent = type(module).forward is nn.Module.forward
     why = "there is no forward pass." if absent else f"the forward pass could not be run. {error}"
-    notes = tokens.assumptions if tokens else ()
+    notes = [*_unused_weights(module, cell), *(tokens.assumptions if tokens else ())]
     cell.assumptions = (*wiring.notes, *notes, f"The steps were checked against nothing, as {why}")
     return cell
+
+
+def _unused_weights(module: nn.Module, cell: CustomCell) -> list[str]:
+    """Warns of weights that play no part, as a first state under an unusual name would not."""
+    with recording(module) as record:
+        cell.score([torch.zeros(1, cell.features) if cell.features else [0]])
+    start = cell.initial(1)
+    unused = [
+        name
+        for name, weights in module.named_parameters()
+        if id(weights) not in record.touched and not torch.isin(weights, start).all()
+    ]
+    advice = "If that is the first state, give the module an `initial(batch)` method."
+    return [f"No step or readout uses {preview(unused)}. {advice}"] if unused else []
 
 
 def _backing(source: ModuleSource, model: Scorer) -> tuple[Source, list[str]]:

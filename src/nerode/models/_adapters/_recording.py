@@ -51,6 +51,7 @@ class Recording(TorchFunctionMode):
         recurrent: Every call of a recurrent module, in order.
         head: The linear maps since the last of those calls.
         last_operations: The names of the operations since the last linear map.
+        touched: The `id` of everything that an operation was given.
     """
 
     def __init__(self) -> None:
@@ -59,6 +60,7 @@ class Recording(TorchFunctionMode):
         self.recurrent: list[RecurrentCall] = []
         self.head: list[LinearCall] = []
         self.last_operations: set[str] = set()
+        self.touched: set[int] = set()
 
     def __torch_function__(
         self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
@@ -67,6 +69,7 @@ class Recording(TorchFunctionMode):
         result = func(*args, **kwargs)
         name = getattr(func, "__name__", "")
         self.last_operations.add(name)
+        self.touched.update(map(id, leaves([args, kwargs])))
         if name == "linear":
             given = dict(zip(("input", "weight", "bias"), args, strict=False)) | kwargs
             dense = Dense(given["weight"], given.get("bias"))

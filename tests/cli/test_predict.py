@@ -1,0 +1,163 @@
+import gzip
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+from safetensors.torch import save_file
+from typer.testing import CliRunner
+from user_models import Net, OneHot, seeded
+
+from nerode import DFA, InputError, wrap
+from nerode.cli import _predict_inputs
+from nerode.cli._app import app
+from nerode.models._folder import save_folder
+from nerode.models._network_model import as_model
+
+LINES = ["abc", "", "c", "bbaca", ""]
+
+
+def predict(*arguments, stdin=None):
+    return CliRunner().invoke(app, ["predict", *map(str, arguments)], input=stdin)
+
+
+def answer(*arguments, stdin=None):
+    result = predict(*arguments, "--json", stdin=stdin)
+    assert result.exit_code == 0, result.exception
+    return json.loads(result.stdout)
+
+
+def refusal(*arguments, stdin=None):
+    result = predict(*arguments, "--json", stdin=stdin)
+    assert isinstance(result.exception, InputError), result.exception
+    assert result.stdout == ""
+    return str(result.exception)
+
+
+@pytest.fixture
+def weights(tmp_path):
+    save_file(seeded(Net).state_dict(), tmp_path / "net.safetensors")
+    return tmp_path / "net.safetensors"
+
+
+def folder(tmp_path, module, **fields):
+    model = wrap(module, "abc")
+    save_folder(as_model(model.network, model.vocabulary, **fields), tmp_path / "model")
+    return tmp_path / "model"
+
+
+def expected_logits(module, line):
+    ids = torch.tensor([["abc".index(symbol) for symbol in line]])
+    return (module(ids)[0] if line else module.head.bias).detach().numpy()
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "\n".join(LINES).encode() + b"\n",
+        "".join(f"{line} \t\r\n" for line in LINES).encode("utf-8-sig"),
+        "".join(f"{line}\r" for line in LINES).encode("utf-16"),
+        gzip.compress("\n".join(LINES).encode() + b"\n", mtime=0),
+    ],
+)
+def test_each_line_gets_the_networks_answer_in_order(weights, tmp_path, content, monkeypatch):
+    monkeypatch.setattr(_predict_inputs, "_BATCH_INPUTS", 2)
+    (tmp_path / "in.txt").write_bytes(content)
+    expected = np.array([expected_logits(seeded(Net), line) for line in LINES])
+
+    for file in (tmp_path / "in.txt", "-"):
+        found = answer(weights, file, "--alphabet", "a,b,c", stdin=content)["predictions"]
+        assert [one["label"] for one in found] == expected.argmax(1).tolist()
+        np.testing.assert_allclose([one["logits"] for one in found], expected, atol=1e-5)
+
+
+def test_plain_output_has_a_row_for_each_input_and_assumptions_go_to_standard_error(weights):
+    result = predict(weights, "-", "--alphabet", "abc", stdin="ab\n\n")
+    bias = seeded(Net).head.bias
+
+    assert result.stdout.split("\n")[1:] == [f"{bias.argmax()}\t{bias[0]:.4f} {bias[1]:.4f}", ""]
+    assert "class 1 accepts" in result.stderr
+
+
+def test_an_empty_file_has_no_predictions(weights):
+    assert answer(weights, "-", "--alphabet", "abc", stdin="")["predictions"] == []
+
+
+def test_bad_input_is_named_and_leaves_no_half_result(weights, tmp_path, monkeypatch):
+    monkeypatch.setattr(_predict_inputs, "_BATCH_INPUTS", 2)
+    monkeypatch.setattr(_predict_inputs, "MAX_LINE", 10)
+    (file := tmp_path / "in.txt").write_text("a\nb\nc\nabx\n")
+
+    assert "in.txt, line 4: 'x' (symbol 3)" in refusal(weights, file, "--alphabet", "abc")
+    assert "--alphabet" in refusal(weights, file)
+    assert "no such file" in refusal(weights, tmp_path / "none", "--alphabet", "abc")
+    assert "line 1: longer" in refusal(weights, "-", "--alphabet", "abc", stdin="a" * 11)
+
+
+def test_the_rate_of_unknown_words_is_reported(weights):
+    arguments = weights, "-", "--alphabet", "<unk>,good,bad"
+    text = "good film\nbad bad\n"
+
+    assert answer(*arguments, stdin=text)["unknown_rate"] == 0.25
+    assert "25.0% of the tokens were unknown" in predict(*arguments, stdin=text).stderr
+
+
+def test_a_model_with_label_names_gives_the_name(tmp_path):
+    module = seeded(lambda: Net(head=torch.nn.Linear(6, 1)))
+    model = folder(tmp_path, module, task="classifier", labels=["no", "yes"])
+    lines = [a + b + c for a in "abc" for b in "abc" for c in "abc"]
+    expected = ["yes" if expected_logits(module, line) > 0 else "no" for line in lines]
+
+    found = answer(model, "-", stdin="\n".join(lines))["predictions"]
+    assert [one["label"] for one in found] == expected
+
+
+def test_a_tagger_labels_each_token(tmp_path):
+    module = seeded(Net)
+    model = folder(tmp_path, module, task="tagger", labels=["X", "Y"])
+    expected = [
+        ["XY"[expected_logits(module, line[: end + 1]).argmax()] for end in range(len(line))]
+        for line in LINES
+    ]
+
+    found = answer(model, "-", stdin="\n".join(LINES) + "\n")["predictions"]
+    assert [one["label"] for one in found] == expected
+
+
+def test_a_real_valued_model_reads_an_array(tmp_path):
+    module, model, file = seeded(OneHot), tmp_path / "real.pt", tmp_path / "in.npy"
+    torch.save(module.state_dict(), model)
+    values = np.random.default_rng(0).normal(size=(2, 5, 3))
+    np.save(file, values)
+
+    found = [one["logits"][0] for one in answer(model, file)["predictions"]]
+    np.testing.assert_allclose(found, module(torch.tensor(values).float()).detach(), atol=1e-5)
+    assert ".npy file of shape (inputs, length, 3)" in refusal(model, "-", stdin="a")
+    values[1, 2, 0] = np.nan
+    np.save(file, values)
+    assert "in.npy, input 2" in refusal(model, file)
+    np.save(file, values[..., :2])
+    assert "shape (2, 5, 2)" in refusal(model, file)
+
+
+def test_what_the_users_code_prints_stays_out_of_the_json(tmp_path):
+    (tmp_path / "f.py").write_text("print(1)\ndef f(word):\n    print(2)\n    return 'b' in word\n")
+    found = answer(f"{tmp_path}/f.py:f", "-", "--alphabet", "ab", stdin="ab\na\n")["predictions"]
+    assert [one["label"] for one in found] == [1, 0]
+
+
+def test_an_automaton_predicts_without_torch(tmp_path):
+    DFA.from_regex("(ab)*", "ab").save(path := tmp_path / "a.dot")
+    code = (
+        "import sys; from nerode.cli._app import app\n"
+        f"app(['predict', {str(path)!r}, '-'], standalone_mode=False)\n"
+        "assert 'torch' not in sys.modules"
+    )
+    result = subprocess.run(
+        [sys.executable, "-c", code], input="abab\n\naba\n", text=True, capture_output=True
+    )
+
+    assert (result.returncode, result.stdout) == (0, "1\n1\n0\n"), result.stderr
+    assert "Standard input, line 2: 'c'" in refusal(path, "-", stdin="ab\nc\n")

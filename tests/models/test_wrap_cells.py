@@ -1,0 +1,236 @@
+from types import SimpleNamespace
+
+import pytest
+import torch
+from contracts import check_contracts
+from torch import nn
+from torch.testing import assert_close
+from user_models import seeded
+
+from nerode import InputError, Recurrent, wrap
+
+
+class Leaky(nn.Module):
+    """Has only `step`; `expected` is how the tests run it."""
+
+    def __init__(self):
+        super().__init__()
+        self.table, self.mix, self.out = nn.Embedding(3, 4), nn.Linear(10, 6), nn.Linear(6, 2)
+
+    def advance(self, h, x):
+        return 0.5 * h + self.mix(torch.cat([x, h], -1)).tanh()
+
+    def step(self, state, x):
+        return self.advance(state, x)
+
+    def first(self, batch):
+        return torch.zeros(batch, 6)
+
+    def expected(self, ids):
+        h = self.first(len(ids))
+        for x in self.table(ids).unbind(1):
+            h = self.advance(h, x)
+        return self.out(h)
+
+
+class InputFirst(Leaky):
+    def step(self, x, h):
+        return self.advance(h, x)
+
+
+class Nameless(Leaky):
+    forward = Leaky.expected
+
+    def step(self, one, other):
+        return self.advance(other, one)
+
+
+class EmbedsItself(Leaky):
+    def step(self, token, hidden=None):
+        hidden = self.advance(hidden, self.table(token))
+        return self.out(hidden), hidden
+
+    def readout(self, state):
+        return self.out(state)
+
+
+class Declared(Leaky):
+    def __init__(self):
+        super().__init__()
+        self.h0 = nn.Parameter(torch.zeros(6))
+
+    def first(self, batch):
+        return self.h0.expand(batch, -1)
+
+
+class Complete(Leaky):
+    def __init__(self):
+        super().__init__()
+        self.layout = {"fast": 2, "slow": 4}
+
+    def first(self, batch):
+        return torch.ones(batch, 6)
+
+    initial = first
+
+    def embed(self, ids):
+        return 2 * self.table(ids)
+
+    def step(self, state, x):
+        return self.advance(state, x / 2)
+
+    def readout(self, state):
+        return self.out(state)
+
+
+class Pair(nn.Module):
+    """One-hot inputs and a tuple for a state."""
+
+    def __init__(self):
+        super().__init__()
+        self.gates, self.head = nn.Linear(8, 10), nn.Sequential(nn.Dropout(), nn.Linear(5, 1))
+
+    def step(self, x, state):
+        h, c = state
+        keep, new = self.gates(torch.cat([x, h], 1)).chunk(2, 1)
+        c = keep.sigmoid() * c + new.tanh()
+        return c.tanh(), c
+
+    def expected(self, ids):
+        state = (torch.zeros(len(ids), 5),) * 2
+        for x in torch.eye(3)[ids].unbind(1):
+            state = Pair.step(self, x, state)
+        return self.head(state[0])
+
+
+class Spread(Pair):
+    def step(self, x, h, c):
+        return super().step(x, (h, c))
+
+
+class Inner(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.layers = nn.ModuleList([nn.Linear(10, 6), nn.Linear(12, 6)])
+
+    def initial(self, batch):
+        return torch.full((2, batch, 6), 0.25)
+
+    def step(self, x, state):
+        lower = self.layers[0](torch.cat([x, state[0]], 1)).sin()
+        return torch.stack([lower, self.layers[1](torch.cat([lower, state[1]], 1)).sigmoid()])
+
+
+class Outer(nn.Module):
+    """The cell is a part of the model, and its state has the batch on its second axis."""
+
+    def __init__(self):
+        super().__init__()
+        self.table, self.cell = nn.Embedding(3, 4), Inner()
+        self.hidden, self.out = nn.Linear(6, 3), nn.Linear(3, 2)
+
+    def forward(self, ids):
+        state = self.cell.initial(len(ids))
+        for x in self.table(ids).unbind(1):
+            state = self.cell.step(x, state)
+        return self.out(self.hidden(state[-1]).tanh())
+
+    expected = forward
+
+
+def assert_answers(model, module):
+    for ids in ([], [1], [2, 0, 1, 1, 0, 2] * 4):
+        expected = module.eval().expected(torch.tensor([ids], dtype=torch.long)).detach()
+        assert_close(model.score([ids]), expected, atol=1e-5, rtol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "build", [Leaky, InputFirst, Nameless, EmbedsItself, Declared, Complete, Pair, Spread, Outer]
+)
+def test_a_custom_cell_needs_only_step(build):
+    module = seeded(build)
+    model = wrap(module, "abc")
+
+    assert module.training
+    assert isinstance(model, Recurrent), model.assumptions
+    assert_answers(model, module)
+    checked = any("It matches" in note for note in model.assumptions)
+    assert checked == (build in (Nameless, Outer))
+    assert checked != any("checked against nothing" in note for note in model.assumptions)
+    if build is not EmbedsItself:  # Ids have no derivative.
+        check_contracts(model)
+
+
+def test_the_parts_of_the_state_are_named():
+    assert list(wrap(seeded(Complete), "abc").layout) == ["fast", "slow"]
+    assert list(wrap(seeded(Pair), "abc").layout) == ["layer0.h", "layer0.c"]
+
+
+def test_weights_that_play_no_part_are_named():
+    def unused(module):
+        return [note for note in wrap(module, "abc").assumptions if "No step" in note]
+
+    module = seeded(Leaky)
+    module.origin = nn.Parameter(torch.ones(6))
+
+    assert "'origin'" in unused(module)[0]
+    assert unused(seeded(Declared)) == []
+
+
+def test_a_cell_reads_start_and_end_tokens():
+    module = seeded(Leaky)
+    model = wrap(module, "<s>,a,</s>")
+
+    assert_close(model.logits(["aa"]), module.expected(torch.tensor([[0, 1, 1, 2]])).detach())
+    check_contracts(model)
+
+
+def test_a_cell_without_an_alphabet_reads_real_values():
+    class Real(Pair):
+        input_size = 3
+
+    module = seeded(Real).eval()
+    model = wrap(module)
+
+    expected = module.expected(torch.tensor([[2, 0]])).detach()
+    assert_close(model.logits([torch.eye(3)[[2, 0]]]), expected)
+    check_contracts(model, features=3)
+
+
+def test_a_plain_object_can_be_a_cell():
+    parity = SimpleNamespace(
+        initial=lambda batch: torch.ones(batch, 1),
+        step=lambda state, x: state * (x[:, :1] - x[:, 1:]),
+        readout=lambda state: state,
+    )
+    assert wrap(parity, "01").logits(["", "1", "101"]).flatten().tolist() == [1, -1, 1]
+
+
+def test_a_step_that_disagrees_with_forward_is_not_trusted():
+    class Stale(Nameless):
+        def step(self, state, x):
+            return 0.9 * self.advance(state, x)
+
+    module = seeded(Stale)
+    model = wrap(module, "abc")
+
+    assert not isinstance(model, Recurrent)
+    assert "its steps do not reproduce its forward pass" in model.assumptions[0]
+    assert_answers(model, module)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda cell: setattr(cell, "spare", nn.Linear(6, 2)), "'out', 'spare' could be it"),
+        (lambda cell: delattr(cell, "out"), "readout"),
+        (lambda cell: setattr(cell, "layout", {"h": 5}), "the state has 6 values"),
+        (lambda cell: delattr(cell, "mix"), "AttributeError.*test_wrap_cells.py"),
+        (lambda cell: setattr(cell, "table", nn.Embedding(7, 4)), "covers 3 ids"),
+    ],
+)
+def test_a_cell_that_cannot_be_wired_says_what_it_lacks(change, message):
+    module = seeded(Leaky)
+    change(module)
+    with pytest.raises(InputError, match=message):
+        wrap(module, "abc")
