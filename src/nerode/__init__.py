@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from nerode.extraction import extract
     from nerode.models._load import load
     from nerode.models._wrap import wrap
+    from nerode.training import evaluate, train
 
 _HOMES: dict[str, str] = {
     "load": "nerode.models._load",
@@ -27,6 +28,8 @@ _HOMES: dict[str, str] = {
     "Traceable": "nerode.core",
     "trace": "nerode.core",
     "extract": "nerode.extraction",
+    "train": "nerode.training",
+    "evaluate": "nerode.training",
     "DFA": "nerode.automata._dfa",
 }
 
@@ -37,10 +40,12 @@ __all__ = [
     "Recurrent",
     "Scorer",
     "Traceable",
+    "evaluate",
     "extract",
     "load",
     "nn",
     "trace",
+    "train",
     "wrap",
 ]
 

@@ -1,0 +1,152 @@
+"""The settings of a run, and the defaults that suit each kind of problem."""
+
+import math
+from typing import Annotated, Any, get_args
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from nerode.models._architecture import Architecture, CellName, Layer
+from nerode.storage._errors import InputError, did_you_mean
+from nerode.training._problem import Problem
+
+_ALIASES = {"rnn": "rnn_tanh", "elman": "rnn_tanh"}
+# By default a run reads about this many symbols at most, whatever the size of the data.
+_STEPS_READ = 50_000_000
+_LONG_INPUT = 64
+
+Count = Annotated[int, Field(ge=1, le=2**31)]
+Share = Annotated[float, Field(ge=0, lt=1)]
+
+
+class Settings(BaseModel):
+    """Everything but the data that decides the weights. `nerode.train` describes each.
+
+    Attributes:
+        average: The epochs over which the weights are averaged, or 0 to use the latest.
+        prefix_loss: Whether the later prefixes of a long input are also trained on its label.
+    """
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    cell: CellName = "gru"
+    hidden: int = Field(default=32, ge=1, le=8192)
+    layers: int = Field(default=1, ge=1, le=64)
+    bidirectional: bool = False
+    trained_initial: bool = False
+    window: int = Field(default=2, ge=1, le=1024)
+    memory_size: int = Field(default=64, ge=1, le=2**16)
+    embedding: int = Field(default=0, ge=0, le=8192)
+    dropout: Share = 0.0
+    word_dropout: Share = 0.0
+    learning_rate: float = Field(default=0.01, gt=0, le=1e30)
+    batch_size: Count = 32
+    clip: float = Field(default=1.0, gt=0)
+    epochs: Count = 1
+    patience: Count = 1
+    average: float = Field(default=0.0, ge=0)
+    prefix_loss: bool = False
+    seed: int = Field(default=0, ge=0, lt=2**63)
+
+
+class Sampling(BaseModel):
+    """The settings that decide how a language is drawn from, or a file is cut up."""
+
+    max_length: int | None = Field(default=None, ge=0, le=100_000)
+    examples: Count | None = None
+    min_count: Count | None = None
+    vocabulary_size: int | None = Field(default=None, ge=2)
+
+
+def checked(schema: type[BaseModel], asked: dict[str, Any]) -> dict[str, Any]:
+    """Returns the arguments that are not None, or says which of them is wrong."""
+    given = {name: value for name, value in asked.items() if value is not None}
+    try:
+        return schema(**given).model_dump(exclude_unset=True)
+    except ValidationError as error:
+        first = error.errors()[0]
+        name = str(first["loc"][0])
+        raise InputError(
+            f"--{name.replace('_', '-')} ({name} in Python) is {first['input']!r}. "
+            f"{first['msg'].replace('Input should', 'It should')}."
+        ) from None
+
+
+def checked_settings(asked: dict[str, Any], pooling: str | None) -> dict[str, Any]:
+    """As `checked`, and also refuses an option that the cell would ignore."""
+    cell = str(asked["cell"]).lower()
+    cell = _ALIASES.get(cell, cell)
+    if cell not in get_args(CellName):
+        hint = did_you_mean(cell, get_args(CellName))
+        raise InputError(f"There is no cell {asked['cell']!r}. {hint}")
+    if pooling not in (None, "ifo", "fo"):
+        raise InputError(f"There is no pooling {pooling!r}. Use ifo or fo.")
+    if not cell.startswith("qrnn") and (pooling or asked["window"] is not None):
+        raise InputError(f"--window and --pooling are for a QRNN, not {cell}. Add --cell qrnn.")
+    if cell not in ("stack", "tape") and asked["memory_size"] is not None:
+        raise InputError(f"--memory-size is for a stack or a tape, not {cell}. Leave it out.")
+    cell = {None: cell, "ifo": "qrnn", "fo": "qrnn_fo"}[pooling]
+    return checked(Settings, asked | {"cell": cell})
+
+
+def settle(given: dict[str, Any], problem: Problem) -> Settings:
+    """Fills what the user left open with defaults for this problem."""
+    if given.get("bidirectional") and problem.kind == "language_model":
+        raise InputError("A language model must not see what it predicts. Drop --bidirectional.")
+    if given.get("word_dropout") and not problem.is_prose:
+        raise InputError(
+            "--word-dropout turns words into the unknown token, and this task has none. "
+            "Leave it out."
+        )
+    fields = _defaults(problem) | given
+    if fields.get("bidirectional") or fields["cell"] == "tape":
+        fields["prefix_loss"] = False
+    train = problem.train
+    updates = math.ceil(len(train) / fields["batch_size"])
+    # A formal language is often learned all at once, after a long plateau.
+    waited = 300 if problem.is_prose else 2000
+    fields.setdefault("patience", min(max(math.ceil(waited / updates), 3), 60))
+    # Each symbol costs more where it is scored against a whole vocabulary.
+    cost = (len(train.inputs) + len(train)) * (1 + problem.outputs // 200)
+    fields.setdefault("epochs", min(max(_STEPS_READ // cost, 4), 300))
+    return Settings(**fields)
+
+
+def _defaults(problem: Problem) -> dict[str, Any]:
+    if problem.kind == "language_model" and problem.is_prose:
+        sizes = {"hidden": 128, "embedding": 64, "batch_size": 32}
+        return sizes | {"dropout": 0.1, "learning_rate": 0.005, "average": 0.25}
+    if problem.is_prose:
+        whole = problem.train.per == "sequence"
+        return {
+            "hidden": 64,
+            "embedding": 64,
+            "batch_size": 32,
+            "dropout": 0.3,
+            "word_dropout": 0.3 if whole else 0.05,
+            "learning_rate": 0.004,
+            "average": 1.0,
+            "prefix_loss": whole and bool(problem.train.lengths.mean() >= _LONG_INPUT),
+        }
+    symbols = len(problem.vocabulary.symbols) if problem.vocabulary else 0
+    return {"hidden": 32, "embedding": symbols and min(max(symbols, 8), 32), "batch_size": 64}
+
+
+def architecture_for(problem: Problem, settings: Settings) -> Architecture:
+    """Describes the network that these settings ask for."""
+    layer = Layer(
+        cell=settings.cell,
+        hidden=settings.hidden,
+        bidirectional=settings.bidirectional,
+        window=settings.window,
+        memory_size=settings.memory_size,
+    )
+    vocabulary = problem.vocabulary
+    return Architecture(
+        input="real" if vocabulary is None else "embedding" if settings.embedding else "one_hot",
+        input_size=len(vocabulary.symbols) if vocabulary else problem.train.inputs.shape[1],
+        embedding_size=settings.embedding or None,
+        layers=(layer,) * settings.layers,
+        trained_initial=settings.trained_initial,
+        dropout=settings.dropout,
+        outputs=problem.outputs,
+    )
