@@ -54,6 +54,8 @@ def plain_backward(
             for output, grad in zip(function(*views), grads, strict=True)
             if grad is not None and output.requires_grad
         ]
+    if not pairs:
+        return [None] * len(inputs)
     wanted = [view for view in views if view is not None and view.requires_grad]
     outputs, given = [pair[0] for pair in pairs], [pair[1] for pair in pairs]
     found = iter(

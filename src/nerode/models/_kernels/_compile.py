@@ -31,11 +31,11 @@ def compile_kernel(function: Kernel, variant: str, *arguments: types.Type) -> Ke
         variant: What tells it from other closures of the same function, such as the cell.
         *arguments: The types of its arguments.
     """
-    # Numba names a cache file after the function and watches only the function's own source file.
-    # A name for each variant also keeps processes that compile at once out of each other's files.
-    function.__qualname__ = f"{function.__name__}_{variant}_{_fingerprint()}"
     options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
     try:
+        # Numba names a cache file after the function and watches only that function's source file.
+        # A name for each variant also keeps processes that compile at once out of each other's way.
+        function.__qualname__ = f"{function.__name__}_{variant}_{_fingerprint()}"
         return numba.njit(arguments, cache=True, **options)(function)
     except (RuntimeError, OSError):  # No folder for the cache can be written.
         return numba.njit(arguments, **options)(function)
@@ -50,6 +50,7 @@ def processor_features() -> frozenset[str]:
 
 @cache
 def _fingerprint() -> str:
+    """Changes with the processor, and with the modules whose code the kernels include."""
     digest = hashlib.sha256(" ".join(sorted(processor_features())).encode())
     for name in ("_simd", "_memory", "_matmul", "_packing", "_equations"):
         digest.update(Path(__file__).with_name(f"{name}.py").read_bytes())

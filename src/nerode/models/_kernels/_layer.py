@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -118,7 +119,7 @@ def _backward(
     # In a fixed order, so that the rounding does not depend on which thread finished first.
     for other in sums[1:] if trained else ():
         for total, more in zip(sums[0], other, strict=True):
-            total += more
+            np.add(total.numpy(), more.numpy(), out=total.numpy())
     return d_x, *sums[0], *d_initial
 
 
@@ -131,7 +132,9 @@ def _shares(schedule: Schedule, weight_ih: Tensor, weight_hh: Tensor) -> list[tu
 def _rows(x: Tensor, schedule: Schedule, width: int) -> Tensor:
     """Room for `width` values at each of x's rows, with zeros on padding."""
     rows = empty(x, (*x.shape[:-1], width))
-    return rows.zero_() if schedule.rows > len(schedule.places) else rows
+    if schedule.rows > len(schedule.places):
+        rows.numpy().fill(0)  # In NumPy, as torch would wake its threads, even after a fork.
+    return rows
 
 
 def _pair(state: Sequence[Tensor | None]) -> tuple[int, int]:

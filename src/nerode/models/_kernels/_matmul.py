@@ -6,6 +6,7 @@ beside it. In the products, a matrix is a pointer and a row stride, and every ro
 needs room for `padded(columns)` values.
 """
 
+import platform
 from typing import Any, NamedTuple
 
 from llvmlite import ir
@@ -16,8 +17,8 @@ from numba.extending import intrinsic
 from nerode.models._kernels._simd import FLOATS, LANES, Row, Vector, broadcast
 
 TILE_ROWS = 4
-# Sums, weights and one input must fit in the registers: 32 with AVX-512, 16 with AVX2.
-_PANEL_VECTORS = 4 if LANES == 16 else 3
+# Sums, weights and one input must fit in the registers: 32 with AVX-512 and on Arm, else 16.
+_PANEL_VECTORS = 4 if LANES == 16 or platform.machine().lower() in ("aarch64", "arm64") else 3
 PANEL = _PANEL_VECTORS * LANES
 _INDEX = ir.IntType(64)
 _SHAPE = types.UniTuple(types.int64, 3)

@@ -27,7 +27,7 @@ LINE = 16  # The float32 values in a cache line.
 
 # Fresh pages cost more than the work done in them, so scratch memory up to 64 MB is used again.
 _KEPT_VALUES = 2**24
-_spare: list[Tensor] = []
+_spare: list[tuple[NDArray[np.float32], int]] = []
 # From 4 MB on, NumPy asks the system for huge pages, which are far cheaper to touch first.
 _HUGE_VALUES = 2**20
 
@@ -53,15 +53,16 @@ def lay_out(*shapes: tuple[int, int]) -> tuple[Indices, int]:
 def scratch(size: int) -> Iterator[int]:
     """Lends the address of `size` aligned values that no other thread is using."""
     try:
-        memory = _spare.pop()
+        memory, start = _spare.pop()
     except IndexError:
         memory = None
-    if memory is None or memory.shape[0] < size:
+    if memory is None or len(memory) < size:
         # Zeros, because arbitrary bits in the padding would be slow denormal numbers.
-        memory = torch.zeros(size, dtype=torch.float32, device="cpu")
-    yield memory.data_ptr()
+        memory = _aligned(np.zeros(size + LINE, np.float32))
+        start = memory.ctypes.data
+    yield start
     if size <= _KEPT_VALUES:
-        _spare.append(memory)
+        _spare.append((memory, start))
 
 
 def empty(like: Tensor, shape: tuple[int, ...]) -> Tensor:
@@ -69,9 +70,12 @@ def empty(like: Tensor, shape: tuple[int, ...]) -> Tensor:
     size = math.prod(shape)
     if size < _HUGE_VALUES:
         return like.new_empty(shape)
-    memory = np.empty(size + LINE, np.float32)
-    start = -memory.ctypes.data // 4 % LINE
-    return torch.from_numpy(memory[start : start + size].reshape(shape))
+    return torch.from_numpy(_aligned(np.empty(size + LINE, np.float32)).reshape(shape))
+
+
+def _aligned(memory: NDArray[np.float32]) -> NDArray[np.float32]:
+    skip = -memory.ctypes.data // 4 % LINE
+    return memory[skip : skip - LINE]
 
 
 def address(tensor: Tensor | None) -> int:

@@ -78,8 +78,8 @@ class Schedule:
             return [(0, batch)]
         cuts = np.append(np.arange(0, batch, multiple), batch)
         work = np.minimum(self.sizes, cuts[:, None]).sum(1)
-        goals = np.linspace(0, work[-1], count + 1)
-        return list(pairwise(sorted(set(cuts[abs(work - goals[:, None]).argmin(1)].tolist()))))
+        goals = np.arange(1, count)[:, None] * (work[-1] / count)
+        return list(pairwise(sorted({0, *cuts[abs(work - goals).argmin(1)].tolist(), batch})))
 
 
 def _starts(sizes: Indices) -> Indices:

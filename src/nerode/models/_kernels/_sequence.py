@@ -15,6 +15,8 @@ from nerode.models._kernels._pooling import FORMS, pool_compiled
 from nerode.models._kernels._schedule import Schedule
 from nerode.storage._errors import InputError
 
+_WEIGHT_NAMES = "weight_ih", "weight_hh", "bias_ih", "bias_hh"
+
 
 def run_layer(
     cell: str,
@@ -98,9 +100,6 @@ def qrnn_pool(
 ) -> tuple[Tensor, Tensor]:
     """Computes `c = forget * c + update` as `run_qrnn` does: every c, and the last."""
     return _pool("activated", torch.cat((forget, update), -1), lengths, initial, reverse)
-
-
-_WEIGHT_NAMES = "weight_ih", "weight_hh", "bias_ih", "bias_hh"
 
 
 def _pool(

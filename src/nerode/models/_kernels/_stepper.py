@@ -20,6 +20,8 @@ Array = NDArray[np.floating]
 
 # Rows stepped together: enough to reuse the weights, few enough to stay in the fastest cache.
 _TILE = 16
+_NO_ROWS = np.empty((0, 0), np.float32)
+_NO_IDS = np.empty((0, 0), np.int32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,18 +88,18 @@ class CompiledStepper(Stepper):
         self._alphabet = np.arange(self.symbols, dtype=np.int32)[:, None]
 
     def step(self, states: Floats, ids: Symbols) -> Floats:
-        return self._advance(states, np.asarray(ids)[:, None], 1, _NO_LOGITS)
+        return self._advance(states, np.asarray(ids)[:, None], 1, _NO_ROWS)
 
     def expand(self, states: Floats) -> Floats:
         if self.symbols == 1:
             return super().expand(states)
-        return self._advance(states, self._alphabet, self.symbols, _NO_LOGITS)
+        return self._advance(states, self._alphabet, self.symbols, _NO_ROWS)
 
     def logits(self, states: Floats) -> Floats:
         if self._callback is not None:
             return self._callback(states)
         logits = np.empty((len(states), self.outputs), np.float32)
-        self._call(states, _NO_IDS, 1, _NO_LOGITS, logits)
+        self._call(states, _NO_IDS, 1, _NO_ROWS, logits)
         return logits
 
     def run(self, states: Floats, ids: Symbols) -> tuple[Floats, Floats]:
@@ -124,10 +126,6 @@ class CompiledStepper(Stepper):
         network = self._table, self._weights, self._product_starts, self._widths
         if not _kernel(self._cell)(*network, states, ids, children, after, logits, scratch):
             raise IndexError(f"Symbols must be numbered from 0 to {self.symbols - 1}.")
-
-
-_NO_LOGITS = np.empty((0, 0), np.float32)
-_NO_IDS = np.empty((0, 0), np.int32)
 
 
 def _check_shapes(

@@ -48,6 +48,7 @@ def run_all(work: Callable[..., None], jobs: Sequence[tuple[int, int]]) -> None:
     else:
         with ThreadPoolExecutor(len(jobs)) as pool:
             pool.map(serve, jobs)
+    serve(None)  # In case a signal stopped a worker before it began.
     if errors:
         raise errors[0]
 
