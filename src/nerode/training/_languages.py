@@ -1,6 +1,7 @@
 """Training, validation and test strings drawn from a language."""
 
-from collections.abc import Iterable
+from bisect import bisect_left
+from collections.abc import Callable
 
 import numpy as np
 
@@ -34,10 +35,20 @@ def language_problem(
             f"{language.name} {verdict} all {count:,} strings drawn up to length {max_length}, so "
             "there is nothing to learn. Raise --max-length or --examples, or widen --alphabet."
         )
-    seen = {word.tobytes() for block in blocks for word in block}
-    dev = _held_out(language, max_length, seen, "training", dev_rng)
-    seen.update(dev.examples[index].tobytes() for index in range(len(dev.examples)))
-    test = _held_out(language, max_length, seen, "training or validation", test_rng)
+    words = sorted(word.tobytes() for block in blocks for word in block)
+
+    def trained(word: bytes) -> bool:
+        # A prefix that had its own label was trained on too.
+        after = words[min(bisect_left(words, word), len(words) - 1)]
+        return after.startswith(word) if prefixes else after == word
+
+    dev = _held_out(language, max_length, trained, "training", dev_rng)
+    validated = {dev.examples[index].tobytes() for index in range(len(dev.examples))}
+
+    def used(word: bytes) -> bool:
+        return word in validated or trained(word)
+
+    test = _held_out(language, max_length, used, "training or validation", test_rng)
     note = (
         f"Drew {count:,} training strings of lengths 0 to {max_length}, half from each class where "
         f"a length has both, with a label on {'every prefix' if prefixes else 'each whole string'}."
@@ -69,19 +80,23 @@ def labelled(language: Language, blocks: list[Ints], prefixes: bool = False) -> 
 def _spread(
     language: Language, max_length: int, count: int, rng: np.random.Generator
 ) -> list[Ints]:
-    lengths = np.linspace(max_length + 1, 0, count, endpoint=False) - 1e-9
-    sizes: Iterable[tuple[int, int]] = enumerate(np.bincount(lengths.astype(int)).tolist())
+    lengths = max_length - np.arange(count) * (max_length + 1) // count
+    sizes = enumerate(np.bincount(lengths).tolist())
     return [language.sample(length, size, rng).astype(np.int32) for length, size in sizes if size]
 
 
 def _held_out(
-    language: Language, max_length: int, seen: set[bytes], seen_in: str, rng: np.random.Generator
+    language: Language,
+    max_length: int,
+    seen: Callable[[bytes], bool],
+    seen_in: str,
+    rng: np.random.Generator,
 ) -> Split:
-    """Draws distinct strings of both classes, none of them in `seen` if that can be helped."""
+    """Draws distinct strings of both classes, none of them `seen` if that can be helped."""
     drawn = labelled(language, _spread(language, max_length, 4 * _HELD_OUT, rng))
     distinct = {drawn[index].tobytes(): index for index in range(len(drawn))}
     rows = np.array(list(distinct.values()))
-    unseen = np.array([word not in seen for word in distinct])
+    unseen = np.array([not seen(word) for word in distinct])
     chosen, notes = [], []
     for target, name in enumerate(("rejected", "accepted")):
         members = drawn.targets[rows] == target

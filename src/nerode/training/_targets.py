@@ -24,9 +24,8 @@ END = "<end of line>"
 LONGEST_LINE = 512
 
 _TRUTHS = {
-    **dict.fromkeys(("0", "-1", "false", "f", "no", "n", "reject", "rejected", "-"), False),
-    **dict.fromkeys(("1", "+1", "true", "t", "yes", "y", "accept", "accepted", "+"), True),
-    **{"neg": False, "negative": False, "pos": True, "positive": True},
+    **dict.fromkeys(("0", "-1", "false", "no", "reject", "rejected", "neg", "negative"), False),
+    **dict.fromkeys(("1", "+1", "true", "yes", "accept", "accepted", "pos", "positive"), True),
 }
 
 

@@ -51,7 +51,7 @@ def train(
     alphabet: str | Iterable[str] | None = None,
     max_length: int | None = None,
     examples: int | None = None,
-    prefixes: bool = False,
+    prefixes: bool | None = None,
     kind: str | None = None,
     dev: PathLike | None = None,
     test: PathLike | None = None,
@@ -89,7 +89,8 @@ def train(
         alphabet: For a language, its symbols. A predicate needs them.
         max_length: For a language, the longest training string.
         examples: For a language, the number of training strings.
-        prefixes: For a language, whether every prefix is labelled, or only the whole string.
+        prefixes: For a language, whether every prefix is labelled (the default), or only the
+            whole string.
         kind: For a corpus that does not settle it: `acceptor`, `classifier`, `regression`,
             `tagger` or `language_model`.
         dev: For a corpus, the validation file. Without one, part of the corpus is held out.
@@ -146,9 +147,9 @@ def train(
         for_files = {"dev": dev, "test": test, "tokenizer": tokenizer, **cutting, **vars(options)}
         refuse_unused(for_files | {"task": None if kind == "acceptor" else kind}, "a language")
         longest, count = sizes.get("max_length", MAX_LENGTH), sizes.get("examples", EXAMPLES)
-        problem = language_problem(language, longest, count, prefixes, given["seed"])
+        problem = language_problem(language, longest, count, prefixes is not False, given["seed"])
     else:
-        refuse_unused(drawing | {"alphabet": alphabet, "prefixes": prefixes or None}, "a corpus")
+        refuse_unused(drawing | {"alphabet": alphabet, "prefixes": prefixes}, "a corpus")
         files = _files(path, dev, test)
         tokens = Tokens(tokenizer, sizes.get("min_count"), sizes.get("vocabulary_size"))
         problem, choices = file_problem(files, options, task_kind, tokens, given["seed"])

@@ -18,7 +18,7 @@ from nerode.training._results import Epoch, Status
 from nerode.training._scores import judge_network
 from nerode.training._settings import Settings
 
-_CONVERGED_LOSS = 1e-3
+_CONVERGED_LOSS = 2e-3
 _CONVERGED_ERROR = 1e-4
 # An epoch's loss this many times that of guessing means that the steps are far too large.
 _BLOWN_UP = 10
