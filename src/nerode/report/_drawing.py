@@ -3,10 +3,13 @@
 States have the ids `state-N`, and arcs `arc-N-M`, by which a page's script finds them.
 """
 
+import os
 import re
 import textwrap
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
 
 from markupsafe import Markup
 
@@ -16,16 +19,16 @@ from nerode.automata._dot import quote_label
 from nerode.automata._paths import access_words
 from nerode.report._symbols import list_symbols
 
-MOST_STATES, MOST_ARCS = 80, 240
+MOST_STATES, MOST_ARCS = 64, 130
 
 # `dot` draws best, but its time explodes on tangled graphs: 17 s at 100 states.
 _MOST_LAYERED_ARCS = 64
 _MOST_ACROSS = 7
-_CHAIN_COLUMNS, _CHAIN_STEP_INCHES = 6, (1.25, 1.15)
-_LABEL_WIDTH, _LABEL_LINE = 40, 16
+_CHAIN_ROW, _MOST_LEAPS = 6, 6
+_LABEL_WIDTH, _LABEL_LINE = 40, 11
 _STYLE = """
 graph [bgcolor=transparent, pad=0.1, nodesep=0.3, ranksep=0.3, splines=true]
-node [shape=circle, fixedsize=true, width=0.45, fontname=Helvetica, fontsize=13]
+node [shape=circle, fixedsize=true, width=0.45, label="", fontname=Helvetica, fontsize=13]
 edge [arrowsize=0.7, fontname=Helvetica, fontsize=13]
 """
 
@@ -40,29 +43,41 @@ class Drawing:
     note: str
 
 
+@dataclass(frozen=True)
+class _Layout:
+    """A Graphviz engine, the DOT that steers it, and each state's column where that is fixed."""
+
+    engine: str
+    statements: Sequence[str]
+    columns: Mapping[int, int] = field(default_factory=dict)
+
+
 def draw(dfa: DFA) -> Drawing:
     """Draws an automaton, with one arc for all the symbols that join two states."""
     if dfa.size > MOST_STATES:
         return _too_large()
     dead = _dead_state(dfa)
     arcs = _labelled_arcs(dfa, dead)
-    if len(arcs) > MOST_ARCS:
+    if sum(source != target for source, target in arcs) > MOST_ARCS:
         return _too_large()
     try:
         from pygraphviz import AGraph
     except ImportError:
         return Drawing(None, "To see the automaton drawn, run: pip install pygraphviz")
     states = [state for state in range(dfa.size) if state != dead]
-    engine, layout = _layout(dfa, states, arcs)
+    layout = _layout(dfa, states, arcs)
     graph = AGraph(string=_dot_text(dfa, states, arcs, layout))
+    with _muted():
+        svg = graph.draw(format="svg", prog=layout.engine).decode()
     note = "The arrow from nowhere marks the start, and double circles accept."
     if dead is not None:
         note += f" Every arc that is not drawn leads to state {dead}, which rejects for good."
-    return Drawing(_inline(graph.draw(format="svg", prog=engine).decode(), dfa.size), note)
+    return Drawing(_inline(svg, dfa.size), note)
 
 
 def _too_large() -> Drawing:
-    return Drawing(None, f"Past {MOST_STATES} states or {MOST_ARCS} arcs, nothing is drawn.")
+    limit = f"{MOST_STATES} states, or {MOST_ARCS} arcs between them"
+    return Drawing(None, f"Past {limit}, a table takes the place of the drawing.")
 
 
 def _dead_state(dfa: DFA) -> int | None:
@@ -98,39 +113,63 @@ def _label(symbols: Sequence[str], alphabet: Sequence[str], *, is_rest: bool) ->
     return "\n".join(textwrap.wrap(label, _LABEL_LINE, break_long_words=False))
 
 
-def _layout(dfa: DFA, states: Sequence[int], arcs: _Arcs) -> tuple[str, list[str]]:
-    """Chooses the engine, and the DOT statements that steer it."""
+def _layout(dfa: DFA, states: Sequence[int], arcs: _Arcs) -> _Layout:
     depths = {state: len(word) for state, word in access_words(dfa).items() if state in states}
     levels = max(depths.values()) + 1
-    if levels > _MOST_ACROSS and levels == len(states):
-        return "neato", _winding(list(depths))
+    if levels > _MOST_ACROSS and len(depths) == len(states) <= levels + 2:
+        places = {state: place for place, state in enumerate(depths)}
+        leaps = sum(abs(places[source] - places[target]) > 1 for source, target in arcs)
+        if leaps <= _MOST_LEAPS:
+            return _winding(list(depths))
     if len(arcs) <= _MOST_LAYERED_ARCS:
-        return "dot", [f"rankdir={'LR' if levels <= _MOST_ACROSS else 'TB'}"]
-    return "neato", ["overlap=scale", 'sep="+12"', "start=1", "edge [len=1.7]"]
+        return _Layout("dot", [f"rankdir={'LR' if levels <= _MOST_ACROSS else 'TB'}"])
+    return _Layout("neato", ["overlap=scale", 'sep="+12"', "start=1", "edge [len=1.7]"])
 
 
-def _winding(chain: Sequence[int]) -> list[str]:
-    """Pins a chain in rows that turn at each end, where a straight one would leave the page."""
-    across, down = _CHAIN_STEP_INCHES
-    lines = [f'start [pos="{-across / 2},0!"]']
+def _winding(chain: Sequence[int]) -> _Layout:
+    """Lays a chain in rows that turn at each end, where a straight one would leave the page."""
+    lines, columns = ["rankdir=LR"], {}
     for place, state in enumerate(chain):
-        row, column = divmod(place, _CHAIN_COLUMNS)
-        column = _CHAIN_COLUMNS - 1 - column if row % 2 else column
-        lines.append(f'{state} [pos="{column * across},{-row * down}!"]')
-    return lines
+        # The state at a turn has the outer column to itself, so that no arc crosses its loop.
+        row, step = divmod(place, _CHAIN_ROW)
+        columns[state] = _CHAIN_ROW - step if row % 2 else step
+        if step:
+            lines.append(f"{state} [group=row{row}]")
+    for column in range(_CHAIN_ROW + 1):
+        stacked = " -> ".join(str(state) for state in chain if columns[state] == column)
+        lines.append(f"{{rank=same; edge [style=invis]; {stacked}}}")
+    return _Layout("dot", lines, columns)
 
 
-def _dot_text(dfa: DFA, states: Sequence[int], arcs: _Arcs, layout: Sequence[str]) -> str:
-    lines = [_STYLE, *layout, 'start [id="start", style=invis, width=0.01, label=""]']
+def _dot_text(dfa: DFA, states: Sequence[int], arcs: _Arcs, layout: _Layout) -> str:
+    lines = [_STYLE, *layout.statements, 'start [id="start", style=invis, width=0.01]']
     lines.append(f'start -> {dfa.initial} [id="start-arc", len=0.6]')
     for state in states:
         shape = ', shape=doublecircle, width=0.4, class="accepting"' * (state in dfa.accepting)
-        lines.append(f'{state} [id="state-{state}"{shape}]')
+        lines.append(f'{state} [id="state-{state}", label={state}{shape}]')
     for (source, target), label in arcs.items():
-        lines.append(
-            f'{source} -> {target} [id="arc-{source}-{target}", label={quote_label(label)}]'
-        )
+        fields = f'id="arc-{source}-{target}", label={quote_label(label)}'
+        if layout.columns.get(source, 0) > layout.columns.get(target, 0):
+            lines.append(f"{target} -> {source} [{fields}, dir=back]")  # `dot` ranks by direction.
+        else:
+            lines.append(f"{source} -> {target} [{fields}]")
     return "digraph {\n" + "\n".join(lines) + "\n}"
+
+
+@contextmanager
+def _muted() -> Iterator[None]:
+    """Drops what C code writes to standard error.
+
+    The Fontconfig inside pygraphviz's wheel complains there about any newer system's settings.
+    """
+    original = os.dup(2)
+    try:
+        with Path(os.devnull).open("wb") as nowhere:
+            os.dup2(nowhere.fileno(), 2)
+        yield
+    finally:
+        os.dup2(original, 2)
+        os.close(original)
 
 
 def _inline(svg: str, size: int) -> Markup:

@@ -5,8 +5,13 @@ from dataclasses import asdict, dataclass
 
 from nerode.extraction._result import Disagreement, Extraction
 from nerode.report._automaton import WALK_SCRIPT, automaton_view
-from nerode.report._extraction_charts import GROUP_NAMES, curve_chart, length_chart
-from nerode.report._extraction_findings import departures_are_errors, findings, language_name
+from nerode.report._extraction_charts import curve_chart, length_chart
+from nerode.report._extraction_findings import (
+    GROUP_NAMES,
+    departures_are_errors,
+    findings,
+    language_name,
+)
 from nerode.report._page import Frame, render_page
 from nerode.report._symbols import compact, spell
 from nerode.report._wording import percent, shortened

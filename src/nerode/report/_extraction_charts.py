@@ -7,12 +7,12 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullLocator, PercentFormatter
 
 from nerode.extraction._result import CurvePoint
+from nerode.report._extraction_findings import GROUP_NAMES
 from nerode.report._figures import BLUE, MARKERS, ORANGE, PALETTE, Chart
 from nerode.search._fidelity import GROUPS, Agreement
 
-GROUP_NAMES = {"accepted": "accepted", "rejected": "rejected", "near_miss": "near misses"}
-
 _MOST_LINEAR_STATES = 60
+_HANDFUL = 20
 
 
 def curve_chart(curve: Sequence[CurvePoint], chosen: int) -> Chart:
@@ -62,7 +62,9 @@ def length_chart(by_length: Sequence[Agreement]) -> Chart:
         axes.set_xticks(ticks, [f"{length:,}" for length in ticks])
         axes.xaxis.set_minor_locator(NullLocator())
         axes.set_xlabel("length of the string")
-        _finish(figure, axes, min(row.low for row in by_length))
+        # The wide interval of a handful of strings may run off the plot, and not flatten it.
+        lowest = min(row.low if row.tested >= _HANDFUL else row.rate for row in by_length)
+        _finish(figure, axes, lowest)
 
     return Chart("by-length", "Fidelity against the length of the string, for each class", draw)
 

@@ -8,6 +8,8 @@ from nerode.report._symbols import compact, spell
 from nerode.report._wording import percent, plural, shortened, visible
 from nerode.search._fidelity import Agreement, pooled
 
+GROUP_NAMES = {"accepted": "accepted", "rejected": "rejected", "near_miss": "near misses"}
+
 _MOSTLY = 0.9
 _SHORT = 20
 _LONGEST_QUOTED = 40
@@ -57,6 +59,10 @@ def _fit(result: Extraction) -> Finding:
     short = pooled(short_rows) if short_rows else overall
     if short.rate != overall.rate:
         detail += f", and on {percent(short.rate)} of those of up to {_SHORT}"
+    worst = min(rows, key=lambda row: row.high, default=overall)
+    if worst.group and worst.high < _MOSTLY:
+        kind = GROUP_NAMES[worst.group] + ("" if worst.group == "near_miss" else " strings")
+        detail += f". It falls to {percent(worst.rate)} on {kind} of length {worst.length:,}"
     if overall.rate == 1 and not result.departures:
         headline = f"The network follows {automaton} on the strings tested."
     elif overall.rate >= _MOSTLY:
@@ -101,7 +107,7 @@ def _errors(result: Extraction, against: Comparison) -> Finding:
         return Finding(f"No error against {name} was found.", _coverage(checked), "search")
     first = result.errors[0]
     which = _shortest(first, checked, "error")
-    headline = f"The network is wrong: its {which} has length {len(first.symbols):,}."
+    headline = f"The network is wrong: the {which} has length {len(first.symbols):,}."
     return Finding(headline, _witness(first, result, name, checked), "errors", adverse=True)
 
 
@@ -161,7 +167,7 @@ def _search(result: Extraction) -> Finding:
             else f"Learning ended {_ENDINGS[result.status]}."
         ),
         "search",
-        adverse=result.status is not Status.SETTLED,
+        adverse=result.status not in (Status.SETTLED, Status.GROWING),
     )
 
 

@@ -23,7 +23,7 @@ def percent(share: float, rounding: Literal["nearest", "down", "up"] = "nearest"
     gap = min(share, 1 - share)
     if gap <= 0:
         return f"{share:.0%}"
-    digits = max(1, -math.floor(math.log10(100 * gap) + 1e-9) + (gap < 0.01))
+    digits = max(1, -math.floor(math.log10(100 * gap) + 1e-9))
     scaled = _ROUNDING[rounding](round(share * 100 * 10**digits, 6))  # type: ignore[operator]
     return f"{scaled / 10**digits:.{digits}f}".rstrip("0").rstrip(".") + "%"
 
