@@ -6,9 +6,11 @@ from typing import Annotated
 import typer
 
 from nerode.cli._data import data
+from nerode.cli._evaluate import evaluate
 from nerode.cli._extract import extract
 from nerode.cli._inspect import inspect
 from nerode.cli._predict import predict
+from nerode.cli._train import train
 from nerode.storage._errors import InputError
 from nerode.storage._version import VERSION
 
@@ -25,6 +27,8 @@ app = typer.Typer(
 app.command()(extract)
 app.command()(inspect)
 app.command()(predict)
+app.command()(train)
+app.command()(evaluate)
 app.add_typer(data, name="data")
 
 

@@ -12,6 +12,8 @@ from nerode.storage._files import refuse_occupied, write_atomically
 _PAGES = {
     "nerode.automata._dfa.DFA": "nerode.report._automaton:page",
     "nerode.extraction._result.Extraction": "nerode.report._extraction:page",
+    "nerode.training._results.Evaluation": "nerode.report._evaluation:page",
+    "nerode.training._results.Training": "nerode.report._training:page",
 }
 
 

@@ -1,0 +1,144 @@
+"""`nerode train`: a network from a language or a corpus."""
+
+import sys
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from nerode.cli import _file_options as files
+from nerode.cli._out_folder import claimed_folder
+from nerode.cli._shared import (
+    Device,
+    Json,
+    Out,
+    Overwrite,
+    Seed,
+    print_json,
+    stderr,
+    stdout,
+)
+from nerode.data._corpus import FileOptions
+
+
+def _option(help: str, metavar: str = "N") -> Any:
+    return typer.Option(metavar=metavar, help=help, show_default=False)
+
+
+Task = Annotated[
+    str,
+    typer.Argument(
+        metavar="TASK|FILE",
+        help="A language (a name such as tomita3, an automaton file or re:PATTERN), a corpus file, "
+        "or a folder with files named train, dev and test.",
+        show_default=False,
+    ),
+]
+Kind = Annotated[
+    str | None,
+    typer.Option(
+        "--task",
+        metavar="KIND",
+        help="If the file leaves it open: acceptor, classifier, regression, tagger or "
+        "language_model.",
+    ),
+]
+Cell = Annotated[
+    str,
+    typer.Option(metavar="C", help="gru, lstm, rnn_tanh, rnn_relu, ugrnn, qrnn, stack or tape."),
+]
+Prefixes = Annotated[
+    bool | None,
+    typer.Option(
+        "--prefixes/--whole-strings",
+        help="For a language: label every prefix (the default), or whole strings only.",
+        show_default=False,
+    ),
+]
+
+
+def train(
+    task: Task,
+    cell: Cell = "gru",
+    hidden: Annotated[int | None, _option("Units in each layer and direction.")] = None,
+    layers: Annotated[int, typer.Option(metavar="N", help="Layers in the stack.")] = 1,
+    bidirectional: Annotated[
+        bool, typer.Option("--bidirectional", help="Also read backwards.")
+    ] = False,
+    trained_initial: Annotated[
+        bool, typer.Option("--trained-initial", help="Train the initial state.")
+    ] = False,
+    window: Annotated[int | None, _option("For a QRNN: the inputs that its gates see.")] = None,
+    pooling: Annotated[str | None, _option("For a QRNN. Default: ifo.", "ifo|fo")] = None,
+    memory_size: Annotated[int | None, _option("For a stack or a tape: its cells.")] = None,
+    embedding: Annotated[int | None, _option("The embedding's width, or 0 for one-hot.")] = None,
+    dropout: Annotated[float | None, _option("The share of units dropped.", "P")] = None,
+    word_dropout: Annotated[float | None, _option("The share of words hidden.", "P")] = None,
+    learning_rate: Annotated[float | None, _option("Adam's step size.", "RATE")] = None,
+    batch_size: Annotated[int | None, _option("Inputs in one update.")] = None,
+    clip: Annotated[float | None, _option("The largest norm of the gradient.", "NORM")] = None,
+    epochs: Annotated[int | None, _option("The most passes over the data.")] = None,
+    patience: Annotated[int | None, _option("Stop after this many epochs without gain.")] = None,
+    kind: Kind = None,
+    dev: Annotated[Path | None, _option("Validation data. Default: held out.", "FILE")] = None,
+    test: Annotated[Path | None, _option("Scored once, at the end.", "FILE")] = None,
+    tokenizer: Annotated[str | None, _option("chars, words, text or file.py:name.", "NAME")] = None,
+    min_count: Annotated[int | None, _option("Rarer tokens are read as unknown.")] = None,
+    vocabulary_size: Annotated[int | None, _option("The most tokens to keep.")] = None,
+    alphabet: Annotated[str | None, _option("For a language: as in 0,1.", "SYMBOLS")] = None,
+    max_length: Annotated[int | None, _option("For a language: the longest string.")] = None,
+    examples: Annotated[int | None, _option("For a language: how many strings.")] = None,
+    prefixes: Prefixes = None,
+    out: Out = None,
+    overwrite: Overwrite = False,
+    seed: Seed = 0,
+    device: Device = "cpu",
+    as_json: Json = False,
+    format: files.Format = None,
+    encoding: files.Encoding = None,
+    separator: files.Separator = None,
+    quoting: files.Quoting = None,
+    header: files.Header = None,
+    skip_rows: files.SkipRows = None,
+    text_column: files.TextColumn = None,
+    label_column: files.LabelColumn = None,
+    classes: files.Classes = None,
+    phrases: files.Phrases = None,
+    targets: files.Targets = None,
+) -> None:
+    """Train a recurrent network on a language or a corpus.
+
+    Writes a folder that every other command takes as MODEL, with result.json and report.html. What
+    you leave out gets a default that suits the data. An interrupted run resumes when the command
+    is repeated with the same --out.
+    """
+    arguments = dict(locals())
+    reading = FileOptions(**{name: arguments.pop(name) for name in vars(FileOptions())})
+    del arguments["out"], arguments["as_json"]
+
+    from nerode.cli._scores_output import print_findings, print_notes, progress_bar
+    from nerode.report._page import REPORT_FILE
+    from nerode.report._pages import write
+    from nerode.report._training_findings import findings, later_notes
+    from nerode.training import Status
+    from nerode.training import train as run
+
+    # The trainer decides what the folder may hold, since it alone knows a run that can resume.
+    with claimed_folder(out, "train", (), overwrite=True) as folder, redirect_stdout(sys.stderr):
+        opening = f"Training. If it is interrupted, repeat the command with --out {folder}."
+        with progress_bar(opening) as show:
+            result = run(**arguments, file_options=reading, out=folder, progress=show)
+        finished = result.status is not Status.INTERRUPTED
+        if finished:
+            write(result, folder / REPORT_FILE, overwrite=True)
+    print_notes(later_notes(result))
+    console = stderr if as_json else stdout
+    if as_json:
+        print_json(result.to_dict())
+    print_findings(findings(result), console)
+    if result.remedy:
+        console.print(f"\nNext: {result.remedy}")
+    if not finished:
+        raise KeyboardInterrupt
+    console.print(f"\nModel: {folder}\nReport: {folder / REPORT_FILE}")

@@ -1,0 +1,81 @@
+"""The report of a training run."""
+
+from collections.abc import Sequence
+
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from nerode.report._evaluation import scores_view
+from nerode.report._evaluation_findings import data_name, number, share
+from nerode.report._figures import BLUE, GREY, ORANGE, Chart
+from nerode.report._page import Frame, render_page
+from nerode.report._training_findings import findings, later_notes
+from nerode.training._results import Epoch, Training
+
+_MOST_MARKERS = 40
+
+
+def page(result: Training, title: str | None) -> str:
+    """Returns the whole report."""
+    curve, best = result.curve, result.best_epoch
+    frame = Frame(
+        "Training report",
+        title or f"{result.settings.cell} on {data_name(result.data)}",
+        findings(result),
+        remedy=result.remedy,
+        settings={"task": result.task, **result.settings.model_dump()},
+        versions=result.versions,
+    )
+    charts = [_loss_chart(curve, best)] if curve else []
+    if curve and result.task not in ("regression", "language_model"):
+        charts.append(_accuracy_chart(curve, best))
+    return render_page(
+        "training.html",
+        frame,
+        result=result,
+        charts=charts,
+        epochs=[_cells(epoch) for epoch in curve],
+        view=scores_view(result.test or result.dev),
+        notes=[*result.notes, *later_notes(result)],
+    )
+
+
+def _cells(epoch: Epoch) -> tuple[str, ...]:
+    losses = number(epoch.train_loss), number(epoch.dev_loss)
+    rest = share(epoch.dev_accuracy), number(epoch.learning_rate), f"{epoch.seconds:,.1f}"
+    return f"{epoch.epoch:,}", *losses, *rest
+
+
+def _loss_chart(curve: Sequence[Epoch], best: int) -> Chart:
+    train, dev = [epoch.train_loss for epoch in curve], [epoch.dev_loss for epoch in curve]
+
+    def draw(figure: Figure) -> None:
+        _plot(figure, {"training": train, "validation": dev}, best, "loss")
+        if 0 < 20 * min(*train, *dev) < max(*train, *dev):
+            figure.axes[0].set_yscale("log")
+
+    return Chart("loss-curve", "The training and validation loss after each epoch", draw)
+
+
+def _accuracy_chart(curve: Sequence[Epoch], best: int) -> Chart:
+    shares = [epoch.dev_accuracy or 0.0 for epoch in curve]
+
+    def draw(figure: Figure) -> None:
+        _plot(figure, {"validation": shares}, best, "accuracy")
+        figure.axes[0].set_ylim(max(min(shares) - 0.03, 0), min(max(shares) + 0.03, 1.003))
+        figure.axes[0].yaxis.set_major_formatter(PercentFormatter(1))
+
+    return Chart("accuracy-curve", "The validation accuracy after each epoch", draw)
+
+
+def _plot(figure: Figure, lines: dict[str, list[float]], best: int, measure: str) -> None:
+    axes = figure.subplots()
+    for name, values in lines.items():
+        colour, marker = (BLUE, "o") if name == "training" else (ORANGE, "s")
+        marker = marker if len(values) <= _MOST_MARKERS else ""
+        axes.plot(range(1, len(values) + 1), values, marker=marker, color=colour, label=name)
+    if best:
+        axes.axvline(best, color=GREY, linestyle=":", label="epoch kept")
+    axes.set(xlabel="epoch", ylabel=measure)
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))
+    figure.legend(loc="outside upper right", ncols=3)
