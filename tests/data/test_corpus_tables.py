@@ -109,6 +109,16 @@ def test_any_text_is_either_read_or_refused_by_name(tmp_path_factory, content, n
             assert len(corpus.lines) == len(corpus) > 0
 
 
+def test_a_long_table_shows_its_header_and_its_columns_without_known_names(tmp_path):
+    rows = [(f"story, number {n}", ["World news", "Sport"][n % 2]) for n in range(30)]
+    counted = [(n, *row[::-1]) for n, row in enumerate(rows)]
+    translations = [(f"line {n}", f"Zeile {n}") for n in range(30)]
+
+    assert pairs(read(tmp_path, "a.txt", table(rows, header=("Meldung", "Ressort")))) == rows
+    assert pairs(read(tmp_path, "b.txt", table(counted, header=None))) == rows
+    assert "--header" in refusal(tmp_path, "c.csv", table(translations, header=("Von", "Nach")))
+
+
 def test_notes_say_what_was_found_and_left_out(tmp_path):
     rows = [(*row, 7) for row in ROWS]
     content = "Reviews\n\n" + table(rows, ("text", "label", "rating"), delimiter=";")
@@ -238,6 +248,13 @@ def test_a_label_seen_once_is_kept_and_reported(tmp_path):
 
     assert corpus.targets[-1] == "mixed"
     assert "seen only once, the first at line 6" in notes(corpus)
+
+
+def test_true_is_one_class_in_any_letter_case(tmp_path):
+    corpus = read(tmp_path, "a.tsv", "ab\tTRUE\nb\tFALSE\naab\tTRUE\na\ttrue\n")
+
+    assert corpus.targets == ["TRUE", "FALSE", "TRUE", "TRUE"]
+    assert "Read the label 'true' as 'TRUE'" in notes(corpus)
 
 
 def test_json_labels_keep_their_spelling_and_texts_their_spaces(tmp_path):

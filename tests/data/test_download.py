@@ -59,10 +59,11 @@ def stand_in(name, file):
     """A small file in the layout of the official one."""
     sites = ("amazon_cells", "imdb", "yelp")
     sentences = {f"sentiment labelled sentences/{it}_labelled.txt": "Go on\t1\n" for it in sites}
+    tags = b"Hi\tHi\thi\tGRE\tn\tO\t[]\n!\t!\t!\tEMP\tn\tO\t[]\n\n"
     return {
         "imdb": tarred(REVIEWS),
         "mlregtest": b"abab\tTRUE\n",
-        "pmb_semtags": b"### Made by\n# a\tb\n" + (b"Hi\tHi\thi\tGRE\tn\tO\t[]\n" * 2 + b"\n") * 2,
+        "pmb_semtags": b"### Made by\n# a\tb\n" + tags * 2,
         "sst": zipped(TREES),
         "tatoeba": zipped({f"{file[:3]}.txt": "Go on.\tVa !\tCC-BY 2.0 (France) #1\n"}),
         "text": b"Speak, speak.\n",
@@ -114,7 +115,7 @@ def served(cache, monkeypatch):
     [
         ("imdb", "test.jsonl.gz", "Dull"),
         ("mlregtest", "04.04.SL.4.1.3/04.04.SL.4.1.3_TestLA.txt.gz", "abab"),
-        ("pmb_semtags", "eval.tsv", ("Hi", "Hi")),
+        ("pmb_semtags", "eval.tsv", ("Hi", "!")),
         ("sst", "dev.txt.gz", "A gem"),
         ("tatoeba", "eng-deu.tsv.gz", "Go on."),
         ("text", "tinyshakespeare.txt.gz", "Speak, speak."),

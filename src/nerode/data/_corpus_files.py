@@ -9,13 +9,14 @@ from typing import get_args
 from nerode.data._corpus import Corpus, FileFormat, FileOptions
 from nerode.data._readers import _examples
 from nerode.data._readers._arrays import MAGIC, read_arrays
-from nerode.data._readers._columns import is_spelled_in, read_columns, read_input_column
+from nerode.data._readers._columns import is_spelled_in
 from nerode.data._readers._conllu import is_conllu, read_conllu
 from nerode.data._readers._json import is_json, read_json_corpus, read_json_inputs
 from nerode.data._readers._names import TEXT_NAMES, plain_name
 from nerode.data._readers._rows import TABLE_SUFFIXES, find_separator
 from nerode.data._readers._source import Source, counted
 from nerode.data._readers._table import Table, read_table
+from nerode.data._readers._tabular import read_columns, read_input_column
 from nerode.data._readers._treebank import is_treebank, read_treebank
 from nerode.storage._errors import InputError, did_you_mean
 from nerode.storage._text import read_bytes

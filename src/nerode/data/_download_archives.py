@@ -73,7 +73,9 @@ def imdb_reviews(path: Path) -> Iterator[tuple[str, bytes]]:
                 review = (int(polarity == "pos"), int(number), int(rating), file.read().decode())
                 reviews[split].append(review)
         # tarfile takes a cut-off header for the end; only gzip's checksum shows that it was one.
-        _check_size(path, 0, size + len(stream.read(MAX_UNPACKED_BYTES - size + 1)))
+        while rest := stream.read(2**20):
+            size += len(rest)
+            _check_size(path, 0, size)
     for split, found in reviews.items():
         records = (
             json.dumps({"text": text, "label": label, "rating": rating}, ensure_ascii=False) + "\n"

@@ -2,6 +2,7 @@
 
 import codecs
 import gzip
+import io
 import zlib
 from pathlib import Path
 
@@ -20,16 +21,20 @@ def read_bytes(path: Path, *, max_bytes: int = MAX_TEXT_BYTES) -> bytes:
             if path.stat().st_size > max_bytes:
                 raise InputError(too_large)
             zipped = file.peek(2)[:2] == b"\x1f\x8b"
-            data = (gzip.GzipFile(fileobj=file) if zipped else file).read(max_bytes + 1)
+            stream = gzip.GzipFile(fileobj=file) if zipped else file
+            # In pieces, because one large read reserves its whole size up front.
+            data = io.BytesIO()
+            while data.tell() <= max_bytes and (piece := stream.read(2**20)):
+                data.write(piece)
     except FileNotFoundError:
         raise InputError(f"{path}: no such file. Check the path.") from None
     except IsADirectoryError:
         raise InputError(f"{path}: this is a folder. Name a file inside it.") from None
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"{path}: cannot be read ({error}). Check or copy it again.") from None
-    if len(data) > max_bytes:
+    if data.tell() > max_bytes:
         raise InputError(too_large)
-    return data
+    return data.getvalue()
 
 
 def decode(data: bytes, path: Path, encoding: str | None = None) -> tuple[str, str]:

@@ -1,12 +1,10 @@
-"""Choosing a table's input and target columns, and reading it as a corpus."""
+"""Choosing a table's input and target columns."""
 
 import re
-from bisect import bisect
 from collections.abc import Callable, Collection, Sequence
-from itertools import groupby, pairwise
+from itertools import pairwise
 
-from nerode.data._corpus import Corpus, FileFormat
-from nerode.data._readers import _examples
+from nerode.data._corpus import FileFormat
 from nerode.data._readers._names import (
     CLASS_NAMES,
     CLASS_VALUE,
@@ -16,14 +14,8 @@ from nerode.data._readers._names import (
     plain_name,
 )
 from nerode.data._readers._source import Source, shorten
-from nerode.data._readers._table import Table
+from nerode.data._readers._table import FEW_ROWS, Table
 from nerode.storage._errors import InputError, preview
-
-# Below this many rows, how often values repeat says little.
-FEW_ROWS = 20
-
-_TAG = re.compile(r"[BIES]-\w+|[A-Z][A-Z$_-]*")
-_REAL_NUMBER = re.compile(r"[+-]?\d*[.,]\d+([eE][+-]?\d+)?")
 
 
 def named_column(
@@ -78,15 +70,15 @@ def _is_prose(values: Sequence[str]) -> bool:
     return 2 * sum(" " in value.strip() for value in values) >= len(values)
 
 
-def _are_stock_classes(values: Sequence[str]) -> bool:
+def are_stock_classes(values: Sequence[str]) -> bool:
     return all(CLASS_VALUE.fullmatch(value.strip()) for value in set(values))
 
 
-def _are_classes(values: Sequence[str]) -> bool:
+def are_classes(values: Sequence[str]) -> bool:
     """Whether a column looks like a choice among a few classes."""
     distinct = len(set(values))
     repeats = distinct <= len(values) / (2 if distinct <= 200 else 10)
-    return (repeats and _mean_length(values) <= 40) or _are_stock_classes(values)
+    return (repeats and _mean_length(values) <= 40) or are_stock_classes(values)
 
 
 def _is_bookkeeping(table: Table, index: int) -> bool:
@@ -153,16 +145,16 @@ def _guess_text(source: Source, table: Table, label: int | None, format: str | N
         return free[0]
     if label is None and len(free) == 2:
         first, second = (table.columns[index] for index in free)
-        if _are_classes(first) and _are_classes(second):
+        if are_classes(first) and are_classes(second):
             ranks = [
-                (not _are_stock_classes(it), len(set(it)), _mean_length(it))
+                (not are_stock_classes(it), len(set(it)), _mean_length(it))
                 for it in (first, second)
             ]
             if ranks[0] == ranks[1]:
                 raise _ask(source, table, "text", free)
             return free[ranks[0] < ranks[1]]
-        return free[_are_classes(first) or _are_short_names(first, second)]
-    found = _narrow(table, free, lambda it: not _are_classes(it), _is_prose)
+        return free[are_classes(first) or are_short_names(first, second)]
+    found = _narrow(table, free, lambda it: not are_classes(it), _is_prose)
     if len(found) != 1:
         raise _ask(source, table, "text", found)
     return found[0]
@@ -173,10 +165,10 @@ def _leads_with_words(table: Table, free: list[int], format: str | None) -> bool
     first, *others = (table.columns[index] for index in free)
     if format != "tagged" and (not table.blanks or any(map(_is_prose, [first, *others]))):
         return False
-    return not _are_stock_classes(first) and len(set(first)) >= min(len(set(it)) for it in others)
+    return not are_stock_classes(first) and len(set(first)) >= min(len(set(it)) for it in others)
 
 
-def _are_short_names(labels: Sequence[str], texts: Sequence[str]) -> bool:
+def are_short_names(labels: Sequence[str], texts: Sequence[str]) -> bool:
     """For a table too short to count on: whether these look like labels for those texts."""
     if len(labels) >= FEW_ROWS or _is_prose(labels):
         return False
@@ -184,114 +176,29 @@ def _are_short_names(labels: Sequence[str], texts: Sequence[str]) -> bool:
 
 
 def _guess_label(source: Source, table: Table, text: int) -> int:
-    found = _narrow(table, _candidates(table, [text], 1), _are_classes, lambda it: len(set(it)) > 1)
+    found = _narrow(table, _candidates(table, [text], 1), are_classes, lambda it: len(set(it)) > 1)
     if len(found) != 1:
         raise _ask(source, table, "label", found)
     return found[0]
 
 
-def _sentences(table: Table) -> list[list[int]]:
-    """The rows between one blank line and the next."""
-    rows = range(len(table.lines))
-    return [list(run) for _, run in groupby(rows, lambda i: bisect(table.blanks, table.lines[i]))]
-
-
-def _is_tagged(source: Source, table: Table, text: int, label: int) -> bool:
-    tokens, tags = table.columns[text], table.columns[label]
-    if source.suffix in (".conll", ".bio", ".iob"):
-        return True
-    if not table.blanks or 10 * sum(" " in token.strip() for token in tokens) > len(tokens):
-        return False
-    sentences = len(_sentences(table))
-    if len(tokens) == sentences:
-        return False
-    stock = _are_stock_classes(tags)
-    capitals = 2 * sum(bool(_TAG.fullmatch(tag)) for tag in tags) > len(tags)
-    if capitals and not stock and (len(set(tags)) > 2 or len(tokens) <= 100 * sentences):
-        return True
-    if sentences < 3 or len(tokens) > 100 * sentences or not _are_classes(tags):
-        return False
-    if stock or len(set(tags)) < 3:
-        raise source.error(
-            table.blanks[0],
-            "blank lines such as this could end sentences of tagged words, or mean nothing. "
-            "Pass --format tagged or --format labelled.",
-        )
-    return True
-
-
-def _guess_format(source: Source, table: Table, text: int, label: int) -> FileFormat:
-    texts, labels = table.columns[text], table.columns[label]
-    if _is_tagged(source, table, text, label):
-        return "tagged"
-    if not _are_stock_classes(labels) and all(map(_REAL_NUMBER.fullmatch, labels)):
-        raise source.error(
-            table.lines[0],
-            f"targets such as {shorten(labels[0])} are real numbers, not classes. Group them into "
-            "classes, or pass --format labelled to make each value a class.",
-        )
-    named = table.names and plain_name(table.names[label]) in CLASS_NAMES
-    if named or _are_classes(labels) or _are_short_names(labels, texts):
-        return "labelled"
-    mostly_stock = 2 * sum(bool(CLASS_VALUE.fullmatch(it)) for it in labels) > len(labels)
-    return "labelled" if mostly_stock else "parallel"
-
-
-def read_columns(source: Source, table: Table, format: FileFormat | None) -> Corpus:
-    """Reads a table as labelled texts, tagged sentences or parallel texts."""
+def choose_columns(source: Source, table: Table, format: FileFormat | None) -> tuple[int, int]:
+    """Returns the columns of inputs and of targets, or asks where several would do."""
     text, label = _named_pair(source, table)
     if text is None:
         text = _guess_text(source, table, label, format)
-    if label is None:
-        label = _guess_label(source, table, text)
-    format = format or _guess_format(source, table, text, label)
-    record_columns(source, table.names, len(table.columns), text=text, label=label)
-    source.choose(format=format)
-    texts, labels = table.columns[text], table.columns[label]
-    if format == "tagged":
-        return _read_tagged(source, table, texts, labels)
-    source.left_out(table.blanks, "blank row")
-    build = _examples.parallel if format == "parallel" else _examples.labelled
-    return build(source, texts, labels, table.lines)
+    return text, _guess_label(source, table, text) if label is None else label
 
 
-def _read_tagged(
-    source: Source, table: Table, tokens: Sequence[str], tags: Sequence[str]
-) -> Corpus:
-    for token, tag, line in zip(tokens, tags, table.lines, strict=True):
-        if not token or not tag:
-            raise source.error(line, f"the {'tag' if token else 'word'} is empty. Fill it in.")
-    markers = [
-        line for token, line in zip(tokens, table.lines, strict=True) if token == "-DOCSTART-"
-    ]
-    source.left_out(markers, "-DOCSTART- marker")
-    runs = ([row for row in run if tokens[row] != "-DOCSTART-"] for run in _sentences(table))
-    sentences = [run for run in runs if run]
-    return _examples.tagged(
-        source,
-        [[tokens[row] for row in run] for run in sentences],
-        [[tags[row] for row in run] for run in sentences],
-        [table.lines[run[0]] for run in sentences],
-    )
-
-
-def read_input_column(source: Source, table: Table, alphabet: Collection[str] | None) -> Corpus:
-    """Reads a table for its inputs alone, so that the labels may be missing or unclear."""
-    width = len(table.columns)
-    text = named_column(source, table.names, width, "text")
+def choose_input_column(source: Source, table: Table, alphabet: Collection[str] | None) -> int:
+    """Returns the column of inputs, which the model's alphabet may give away."""
+    text = named_column(source, table.names, len(table.columns), "text")
     if text is None and alphabet is not None:
         fits = [i for i in _candidates(table, [], 1) if is_spelled_in(alphabet, table.columns[i])]
         text = fits[0] if len(fits) == 1 else None
     if text is None:
         text = _guess_text(source, table, None, source.options.format)
-    record_columns(source, table.names, width, text=text)
-    texts, last = table.columns[text], width - 1
-    if source.options.format == "tagged" or (
-        source.options.format is None and text != last and _is_tagged(source, table, text, last)
-    ):
-        return _read_tagged(source, table, texts, table.columns[last])
-    source.left_out(table.blanks, "blank row")
-    return _examples.unlabelled(source, texts, table.lines)
+    return text
 
 
 def is_spelled_in(alphabet: Collection[str], texts: Sequence[str]) -> bool:

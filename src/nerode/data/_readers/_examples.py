@@ -28,7 +28,11 @@ def labelled(
     spellings: dict[str, str] = {}
     for label, _ in counts.most_common():
         usual = spellings.setdefault(_plain_spelling(label), label)
-        if usual != label:
+        if usual != label and usual.lower() == label.lower() in ("true", "false"):
+            source.note(f"Read the label {label!r} as {usual!r}.")
+            labels = [usual if it == label else it for it in labels]
+            counts[usual] += counts.pop(label)
+        elif usual != label:
             raise source.error(
                 lines[labels.index(label)],
                 f"the label {shorten(label)} is spelled {shorten(usual)} elsewhere. Spell each "

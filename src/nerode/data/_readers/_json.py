@@ -9,17 +9,16 @@ from nerode.data._corpus import Corpus, FileFormat
 from nerode.data._readers import _examples
 from nerode.data._readers._columns import (
     named_column,
-    read_columns,
-    read_input_column,
     record_columns,
 )
 from nerode.data._readers._source import Source, shorten
 from nerode.data._readers._table import MAX_COLUMNS, Table
+from nerode.data._readers._tabular import read_columns, read_input_column
 
 # Numbers keep their spelling: a label is a name, not a quantity.
 _DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda _: None)
 _BETWEEN = re.compile(r"(?:[\s,\ufeff]|//[^\n]*)*+")
-_OPENING = re.compile(r'\[?\s*\{\s*"[^"\n]*"\s*:|\[\s*\{?\s*$|\{\s*$')
+_OPENING = re.compile(r'\[?\s*\{\s*"[^"\n]*"\s*:|\[\s*+\{?\s*+$|\{\s*$')
 _SURROGATE = re.compile("[\ud800-\udfff]")
 # Stands in a table for a value that is missing, null or nested, and so fails if it is read.
 _NO_VALUE = "\ud800"

@@ -70,7 +70,8 @@ def find_separator(source: Source, *, expected: bool) -> str | None:
         return " "
     if expected and share >= 0.5:
         return best
-    if share == 1 and len(sample) > 1 and not any(f"{best} " in line for line in sample):
+    punctuates = any(f"{best} " in part for line in sample for part in line.split('"')[::2])
+    if share == 1 and len(sample) > 1 and not punctuates:
         raise source.error(
             None,
             f"every line has as many {best!r} as the others, but no column looks like labels. "
@@ -99,8 +100,8 @@ def _evidence(sample: list[str], separator: str) -> tuple[bool, bool, float]:
     even = [row.cells for row in rows if len(row.cells) == width]
     # Counting uneven rows here lets a damaged table end in an error, not pass for plain text.
     cut = [row.cells for row in rows if len(row.cells) > 1]
-    edges = ([cells[edge].strip(' "') for cells in cut] for edge in (0, -1))
-    has_classes = len(cut) >= 0.6 * len(rows) and any(map(_are_classes, edges))
+    columns = ([cells[index].strip(' "') for cells in cut] for index in (0, 1, -1))
+    has_classes = len(cut) >= 0.6 * len(rows) and any(map(_are_classes, columns))
     indented = separator == "\t" and not any(cells[0] for cells in even) and width == 2
     return header, has_classes and not indented, 0.0 if indented else len(even) / len(rows)
 
@@ -110,7 +111,9 @@ def _are_classes(values: list[str]) -> bool:
         return True
     filled = [value for value in values if 0 < len(value) <= 30]
     few = 2 <= len(set(filled)) <= min(len(values) / 2, 100)
-    return few and len(filled) >= 0.9 * len(values) and " " not in "".join(filled)
+    # A refrain in a poem repeats too, so classes of several words must repeat more.
+    plain = " " not in "".join(filled) or len(set(filled)) <= len(values) / 8
+    return few and plain and len(filled) >= 0.9 * len(values)
 
 
 def _is_spaced_table(sample: list[str], expected: bool) -> bool:

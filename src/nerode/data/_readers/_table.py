@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from nerode.data._readers._names import (
     CLASS_VALUE,
+    ID_NAME,
     LABEL_NAMES,
     MISSING,
     TEXT_NAMES,
@@ -18,6 +19,8 @@ from nerode.data._readers._source import Source, counted, shorten
 from nerode.storage._errors import preview
 
 MAX_COLUMNS = 1000
+# Below this many rows, how often values repeat says little.
+FEW_ROWS = 20
 
 _NAME = re.compile(r"([^\W\d][\w.:()-]{0,30}( [\w.:()-]{1,30}){0,2}(?<!\.))?")
 _NUMBER = re.compile(r"[\d., +-]*")
@@ -58,6 +61,7 @@ def read_table(source: Source, separator: str) -> Table:
         rows = [row for row in rows if row.cells != header.cells]
     else:
         source.note("Header: none.")
+    source.choose(header=names is not None)
     if not rows:
         raise source.error(None, "there are no rows of data. Export the data again.")
     _refuse_totals(source, rows)
@@ -164,7 +168,6 @@ def _even_rows(
 
 
 def _has_header(source: Source, rows: list[Row]) -> bool:
-    source.choose(header=source.options.header)
     if source.options.header is not None:
         return source.options.header
     first, *rest = rows
@@ -177,19 +180,34 @@ def _has_header(source: Source, rows: list[Row]) -> bool:
         return False
     if any(plain_name(cell) in TEXT_NAMES | LABEL_NAMES for cell in cells):
         return True
+    if len(cells) > 2 and ID_NAME.fullmatch(plain_name(cells[0])):
+        return True
     columns = [Counter(row.cells[index].strip() for row in rest) for index in range(len(cells))]
     if rest and any(all(map(CLASS_VALUE.fullmatch, counts)) for counts in columns):
         return True
+    named = list(zip(cells, columns, strict=True))
+    unlike = [len(rest) >= FEW_ROWS and _is_unlike(cell, counts) for cell, counts in named]
     # A name in capitals above tags in capitals is one more tag.
-    if not any(
+    has_classes = any(
         counts and min(counts.values()) > 1 and not all(map(str.isupper, [cell, *counts]))
-        for cell, counts in zip(cells, columns, strict=True)
-    ):
+        for cell, counts in named
+    )
+    if all(unlike) and has_classes:
+        return True
+    if not has_classes and not (all(unlike) and not any(map(str.isupper, cells))):
         return False
     if source.like.header is not None:
         return source.like.header
     raise source.error(
         first.line,
-        f"{preview(cells)} could be the columns' names, or a row whose label occurs only once. "
+        f"{preview(cells)} could be the columns' names, or an unusual row of data. "
         "Pass --header or --no-header.",
     )
+
+
+def _is_unlike(cell: str, below: Counter[str]) -> bool:
+    """Whether a cell is one word above sentences, a new class, or has letters new to its column."""
+    sentences = sum(count for text, count in below.items() if " " in text)
+    if " " not in cell and sentences >= 0.9 * below.total():
+        return True
+    return min(below.values()) > 1 or not set().union(*below).issuperset(cell)
