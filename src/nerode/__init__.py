@@ -11,7 +11,7 @@ from nerode.storage._errors import InputError
 from nerode.storage._version import VERSION as __version__  # noqa: F401
 
 if TYPE_CHECKING:
-    from nerode import nn
+    from nerode import nn, report
     from nerode.automata._dfa import DFA
     from nerode.core import Edit, Recurrent, Scorer, Traceable, trace
     from nerode.extraction import extract
@@ -44,6 +44,7 @@ __all__ = [
     "extract",
     "load",
     "nn",
+    "report",
     "trace",
     "train",
     "wrap",
@@ -51,8 +52,8 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    if name == "nn":
-        return import_module("nerode.nn")
+    if name in ("nn", "report"):
+        return import_module(f"nerode.{name}")
     if name in _HOMES:
         return getattr(import_module(_HOMES[name]), name)
     raise AttributeError(f"module 'nerode' has no attribute {name!r}")
