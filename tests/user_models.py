@@ -114,6 +114,11 @@ def _state_first(net, x):
     return state, net.head(state[-1])
 
 
+def _counts_lengths(net, x):
+    packed = pack_padded_sequence(net.embed(x), (x != 0).sum(1), True, enforce_sorted=False)
+    return net.head(net.rnn(packed)[1][-1])
+
+
 def _frames_itself(net, x):
     return net.head(net.last(functional.pad(functional.pad(x, (1, 0), value=3), (0, 1), value=4)))
 
@@ -214,6 +219,10 @@ RECURRENT = {
         lambda module, x: module(x[0]),
     ),
     "frames_itself": (lambda: Net(_frames_itself, symbols=5), plain),
+    "counts_its_lengths": (
+        lambda: Net(_counts_lengths, embed=nn.Embedding(4, 4, padding_idx=0)),
+        lambda module, x: module(x + 1),
+    ),
     "shifts_ids": (
         lambda: Net(lambda net, x: net.head(net.last(x + 1)), embed=nn.Embedding(4, 4, 0)),
         plain,

@@ -77,7 +77,7 @@ def test_plain_output_has_a_row_for_each_input_and_assumptions_go_to_standard_er
     result = predict(weights, "-", "--alphabet", "abc", stdin="ab\n\n")
     bias = seeded(Net).head.bias
 
-    assert result.stdout.split("\n")[1:] == [f"{bias.argmax()}\t{bias[0]:.4f} {bias[1]:.4f}", ""]
+    assert result.stdout.split("\n")[1:] == [f"{bias.argmax()}\t{bias[0]:.6g} {bias[1]:.6g}", ""]
     assert "class 1 accepts" in result.stderr
 
 
@@ -124,6 +124,16 @@ def test_a_tagger_labels_each_token(tmp_path):
 
     found = answer(model, "-", stdin="\n".join(LINES) + "\n")["predictions"]
     assert [one["label"] for one in found] == expected
+
+
+def test_a_regression_gives_its_values_at_the_end_and_at_each_step(tmp_path):
+    module = seeded(Net)
+    (found,) = answer(folder(tmp_path, module, task="regression"), "-", stdin="cab")["predictions"]
+    expected = [expected_logits(module, prefix) for prefix in ("c", "ca", "cab")]
+
+    assert found["label"] is None
+    np.testing.assert_allclose(found["steps"], expected, atol=1e-5)
+    np.testing.assert_allclose(found["logits"], expected[-1], atol=1e-5)
 
 
 def test_a_real_valued_model_reads_an_array(tmp_path):

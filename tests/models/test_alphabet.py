@@ -41,7 +41,7 @@ def test_an_alphabet_is_read_in_id_order(alphabet, expected):
     ("name", "text"),
     [
         ("vocab.txt", "[PAD]\n \né\n"),
-        ("vocab", "[PAD] \r\n \r\né\t\r\n\r\n"),
+        ("vocab", "[PAD] \r\n \r\né\t\r\n\r\n   \r\n"),
         ("vocab.txt", "[PAD], ,é\n"),
         ("vocab.json", '["[PAD]", " ", "é"]'),
         ("vocab.txt", '{"é": 2, "[PAD]": 0, " ": 1}'),

@@ -50,8 +50,13 @@ class EmbedsItself(Leaky):
         hidden = self.advance(hidden, self.table(token))
         return self.out(hidden), hidden
 
-    def readout(self, state):
-        return self.out(state)
+
+class ForwardIsTheStep(Leaky):
+    step = None
+
+    def forward(self, token, hidden):
+        hidden = self.advance(hidden, self.table(token))
+        return self.out(hidden).log_softmax(1), hidden
 
 
 class Declared(Leaky):
@@ -145,7 +150,19 @@ def assert_answers(model, module):
 
 
 @pytest.mark.parametrize(
-    "build", [Leaky, InputFirst, Nameless, EmbedsItself, Declared, Complete, Pair, Spread, Outer]
+    "build",
+    [
+        Leaky,
+        InputFirst,
+        Nameless,
+        EmbedsItself,
+        ForwardIsTheStep,
+        Declared,
+        Complete,
+        Pair,
+        Spread,
+        Outer,
+    ],
 )
 def test_a_custom_cell_needs_only_step(build):
     module = seeded(build)
@@ -157,7 +174,7 @@ def test_a_custom_cell_needs_only_step(build):
     checked = any("It matches" in note for note in model.assumptions)
     assert checked == (build in (Nameless, Outer))
     assert checked != any("checked against nothing" in note for note in model.assumptions)
-    if build is not EmbedsItself:  # Ids have no derivative.
+    if build not in (EmbedsItself, ForwardIsTheStep):  # Ids have no derivative.
         check_contracts(model)
 
 

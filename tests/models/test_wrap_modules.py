@@ -149,6 +149,17 @@ def test_tokens_that_the_forward_pass_adds_are_not_fed_twice():
     assert "The forward pass adds the start token itself." in model.assumptions
 
 
+def test_an_added_end_token_is_seen_over_one_symbol_too():
+    def run(net, x):
+        return net.head(net.last(nn.functional.pad(x, (0, 1), value=1)))
+
+    module = seeded(lambda: Net(run, symbols=2))
+    model = wrap(module, "a,</s>")
+
+    assert isinstance(model, Recurrent)
+    assert_close(model.logits(["aa"]), module(ids("aa")).detach())
+
+
 def test_a_conventional_token_can_be_switched_off():
     module = seeded(lambda: Net(symbols=4))
     assert_logits(wrap(module, "a,b,c,<s>", start=""), module)

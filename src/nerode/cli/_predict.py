@@ -78,17 +78,17 @@ def _walks(automaton: "DFA", file: str, tokenizer: str | None) -> Iterator[dict[
 
 
 def _row(prediction: Mapping[str, Any]) -> str:
-    """Writes the label, then a tab and the logits. A tagger's row has only its labels."""
+    """Writes the label, then a tab and the logits. A tagger's row has only labels."""
     label, logits = prediction["label"], prediction["logits"]
     if label is None:
-        return "\t".join(_numbers(step) for step in logits) + "\n"
+        return _numbers(logits) + "\n"
     if isinstance(label, list):
         return "\t".join(map(_printable, label)) + "\n"
     return _printable(label) + ("" if logits is None else f"\t{_numbers(logits)}") + "\n"
 
 
 def _numbers(values: list[float]) -> str:
-    return " ".join(f"{value:.4f}" for value in values)
+    return " ".join(f"{value:.6g}" for value in values)
 
 
 def _printable(label: object) -> str:

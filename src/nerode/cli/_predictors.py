@@ -40,13 +40,17 @@ class Predictor:
             symbolic(self._model)
         for batch in array_batches(file, features) if features else text_batches(file):
             inputs = list(map(torch.from_numpy, batch.inputs)) if features else self._encode(batch)
-            for index, logits in enumerate(self._logits(inputs)):
+            scored = self._steps(inputs) if self._task == "tagger" else self._wholes(inputs)
+            # A regression's targets may have been for each step or for each input, so give both.
+            steps = self._steps(inputs) if self._task == "regression" else None
+            for index, logits in enumerate(scored):
                 if not np.isfinite(logits).all():
                     raise InputError(
                         f"{batch.place(index)}: the model's outputs overflow to NaN or infinity. "
                         "Remove this input, or use a shorter one."
                     )
-                yield {"label": self._label(logits), "logits": logits.tolist()}
+                prediction = {"label": self._label(logits), "logits": logits.tolist()}
+                yield prediction if steps is None else prediction | {"steps": steps[index].tolist()}
 
     def _encode(self, batch: Batch) -> Sequence[Encoded]:
         vocabulary, encoded = symbolic(self._model), []
@@ -64,11 +68,14 @@ class Predictor:
         return encoded
 
     @torch.no_grad()
-    def _logits(self, inputs: Sequence[Encoded]) -> list[NDArray[Any]]:
-        """Returns each input's (outputs,) logits or, from a tagger, (length, outputs)."""
+    def _wholes(self, inputs: Sequence[Encoded]) -> list[NDArray[Any]]:
+        return list(self._model.score(inputs).cpu().numpy())
+
+    @torch.no_grad()
+    def _steps(self, inputs: Sequence[Encoded]) -> list[NDArray[Any]]:
+        """Returns each input's (length, outputs) logits."""
         model = self._model
-        if not isinstance(model, NetworkModel) or self._task not in ("tagger", "regression"):
-            return list(model.score(inputs).cpu().numpy())
+        assert isinstance(model, NetworkModel)  # No other model has a task.
         rows = {}
         for group in similar_lengths(inputs, _STEPS_A_CALL):
             with full_precision(model.device):

@@ -66,6 +66,8 @@ def _read_file(path: Path) -> dict[int, str]:
     text = read_text(path, max_bytes=_MAX_FILE_BYTES)
     if ".json" in map(str.lower, path.suffixes) or re.match(r'\s*(\[\s*"\S|\{\s*"\S)', text):
         return _number(_inner(read_json(path)), f"{path}: the alphabet")
+    # One blank on a line is a symbol; several are an empty line.
+    text = re.sub(r"(?m)^[ \t]{2,}$", "", text)
     lines = text.strip("\n").split("\n")
     if len(lines) == 1 and "," in lines[0]:
         return _number(_split(lines[0]), f"{path}: the alphabet")
@@ -116,11 +118,12 @@ def _number(symbols: Any, subject: str) -> dict[int, str]:
 
 
 def _pairs(symbols: Mapping[Any, Any], subject: str) -> list[tuple[int, Any]]:
-    if all(isinstance(index, Integral) and int(index) >= 0 for index in symbols.values()):
+    odd = [item for item in symbols.items() if not isinstance(item[1], Integral) or item[1] < 0]
+    if not odd:
         return [(int(index), symbol) for symbol, index in symbols.items()]
     if all(str(index).isdecimal() for index in symbols):
         return [(int(index), symbol) for index, symbol in symbols.items()]
     raise InputError(
-        f"{subject} has the fields {preview(symbols)}. Give a list of symbols, a map from each "
-        "symbol to an id of 0 or more, or an object with an 'alphabet' list."
+        f"{subject} maps {odd[0][0]!r} to {odd[0][1]!r:.40}. Give a list of symbols, a map "
+        "from each symbol to an id of 0 or more, or an object with an 'alphabet' list."
     )

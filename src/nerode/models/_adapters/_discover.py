@@ -9,14 +9,18 @@ from torch import Tensor, nn
 
 from nerode.models._adapters._forward import ORDERS, Forward, input_widths
 from nerode.models._adapters._recording import recording
+from nerode.models._adapters._tokens import Tokens
 from nerode.storage._errors import InputError
 
 
-def discover(module: nn.Module, ids: int | None) -> Forward:
-    """Finds how to call a module that reads this many distinct ids, or else real values."""
-    if ids is None:
+def discover(module: nn.Module, tokens: Tokens | None) -> Forward:
+    """Finds how to call a module that reads these tokens, or else real values."""
+    tables = [part for part in module.modules() if isinstance(part, nn.Embedding)]
+    ids, rows = (tokens.size, tokens.rows) if tokens else (0, ())
+    probes = tuple(row for row in rows if not tables or row != tables[0].padding_idx) or rows
+    if tokens is None:
         forms = [("values", width) for width in input_widths(module)]
-    elif any(isinstance(part, nn.Embedding) for part in module.modules()):
+    elif tables:
         forms = [("ids", ids)]
     else:
         forms = [(form, ids) for form in ("ids", "one-hot", "columns", "numbers")]
@@ -26,7 +30,9 @@ def discover(module: nn.Module, ids: int | None) -> Forward:
     for (form, width), order in product(forms, ORDERS):
         for batched in (True, False) if order != ORDERS[2] else (False,):
             try:
-                found = next(_fits(Forward(module, form, width, order, batched=batched)), None)
+                found = next(
+                    _fits(Forward(module, form, width, order, probes, batched=batched)), None
+                )
             except InputError as error:
                 errors.append(error)
                 continue
@@ -40,7 +46,7 @@ def discover(module: nn.Module, ids: int | None) -> Forward:
         raise next((error for error in errors if isinstance(error, Unrepeatable)), errors[0])
     raise InputError(
         f"{type(module).__name__}.forward gives no fixed number of outputs for an input, or needs "
-        "an alphabet. Pass --alphabet (alphabet=), and make it return shape (batch, outputs)."
+        "an alphabet. Pass --alphabet, and make it return shape (batch, outputs)."
     )
 
 

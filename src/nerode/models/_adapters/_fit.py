@@ -8,7 +8,7 @@ from torch import nn
 
 from nerode.core._vocabulary import Vocabulary
 from nerode.models._adapters._discover import Unrepeatable, discover
-from nerode.models._adapters._forward import Forward, input_widths
+from nerode.models._adapters._forward import Forward, has_forward, input_widths
 from nerode.models._adapters._options import flag
 from nerode.models._adapters._recording import Lookup, recording
 from nerode.models._adapters._tokens import Tokens
@@ -20,17 +20,18 @@ def find_forward(module: nn.Module, tokens: Tokens | None) -> tuple[Forward, Tok
 
     A module that reads ids, but was given no alphabet, gets their numbers as stand-in names.
     """
-    if type(module).forward is nn.Module.forward and "forward" not in vars(module):
+    if not has_forward(module):
         raise InputError(
             f"{type(module).__name__} has neither a forward nor a step method. Give it one."
         )
-    sizes = [part.num_embeddings for part in module.modules() if isinstance(part, nn.Embedding)]
+    tables = [part for part in module.modules() if isinstance(part, nn.Embedding)]
+    sizes = [table.num_embeddings for table in tables]
     if tokens is None:
-        return _without_alphabet(module, sizes)
+        return _without_alphabet(module, tables[0] if tables else None)
     if sizes and tokens.size > max(sizes):
         raise tokens.wrong_size(max(sizes), "the embedding")
     try:
-        forward = discover(module, tokens.size)
+        forward = discover(module, tokens)
     except InputError as error:
         widths = input_widths(module)
         if sizes or not widths or tokens.size in widths or isinstance(error, Unrepeatable):
@@ -38,14 +39,15 @@ def find_forward(module: nn.Module, tokens: Tokens | None) -> tuple[Forward, Tok
         unfit = tokens.wrong_size(widths[0], "a one-hot input")
         raise InputError(f"{unfit} If the alphabet is right: {error}") from error.__cause__
     tokens = _fitted(forward, tokens)
-    return replace(forward, width=tokens.size), tokens
+    return replace(forward, width=tokens.size, probes=tokens.rows), tokens
 
 
-def numbered_tokens(size: int) -> Tokens:
+def numbered_tokens(size: int, padding: int | None = None) -> Tokens:
     """Returns stand-in names for the ids of a module that came without an alphabet."""
-    vocabulary = Vocabulary(tuple(map(str, range(size))), "words")
+    rows = tuple(row for row in range(size) if row != padding) or (0,)
+    vocabulary = Vocabulary(tuple(map(str, rows)), "words")
     note = f"It reads {size:,} ids. To run it on text, name them with {flag('alphabet')}."
-    return Tokens(vocabulary, tuple(range(size)), size, None, None, {"alphabet": note})
+    return Tokens(vocabulary, rows, size, None, None, {"alphabet": note})
 
 
 def check_table(tokens: Tokens, table: nn.Embedding) -> Tokens:
@@ -53,20 +55,22 @@ def check_table(tokens: Tokens, table: nn.Embedding) -> Tokens:
     return _sized(tokens, table.num_embeddings, table.padding_idx)
 
 
-def _without_alphabet(module: nn.Module, sizes: list[int]) -> tuple[Forward, Tokens | None]:
+def _without_alphabet(
+    module: nn.Module, table: nn.Embedding | None
+) -> tuple[Forward, Tokens | None]:
+    tokens = table and numbered_tokens(table.num_embeddings, table.padding_idx)
     try:
-        forward = discover(module, sizes[0] if sizes else None)
+        return discover(module, tokens), tokens
     except Unrepeatable:
         raise
     except InputError as error:
         # It may make one-hot vectors itself, or shift its ids past a padding row.
-        for size in [sizes[0] - 1] if sizes else input_widths(module)[:1]:
+        for size in [table.num_embeddings - 1] if table else input_widths(module)[:1]:
             with suppress(InputError):
-                return discover(module, max(size, 1)), numbered_tokens(max(size, 1))
+                return discover(module, tokens := numbered_tokens(size)), tokens
         raise InputError(
             f"{error} If it reads symbols, pass {flag('alphabet')}."
         ) from error.__cause__
-    return forward, numbered_tokens(sizes[0]) if sizes else None
 
 
 def _lookups(forward: Forward, ids: torch.Tensor) -> list[Lookup]:
@@ -77,21 +81,25 @@ def _lookups(forward: Forward, ids: torch.Tensor) -> list[Lookup]:
 
 def _fitted(forward: Forward, tokens: Tokens) -> Tokens:
     """Checks the alphabet's size, and sees which special tokens the module adds itself."""
-    first, last = (torch.full((1, 5), row) for row in (tokens.rows[0], tokens.rows[-1]))
+    probe = forward.probes[-1]
+    first, last = torch.full((2, 1, 5), probe)
+    last[0, 2] = tokens.rows[0]
     lookups = _lookups(forward, first)
     # A table of positions is looked up alike for every input.
     varied = [
         one for one, other in zip(lookups, _lookups(forward, last), strict=False) if one != other
     ]
+    varied = lookups if probe == tokens.rows[0] else varied  # One symbol cannot be varied.
     if not varied:
         return tokens
     table = varied[0]
     seen = {index for lookup in lookups if lookup.rows == table.rows for index in lookup.ids}
     for role in ("start", "end"):
-        if getattr(tokens, role) in seen and tokens.rows[0] in seen:
+        if getattr(tokens, role) in seen and probe in seen:
             tokens = tokens.added_by_forward(role)
-    if tokens.size < table.rows and seen != {tokens.rows[0]}:
-        every = torch.arange(tokens.size * 5).reshape(-1, 5) // 5
+    if tokens.size < table.rows and seen != {probe}:
+        every = first.repeat(tokens.size, 1)
+        every[:, 2] = torch.arange(tokens.size)
         used = {i for one in _lookups(forward, every) if one.rows == table.rows for i in one.ids}
         if len(used - {table.padding}) == table.rows - (table.padding is not None):
             return tokens

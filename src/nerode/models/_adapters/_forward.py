@@ -39,6 +39,7 @@ class Forward:
         form: A key of `_FORMS`.
         width: How many ids there are, or how many real values a step.
         order: One of `ORDERS`.
+        probes: The ids to try it on, which leave out padding.
         outputs: How many numbers it gives for an input.
         positions: The order of batch, time and class in outputs for every position, if so given.
         batched: Whether inputs can go together, without changing each other's answers.
@@ -50,6 +51,7 @@ class Forward:
     form: str
     width: int
     order: str
+    probes: tuple[int, ...] = ()
     outputs: int = 0
     positions: str | None = None
     batched: bool = True
@@ -81,12 +83,13 @@ class Forward:
         rows = max(1, _MAX_VALUES_A_CALL // cost) if self.batched else 1
         return torch.cat([self._run(part) for part in inputs.split(rows)])
 
-    def sample(self, rows: int, length: int, seed: int = 0) -> Tensor:
+    def sample(self, rows: int, length: int) -> Tensor:
         """Returns repeatable random inputs."""
-        generator = torch.Generator().manual_seed(1000 * seed + length)
+        generator = torch.Generator().manual_seed(length)
         if self.form == "values":
             return torch.randn(rows, length, self.width, generator=generator)
-        return torch.randint(self.width, (rows, length), generator=generator)
+        chosen = torch.randint(len(self.probes), (rows, length), generator=generator)
+        return torch.tensor(self.probes)[chosen]
 
     def _run(self, inputs: Tensor) -> Tensor:
         if self.pairs and len(inputs) == 1:
@@ -159,6 +162,11 @@ class Forward:
             if kinds[name].kind is kinds[name].KEYWORD_ONLY
         }
         return list(values.values()), named
+
+
+def has_forward(module: nn.Module) -> bool:
+    """Tells whether a module defines a forward pass."""
+    return getattr(module.forward, "__func__", None) is not nn.Module.forward
 
 
 def precision(module: object) -> tuple[torch.dtype, torch.device]:

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import chain
@@ -16,7 +17,7 @@ from nerode.models._adapters._check import Mismatch, check
 from nerode.models._adapters._convert import to_network
 from nerode.models._adapters._discover import Unrepeatable
 from nerode.models._adapters._fit import check_table, find_forward, numbered_tokens
-from nerode.models._adapters._forward import Forward, precision
+from nerode.models._adapters._forward import Forward, has_forward, precision
 from nerode.models._adapters._options import Options, usable_device
 from nerode.models._adapters._outputs import guess_scale, verdict_notes
 from nerode.models._adapters._recognise import check_finite
@@ -51,9 +52,14 @@ def _strongest(module: nn.Module, tokens: Tokens | None, options: Options) -> Sc
     try:
         forward, tokens = find_forward(module, tokens)
     except InputError as error:
-        if not has_step or isinstance(error, Unrepeatable):
+        if isinstance(error, Unrepeatable):
             raise
-        return _unchecked_cell(module, tokens, options, error)
+        if not has_step:
+            return _forward_as_step(module, tokens, options, error)
+        why = f"the forward pass could not be run. {error}"
+        return _unchecked_cell(
+            module, tokens, options, why if has_forward(module) else "there is no forward pass."
+        )
     source = _source(forward, tokens, options.returns)
     # A declared layout asks for the module's own names for its state.
     ways = [_as_cell] if has_step and hasattr(module, "layout") else [_as_network, _as_cell]
@@ -131,9 +137,18 @@ def _as_cell(source: ModuleSource, exact: ModuleSource) -> Scorer:
     raise Mismatch(problems[0])
 
 
-def _unchecked_cell(
+def _forward_as_step(
     module: nn.Module, tokens: Tokens | None, options: Options, error: InputError
 ) -> Scorer:
+    """Tries a forward pass that takes no whole input as one step, as in forward(x, hidden)."""
+    module.step = module.forward  # type: ignore[assignment]
+    if find_step(module) is not None:
+        with suppress(InputError):
+            return _unchecked_cell(module, tokens, options, "the forward pass is itself the step.")
+    raise error
+
+
+def _unchecked_cell(module: nn.Module, tokens: Tokens | None, options: Options, why: str) -> Scorer:
     if precision(module)[0].itemsize < 4:
         module = module.float()
     tables = [part for part in module.modules() if isinstance(part, nn.Embedding)]
@@ -143,8 +158,6 @@ def _unchecked_cell(
         )
     wiring = next(wirings(module, tokens, options.returns, checked=False))
     cell = CustomCell(wiring, tokens)
-    absent = type(module).forward is nn.Module.forward
-    why = "there is no forward pass." if absent else f"the forward pass could not be run. {error}"
     notes = [*_unused_weights(module, cell), *(tokens.assumptions if tokens else ())]
     cell.assumptions = (*wiring.notes, *notes, f"The steps were checked against nothing, as {why}")
     return cell

@@ -37,7 +37,11 @@ class Options:
 def flag(name: str, value: str = "") -> str:
     """Spells an option for both the command line and Python."""
     option = f"--{name.replace('_', '-')}"
-    return f"{option} {value} ({name}={value!r} in Python)" if value else f"{option} ({name}=)"
+    return (
+        f"{option} {value} ({name}={value!r} in Python)"
+        if value
+        else f"{option} ({name}=... in Python)"
+    )
 
 
 def choice(name: str, value: str, known: Iterable[str]) -> str:

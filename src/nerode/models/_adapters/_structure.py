@@ -128,7 +128,9 @@ def _embedding(forward: Forward, tokens: Tokens, record: Recording) -> tuple[Ten
     """
     seen, other = _first_inputs(record), _first_inputs(watch(forward, _probe(tokens, 1)))
     added = len(seen) - _LENGTH
-    before = int(added > 0 and torch.equal(seen[0], other[0]))
+    # What stays the same when the input changes was added; over one symbol, nothing changes.
+    fixed = torch.equal(seen[0], other[0]) and not (added == 1 and torch.equal(seen[0], seen[1]))
+    before = int(added > 0 and fixed)
     after = added - before
     if (
         after not in (0, 1)

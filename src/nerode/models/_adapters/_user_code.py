@@ -138,7 +138,7 @@ def private_copy(module: nn.Module, device: torch.device | None) -> nn.Module:
     for parameter in twin.parameters():
         if nn.parameter.is_lazy(parameter) or parameter.is_meta:
             raise InputError(f"{type(module).__name__} has no weights yet. Load or train it first.")
-        parameter.requires_grad_(False).grad = None
+        parameter.detach_().grad = None
     return twin if device is None else twin.to(device)
 
 

@@ -16,6 +16,7 @@ from torch.nn import functional
 from nerode.core._layout import Layout
 from nerode.models._adapters._forward import STATE_NAME, initial_method, input_widths, precision
 from nerode.models._adapters._heads import Head, heads
+from nerode.models._adapters._recording import recording
 from nerode.models._adapters._state_shape import StateShape, leaves, rebuilt
 from nerode.models._adapters._tokens import Tokens
 from nerode.models._adapters._user_code import required_parameters, user_errors
@@ -85,6 +86,8 @@ def wirings(
             try:
                 states, used = _trial(module, step, shape.start, x, subject)
                 progress = 1
+                if not shape.fits(call(shape.unflatten(states), x), len(x)):
+                    used -= _reader_of_new_state(module, step, states, x)
                 layout = shape.layout(getattr(module, "layout", getattr(owner, "layout", None)))
                 order = "the state, then the input" if state_first else "the input, then the state"
                 for head in heads(module, shape, states, used, returns, checked=checked):
@@ -245,3 +248,15 @@ def _trial(
             "kept between calls or shared across a batch."
         )
     return after, used
+
+
+def _reader_of_new_state(
+    module: nn.Module, step: Callable[[Tensor, Tensor], Tensor], states: Tensor, x: Tensor
+) -> set[nn.Module]:
+    """Finds the head of a step that returns an output too: a last layer that reads its result."""
+    with recording(module) as record:
+        after = step(states, x)
+    if not record.head or not torch.isin(record.head[-1].inputs, after).all():
+        return set()
+    weight = record.head[-1].dense.weight
+    return {part for part in module.modules() if getattr(part, "weight", None) is weight}
