@@ -10,6 +10,7 @@ from nerode.cli._evaluate import evaluate
 from nerode.cli._extract import extract
 from nerode.cli._inspect import inspect
 from nerode.cli._predict import predict
+from nerode.cli._study import study
 from nerode.cli._train import train
 from nerode.storage._errors import InputError
 from nerode.storage._version import VERSION
@@ -29,6 +30,7 @@ app.command()(inspect)
 app.command()(predict)
 app.command()(train)
 app.command()(evaluate)
+app.command()(study)
 app.add_typer(data, name="data")
 
 

@@ -1,0 +1,281 @@
+"""The kinds of run that every study has: train, evaluate and extract.
+
+Their settings repeat the arguments of those functions, so that a file is checked without the
+seconds that importing torch takes. A test keeps the two in step.
+"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+
+from nerode.data._corpus import FileFormat, FileOptions
+from nerode.data._language_names import resolve_language
+from nerode.models._architecture import CellName, TaskKind
+from nerode.studies._paths import DataPath, NameOrPath
+from nerode.studies._step import MODEL_FOLDER, Curve, Job, Outcome, Settings, Step, Steps, Value
+
+if TYPE_CHECKING:
+    from nerode.core._contracts import Scorer
+    from nerode.core._vocabulary import Word
+    from nerode.extraction._result import Extraction
+    from nerode.training._results import Evaluation
+
+Method = Literal["tolerant", "refinement", "quantization", "sampling", "tree", "kmeans", "merging"]
+Share = Annotated[float, Field(ge=0, lt=1)]
+Symbols = str | list[str]
+
+DEFAULT_QUERIES = 10_000_000
+# With a limit on queries, the clock only guards against a run that would never end.
+_BACKSTOP_SECONDS = 3600.0
+
+
+class Reading(Settings):
+    """How to read a corpus, where that cannot be worked out from the file."""
+
+    format: FileFormat | None = None
+    encoding: str | None = None
+    separator: str | None = None
+    quoting: bool | None = None
+    header: bool | None = None
+    skip_rows: NonNegativeInt | None = None
+    text_column: str | None = None
+    label_column: str | None = None
+    classes: Literal[2, 5] | None = None
+    phrases: bool | None = None
+    targets: DataPath | None = None
+
+
+class TrainSettings(Settings):
+    """The arguments of `nerode.train`.
+
+    Attributes:
+        min_accuracy: The validation accuracy at which a run counts as converged. Without it, a
+            run has converged if it stopped by itself or made no validation error.
+    """
+
+    task: NameOrPath
+    cell: Literal[CellName, "rnn", "elman"] = "gru"
+    hidden: int | None = Field(default=None, ge=1, le=8192)
+    layers: int = Field(default=1, ge=1, le=64)
+    bidirectional: bool = False
+    trained_initial: bool = False
+    window: PositiveInt | None = None
+    pooling: Literal["ifo", "fo"] | None = None
+    memory_size: PositiveInt | None = None
+    embedding: NonNegativeInt | None = None
+    dropout: Share | None = None
+    word_dropout: Share | None = None
+    learning_rate: PositiveFloat | None = None
+    batch_size: PositiveInt | None = None
+    clip: PositiveFloat | None = None
+    epochs: PositiveInt | None = None
+    patience: PositiveInt | None = None
+    seed: NonNegativeInt = 0
+    alphabet: Symbols | None = None
+    max_length: NonNegativeInt | None = None
+    examples: PositiveInt | None = None
+    prefixes: bool | None = None
+    kind: TaskKind | None = None
+    dev: DataPath | None = None
+    test: DataPath | None = None
+    tokenizer: Literal["chars", "words", "text"] | None = None
+    min_count: PositiveInt | None = None
+    vocabulary_size: PositiveInt | None = None
+    file_options: Reading | None = None
+    min_accuracy: float | None = Field(default=None, ge=0, le=1)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        check_language(self.task)
+        return self
+
+
+class OnModel(Settings):
+    """Base of an analysis that can also take a saved model, in place of another run's."""
+
+    model: DataPath | None = None
+    alphabet: Symbols | None = None
+
+    def open(self, job: Job) -> "Scorer":
+        """Loads the model to analyse."""
+        from nerode.models._load import load
+
+        return load(self.model, self.alphabet, device=job.device) if self.model else job.model()
+
+
+class EvaluateSettings(OnModel):
+    """The arguments of `nerode.evaluate`. `test`, where there is one, is scored and not `task`."""
+
+    task: NameOrPath | None = None
+    test: DataPath | None = None
+    max_length: NonNegativeInt | None = None
+    examples: PositiveInt | None = None
+    seed: NonNegativeInt = 0
+    labels: list[str] | None = None
+    file_options: Reading | None = None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.task is None and self.test is None:
+            raise ValueError('name a language or a test file to score on, as in task = "tomita3".')
+        check_language(self.task)
+        return self
+
+
+class ExtractSettings(OnModel):
+    """The arguments of `nerode.extract`."""
+
+    against: NameOrPath | None = None
+    data: DataPath | None = None
+    method: Method = "tolerant"
+    seconds: PositiveFloat | None = None
+    max_queries: PositiveInt | None = None
+    seed: NonNegativeInt = 0
+    states: PositiveInt | None = None
+    max_states: PositiveInt | None = None
+    max_memory_mb: PositiveInt | None = None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        check_language(self.against)
+        return self
+
+
+def check_language(name: str | Path | None) -> None:
+    """Refuses a mistyped name. A pattern can only be read with its model's alphabet."""
+    if isinstance(name, str) and not name.startswith("re:"):
+        resolve_language(name)
+
+
+def run_training(settings: TrainSettings, job: Job) -> Outcome:
+    """Trains a model into the run's folder, from its checkpoint if there is one."""
+    from nerode.training._results import Status
+    from nerode.training._train import train
+
+    arguments = _arguments(settings, without={"min_accuracy"})
+    result = train(**arguments, out=job.folder / MODEL_FOLDER, overwrite=True, device=job.device)
+    metrics: dict[str, Value] = {
+        "stopped": result.status.value,
+        "epochs_run": len(result.curve),
+        "parameters": result.parameters,
+        **_scores(result.dev, "dev_"),
+        **(_scores(result.test, "test_") if result.test else {}),
+    }
+    epochs = [epoch.epoch for epoch in result.curve]
+    curves = {"dev_loss": Curve("epoch", [*epochs], [epoch.dev_loss for epoch in result.curve])}
+    accuracy = result.dev.accuracy or 0
+    converged = result.status in (Status.CONVERGED, Status.EARLY_STOPPED) or accuracy == 1
+    if settings.min_accuracy is not None:
+        converged = accuracy >= settings.min_accuracy
+    return Outcome(metrics, curves, {"notes": result.notes}, converged)
+
+
+def run_evaluation(settings: EvaluateSettings, job: Job) -> Outcome:
+    """Scores a model, overall and by length."""
+    from nerode.training._evaluate import evaluate
+
+    arguments = _arguments(settings, without={"model", "alphabet", "task", "test"})
+    task = settings.test or settings.task
+    assert task is not None
+    result = evaluate(settings.open(job), task, **arguments)
+    result.save(job.folder, overwrite=True)
+    metrics = _scores(result)
+    if result.accuracy_untrained is not None:
+        metrics["accuracy_untrained"] = result.accuracy_untrained
+    name = "loss" if result.accuracy is None else "accuracy"
+    rows = result.by_length
+    curve = Curve("length", [row.length for row in rows], [getattr(row, name) for row in rows])
+    return Outcome(metrics, {name: curve}, {"notes": result.notes})
+
+
+def extracted(
+    settings: ExtractSettings, model: "Scorer", folder: Path, words: "list[Word] | None" = None
+) -> "Extraction":
+    """Extracts and saves. Unless `seconds` is given, queries are limited and not time."""
+    from nerode.data._corpus_files import read_inputs
+    from nerode.extraction._extract import extract
+
+    arguments = _arguments(settings, only=set(ExtractSettings.model_fields) - {"model", "alphabet"})
+    if settings.seconds is None:
+        arguments = {"max_queries": DEFAULT_QUERIES, "seconds": _BACKSTOP_SECONDS, **arguments}
+    own = read_inputs(settings.data, alphabet=model.alphabet).inputs if settings.data else []
+    result = extract(model, **{**arguments, "data": [*own, *(words or [])]})
+    result.save(folder, overwrite=True)
+    return result
+
+
+def extraction_outcome(result: "Extraction") -> Outcome:
+    """Returns the metrics that every extraction reports."""
+    overall = result.fidelity.overall
+    metrics: dict[str, Value] = {
+        "stopped": result.status.value,
+        "automaton_states": result.automaton.size,
+        "fidelity": overall and overall.rate,
+        "shortest_departure": len(result.departures[0].symbols) if result.departures else None,
+        "clock_limited": "time_limit" in (result.status, result.search_stopped_by),
+    }
+    details = {}
+    if result.against is not None:
+        metrics["same_automaton"] = result.against.same_automaton
+        metrics["shortest_error"] = len(result.errors[0].symbols) if result.errors else None
+        details["errors"] = [vars(error) for error in result.errors[:3]]
+    return Outcome(metrics, details=details)
+
+
+def run_extraction(settings: ExtractSettings, job: Job) -> Outcome:
+    """Extracts an automaton, and searches for errors where the language is known."""
+    return extraction_outcome(extracted(settings, settings.open(job), job.folder))
+
+
+def _arguments(
+    settings: Settings, only: set[str] | None = None, without: set[str] | None = None
+) -> dict[str, Any]:
+    given = settings.model_dump(include=only, exclude=without, exclude_none=True)
+    if "file_options" in given:
+        given["file_options"] = FileOptions(**given["file_options"])
+    return given
+
+
+def _scores(result: "Evaluation", prefix: str = "") -> dict[str, Value]:
+    scores = {
+        name: getattr(result, name) for name in ("accuracy", "loss", "perplexity", "r_squared")
+    }
+    return {prefix + name: value for name, value in scores.items() if value is not None}
+
+
+def same_seed(source: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
+    """Passes a source's seed on."""
+    return {"seed": source.get("seed")}
+
+
+def _what_to_score(source: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
+    """Offers the source's test file, or else its language, but never its training file."""
+    task, named = source.get("task"), "task" in given or "test" in given
+    has_tests = isinstance(task, Path) and task.is_dir()
+    inherited = {"test": source.get("test"), "task": task if has_tests else _language(task)}
+    return {**same_seed(source, given), **({} if named else inherited)}
+
+
+def same_language(source: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
+    """Passes on the seed, and as `against` the language that the source was trained on."""
+    return {**same_seed(source, given), "against": _language(source.get("task"))}
+
+
+def _language(task: str | Path | None) -> str | Path | None:
+    if not isinstance(task, Path):
+        return task
+    from nerode.automata._formats import has_automaton_suffix
+
+    if task.is_dir() or not has_automaton_suffix(task):
+        return None
+    from nerode.training._sources import is_automaton_file
+
+    return task if is_automaton_file(task) else None
+
+
+STEPS: Steps = {
+    "train": Step(TrainSettings, run_training),
+    "evaluate": Step(EvaluateSettings, run_evaluation, analysis=True, inherit=_what_to_score),
+    "extract": Step(ExtractSettings, run_extraction, analysis=True, inherit=same_language),
+}
