@@ -6,14 +6,19 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout, suppress
-from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from nerode.cli import _file_options as files
-from nerode.cli._model_options import ModelArgument, ModelOptions, open_model, with_model_options
+from nerode.cli._model_options import (
+    ModelArgument,
+    ModelOptions,
+    open_automaton,
+    open_model,
+    with_model_options,
+)
 from nerode.cli._shared import (
     DEFAULT_OUT,
     Json,
@@ -173,20 +178,13 @@ def run_extraction(
 
 
 def _open(model: str, options: ModelOptions) -> "Scorer":
-    from nerode.automata._dfa import DFA
-    from nerode.automata._formats import has_automaton_suffix
-    from nerode.models._folder import SETTINGS_FILE
+    dfa = open_automaton(model, options)
+    if dfa is None:
+        return open_model(model, options)
     from nerode.models._wrap import wrap
 
-    path = Path(model)
-    if not has_automaton_suffix(path) or path.name == SETTINGS_FILE or path.is_dir():
-        return open_model(model, options)
-    dfa = DFA.load(path)
-    for name, value in asdict(options).items():
-        if value is not None:
-            flag = f"--{name.replace('_', '-')}"
-            raise InputError(f"{path}: this is an automaton, which takes no {flag}. Leave it out.")
-    return wrap(dfa.accepts, dfa.alphabet, pad="", start="", end="", unknown="")
+    no_special_tokens: dict[str, Any] = dict.fromkeys(("pad", "start", "end", "unknown"), "")
+    return wrap(dfa.accepts, dfa.alphabet, tokenizer=options.tokenizer, **no_special_tokens)
 
 
 def _read_words(path: Path, options: FileOptions, model: "Scorer") -> list[tuple[str, ...]]:

@@ -21,10 +21,10 @@ def curve_chart(curve: Sequence[CurvePoint], chosen: int) -> Chart:
     def draw(figure: Figure) -> None:
         axes = figure.subplots()
         sizes, shares = [point.states for point in curve], [point.fidelity for point in curve]
-        axes.plot(sizes, shares, "o-", color=BLUE, drawstyle="steps-post", label="best of its size")
+        axes.plot(sizes, shares, "o-", color=BLUE, drawstyle="steps-post", label="best found")
         if chosen in sizes:
-            ring = {"markersize": 12, "fillstyle": "none", "markeredgewidth": 2, "color": ORANGE}
-            axes.plot(chosen, shares[sizes.index(chosen)], "o", label="chosen", **ring)
+            share = shares[sizes.index(chosen)]
+            axes.plot(chosen, share, "o", ms=12, mew=2, mfc="none", mec=ORANGE, label="chosen")
         if max(sizes) > _MOST_LINEAR_STATES:
             axes.set_xscale("log")
         else:
