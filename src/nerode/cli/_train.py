@@ -1,5 +1,6 @@
 """`nerode train`: a network from a language or a corpus."""
 
+import signal
 import sys
 from contextlib import redirect_stdout
 from pathlib import Path
@@ -140,5 +141,5 @@ def train(
     if result.remedy:
         console.print(f"\nNext: {result.remedy}")
     if not finished:
-        raise KeyboardInterrupt
+        raise typer.Exit(128 + signal.SIGINT)
     console.print(f"\nModel: {folder}\nReport: {folder / REPORT_FILE}")

@@ -49,6 +49,8 @@ def file_problem(
     seed: int,
 ) -> tuple[Problem, FileOptions]:
     """Reads a training file, and any dev and test file. Also returns how they were read."""
+    if kind == "regression" and not {".npy", ".npz"} & set(files[0].suffixes):
+        options = options.over(FileOptions(format="labelled"))
     corpus = read_corpus(files[0], options)
     asked, kind = kind, kind or _usual_kind(corpus)
     check_kind(corpus, kind)
@@ -69,7 +71,7 @@ def file_problem(
     def held_out(path: Path | None, seen: set[bytes], seen_in: str) -> Split | None:
         if path is None:
             return None
-        other = read_corpus(path, replace(options, targets=None), like=corpus.choices)
+        other = read_corpus(path, replace(options, targets=None, phrases=None), like=corpus.choices)
         split = split_of(other, kind, vocabulary, labels)
         _check_shapes(split, train)
         repeated = sum(key in seen for key in split.examples.contents())
@@ -80,7 +82,7 @@ def file_problem(
     dev = held_out(files[1], set(contents), "the training file")
     test = held_out(files[2], set(contents), "the training file")
     if dev is None:
-        lines = corpus.lines if corpus.choices.phrases and len(train) == len(corpus) else None
+        lines = corpus.lines if options.phrases and len(train) == len(corpus) else None
         rows = _carve(train, contents, np.array(lines or contents), seed)
         train, dev = _divide(train, rows, str(corpus.path))
         notes += dev.notes

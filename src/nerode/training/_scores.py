@@ -64,7 +64,7 @@ class Outcomes:
 
     def by_length(self, trained: tuple[int, int] | None) -> tuple[LengthScore, ...]:
         """Scores each length, or where there are many, ranges of about equal size."""
-        starts = np.unique(self.lengths)
+        starts: NDArray[Any] = np.unique(self.lengths)
         if len(starts) > _MOST_LENGTHS:
             starts = np.quantile(self.lengths, np.arange(_BINS) / _BINS, method="lower")
             starts = np.union1d(starts, [trained[0], trained[1] + 1] if trained else starts)

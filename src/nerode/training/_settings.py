@@ -38,6 +38,8 @@ class Settings(BaseModel):
     embedding: int = Field(default=0, ge=0, le=8192)
     dropout: Share = 0.0
     word_dropout: Share = 0.0
+    span_dropout: Share = 0.0
+    weight_decay: float = Field(default=0.0, ge=0)
     learning_rate: float = Field(default=0.01, gt=0, le=1e30)
     batch_size: Count = 32
     clip: float = Field(default=1.0, gt=0)

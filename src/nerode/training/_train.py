@@ -142,7 +142,7 @@ def train(
 
     path, source = corpus_path(task), {}
     if path is None:
-        symbols = None if alphabet is None else read_alphabet(alphabet).values()  # type: ignore[arg-type]
+        symbols = None if alphabet is None else read_alphabet(alphabet).values()
         language = resolve_language(task, symbols)
         for_files = {"dev": dev, "test": test, "tokenizer": tokenizer, **cutting, **vars(options)}
         refuse_unused(for_files | {"task": None if kind == "acceptor" else kind}, "a language")
@@ -169,7 +169,8 @@ def refuse_unused(options: dict[str, Any], task: str) -> None:
 
 
 def _task_kind(kind: str | None) -> TaskKind | None:
-    kinds = {name: name for name in get_args(TaskKind)} | {"lm": "language_model"}
+    kinds: dict[str, TaskKind] = {name: name for name in get_args(TaskKind)}
+    kinds["lm"] = "language_model"
     if kind is not None and (name := str(kind).replace("-", "_")) not in kinds:
         raise InputError(f"There is no task {kind!r}. {did_you_mean(name, get_args(TaskKind))}")
     return None if kind is None else kinds[name]

@@ -12,6 +12,7 @@ from torch import Tensor
 
 from nerode.models._network import Network
 from nerode.training._examples import Batch, Examples
+from nerode.training._noise import without_spans, without_words
 from nerode.training._objective import loss_with_prefixes, losses, outputs_of
 from nerode.training._optimizer import Optimizer
 from nerode.training._results import Epoch, Status
@@ -66,7 +67,9 @@ class Trainer:
         self.network, self.position = network, Position(settings.learning_rate)
         self.updates = math.ceil(len(train) / settings.batch_size)
         self._train, self._dev, self._settings, self._unknown = train, dev, settings, unknown
-        self._optimizer = Optimizer(network, settings.clip, settings.average * self.updates)
+        self._optimizer = Optimizer(
+            network, settings.clip, settings.weight_decay, settings.average * self.updates
+        )
         self._best = self._optimizer.weights.clone()
 
     def tensors(self) -> dict[str, Tensor]:
@@ -104,12 +107,13 @@ class Trainer:
 
     @torch.enable_grad()
     def _update(self, batch: Batch) -> bool:
-        if self._settings.word_dropout and self._unknown is not None:
-            draws = torch.rand(batch.inputs.shape, generator=self.network.generator)
-            dropped = (draws < self._settings.word_dropout).to(batch.inputs.device)
-            batch = batch._replace(inputs=batch.inputs.masked_fill(dropped, self._unknown))
+        settings, generator = self._settings, self.network.generator
+        if settings.span_dropout:
+            batch = without_spans(batch, settings.span_dropout, generator)
+        if settings.word_dropout and self._unknown is not None:
+            batch = without_words(batch, settings.word_dropout, self._unknown, generator)
         if len(batch.targets):
-            if self._settings.prefix_loss and batch.lengths.all():
+            if settings.prefix_loss and batch.lengths.all():
                 loss = loss_with_prefixes(self.network, batch)
             else:
                 outputs = outputs_of(self.network, batch, self._train.per)

@@ -1,0 +1,93 @@
+import copy
+
+import numpy as np
+import pytest
+import small_networks
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from nerode.training._examples import Examples
+from nerode.training._noise import without_spans
+from nerode.training._objective import loss_with_prefixes, losses
+from nerode.training._optimizer import Optimizer
+
+CPU = torch.device("cpu")
+LENGTHS = st.lists(st.integers(0, 9), min_size=1, max_size=30)
+
+
+def numbered(lengths, per):
+    """Each input and target holds the number of its example."""
+    sizes = {"sequence": 1, "position": np.array(lengths), "prefix": np.array(lengths) + 1}[per]
+    inputs = [np.full(length, index) for index, length in enumerate(lengths)]
+    return Examples.of(inputs, np.repeat(np.arange(len(lengths)), sizes), per)
+
+
+@given(LENGTHS, st.sampled_from(["sequence", "position", "prefix"]), st.integers(1, 8))
+def test_an_epoch_holds_every_target_once_beside_its_own_input(lengths, per, size):
+    examples = numbered(lengths, per).take(np.arange(len(lengths))[::-1])
+    seen = []
+
+    for rows in examples.shuffled_batches(size, np.random.default_rng(0)):
+        batch, owners = examples.batch(rows, CPU), torch.tensor(len(lengths) - 1 - rows)
+        assert len(rows) <= size and batch.lengths.tolist() == [lengths[it] for it in owners]
+        for inputs, length, owner in zip(batch.inputs, batch.lengths, owners, strict=True):
+            assert (inputs[:length] == owner).all()
+        counts = 1 if batch.chosen is None else batch.chosen.sum(1)
+        assert torch.equal(batch.targets, owners.repeat_interleave(counts))
+        seen += batch.targets.tolist()
+
+    assert sorted(seen) == sorted(examples.targets)
+
+
+def test_batches_of_long_inputs_are_little_padding():
+    rng = np.random.default_rng(0)
+    examples = numbered(rng.lognormal(5, 0.6, 4000).astype(int), "sequence")
+
+    padded = sum(len(it) * examples.lengths[it].max() for it in examples.shuffled_batches(32, rng))
+
+    assert padded < 1.15 * len(examples.inputs)
+
+
+@given(st.lists(st.integers(0, 90), min_size=1, max_size=6), st.floats(0.01, 0.99))
+def test_cutting_spans_keeps_some_of_each_input_in_order(lengths, share):
+    inputs = [np.arange(length) + 100 * index for index, length in enumerate(lengths)]
+    batch = Examples.of(inputs, np.zeros(len(lengths)), "sequence").batch(
+        np.arange(len(lengths)), CPU
+    )
+
+    cut = without_spans(batch, share, torch.Generator().manual_seed(0))
+
+    for whole, row, length in zip(inputs, cut.inputs, cut.lengths, strict=True):
+        kept = row[:length].tolist()
+        assert kept == sorted(set(kept) & set(whole)) and bool(kept) == bool(len(whole))
+
+
+def test_updates_are_those_of_torchs_adam_with_clipping():
+    ours = small_networks.network()
+    theirs = copy.deepcopy(ours)
+    flat, adam = (
+        Optimizer(ours, 0.5, 0, 0),
+        torch.optim.Adam(theirs.parameters(), 0.02, foreach=False),
+    )
+    batch = torch.tensor([[0, 1, 1], [1, 0, 0]]), torch.tensor([3, 2])
+
+    for _ in range(5):
+        assert flat.step(ours(*batch).square().sum(), 0.02)
+        adam.zero_grad()
+        theirs(*batch).square().sum().backward()
+        torch.nn.utils.clip_grad_norm_(theirs.parameters(), 0.5)
+        adam.step()
+
+    torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
+
+
+def test_the_loss_on_prefixes_is_that_of_scoring_each_prefix_alone():
+    network, word = small_networks.network(), np.array([0, 1, 1, 0] * 4)
+    batch = Examples.of([word], np.array([1]), "sequence").batch(np.array([0]), CPU)
+
+    alone = [
+        part**2 * losses(network(batch.inputs, torch.tensor([2 * part])), batch.targets).item()
+        for part in range(1, 9)
+    ]
+    assert loss_with_prefixes(network, batch).item() == pytest.approx(sum(alone) / 204, rel=1e-5)

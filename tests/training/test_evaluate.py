@@ -1,0 +1,132 @@
+import math
+
+import pytest
+import small_networks
+import torch
+from training_data import quick, reviews
+
+import nerode
+from nerode import DFA, InputError
+from nerode.core import Scorer
+from nerode.training import Evaluation
+
+ENDS_IN_A = DFA.from_regex("[ab]*a", "ab")
+
+
+class BlackBox(Scorer):
+    def __init__(self, model):
+        self.vocabulary, self.outputs, self._model = model.vocabulary, model.outputs, model
+
+    def score(self, inputs):
+        return self._model.score(inputs)
+
+
+def table(path, *rows):
+    path.write_text("text\tlabel\n" + "".join(f"{text}\t{label}\n" for text, label in rows))
+    return path
+
+
+def test_scores_by_length_and_class_are_those_counted_by_hand(tmp_path):
+    rows = ("a", "TRUE"), ("b", "TRUE"), ("ab", "FALSE"), ("ba", "TRUE"), ("bb", "TRUE")
+
+    result = nerode.evaluate(ENDS_IN_A, table(tmp_path / "a.tsv", *rows))
+
+    assert (result.accuracy, result.loss, result.inputs) == (3 / 5, None, 5)
+    lengths = [(row.length, row.count, row.accuracy) for row in result.by_length]
+    assert lengths == [(1, 2, 1 / 2), (2, 3, 2 / 3)]
+    classes = [(row.label, row.count, row.accuracy, row.precision) for row in result.by_class]
+    assert classes == [("FALSE", 1, 1, 1 / 3), ("TRUE", 4, 1 / 2, 1)]
+    result.save(tmp_path)
+    assert Evaluation.load(tmp_path) == result
+
+
+def test_a_language_is_tested_well_past_the_training_lengths():
+    result = nerode.evaluate(quick(max_length=10).model, "tomita4", examples=20)
+
+    assert result.trained_lengths == (0, 10) and result.by_length[-1].length == 40
+    assert [row.length for row in result.by_length if row.trained] == list(range(11))
+    beyond = [row.accuracy for row in result.by_length if not row.trained]
+    assert result.accuracy_untrained == pytest.approx(sum(beyond) / len(beyond))
+
+
+def test_a_model_that_fails_from_some_length_is_shown_to_fail_there():
+    model = nerode.wrap(lambda word: word.endswith("a") and len(word) < 50, "a,b")
+
+    result = nerode.evaluate(model, ENDS_IN_A, examples=10)
+
+    assert all(row.accuracy == (1 if row.length < 50 else 0.5) for row in result.by_length)
+    assert result.by_class[0].accuracy == 1 > result.by_class[1].accuracy
+
+
+def test_the_loss_is_the_cross_entropy_of_the_models_logits(tmp_path):
+    model, rows = small_networks.model(), [("ab", 1), ("bbab", 0), ("a", 0)]
+
+    result = nerode.evaluate(model, table(tmp_path / "a.tsv", *rows))
+
+    logits = model.logits([text for text, _ in rows])
+    expected = torch.nn.functional.cross_entropy(logits, torch.tensor([1, 0, 0]))
+    assert result.loss == pytest.approx(expected.item(), abs=1e-6)
+
+
+def test_perplexity_is_that_of_each_symbol_given_its_prefix(tmp_path):
+    model, lines = small_networks.model(), ["abba", "b", "aab"]
+    (tmp_path / "text.txt").write_text("\n".join(lines))
+
+    surprises = [
+        -model.logits([line[:at]]).log_softmax(1)[0, "ab".index(line[at])].item()
+        for line in lines
+        for at in range(len(line))
+    ]
+    for scorer in (model, BlackBox(model)):
+        result = nerode.evaluate(scorer, tmp_path / "text.txt")
+        assert result.perplexity == pytest.approx(math.exp(sum(surprises) / 8), rel=1e-5)
+
+
+def test_a_label_that_the_model_lacks_is_reported_and_never_relabelled(tmp_path):
+    model = nerode.train(reviews(tmp_path / "a.tsv"), epochs=1).model
+    rows = ("great zzz", "pos"), ("awful word1", "positive"), ("word2 word3", "positive")
+
+    result = nerode.evaluate(model, table(tmp_path / "b.tsv", *rows))
+
+    assert result.unknown_labels == {"positive": 2} and result.accuracy <= 1 / 3
+    assert result.unknown_rate == 1 / 6
+    with pytest.raises(InputError, match="the model's are 'neg', 'pos'"):
+        nerode.evaluate(model, table(tmp_path / "c.tsv", ("so great", "A"), ("so awful", "B")))
+
+
+def test_class_names_that_a_checkpoint_does_not_record_must_be_given(tmp_path):
+    path = table(tmp_path / "a.tsv", ("a", "spam"), ("b", "ham"), ("ba", "spam"))
+
+    with pytest.raises(InputError, match="--labels"):
+        nerode.evaluate(ENDS_IN_A, path)
+
+    assert nerode.evaluate(ENDS_IN_A, path, labels=["ham", "spam"]).accuracy == 1
+    assert nerode.evaluate(ENDS_IN_A, path, labels=["spam", "ham"]).accuracy == 0
+
+
+def test_many_lengths_are_grouped_without_crossing_the_edge_of_training(tmp_path):
+    path = table(tmp_path / "a.tsv", *(("1" * n, n % 2) for n in range(1, 201)))
+
+    rows = nerode.evaluate(quick().model, path).by_length
+
+    assert len(rows) < 25 and sum(row.count for row in rows) == 200
+    assert [(row.length, row.up_to) for row in rows if row.trained] == [(1, 6)]
+
+
+def test_a_symbol_outside_the_alphabet_is_refused_with_its_line(tmp_path):
+    with pytest.raises(InputError, match="line 3: 'c'"):
+        nerode.evaluate(ENDS_IN_A, table(tmp_path / "a.tsv", ("a", 1), ("ac", 0)))
+
+
+def test_a_model_with_many_classes_is_not_scored_on_a_language():
+    with pytest.raises(InputError, match="does not accept or reject"):
+        nerode.evaluate(small_networks.model(outputs=3), ENDS_IN_A)
+
+
+def test_the_published_automaton_is_right_on_its_published_strings(shared_data):
+    name = "04.04.SL.4.1.3"
+    folder = shared_data / "mlregtest" / name
+
+    result = nerode.evaluate(DFA.load(folder / f"{name}.att"), folder / f"{name}_TestLA.txt.gz")
+
+    assert result.accuracy == 1 and [row.count for row in result.by_class] == [500, 500]
