@@ -4,7 +4,7 @@ They take the same arguments, return the same results and have the same state di
 the CPU they run a compiled time loop; everywhere else they are torch's own modules.
 """
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 
@@ -12,10 +12,8 @@ from nerode.models._kernels._modules import tuned_forward
 
 __all__ = ["GRU", "LSTM", "RNN"]
 
-_Base = torch.nn.RNNBase if TYPE_CHECKING else object
 
-
-class _Tuned(_Base):
+class _Tuned(torch.nn.RNNBase):
     def forward(self, input: Any, hx: Any = None) -> Any:
         """Returns the outputs and the final state, as torch's module does."""
         return tuned_forward(self, input, hx) or super().forward(input, hx)

@@ -22,30 +22,29 @@ from nerode.models._kernels._schedule import Schedule
 
 def tuned_forward(module: torch.nn.RNNBase, given: Any, hx: Any) -> tuple[Any, Any] | None:
     """Returns what the module's `forward` returns, or None where torch should compute it."""
-    packed = isinstance(given, PackedSequence)
-    x = given.data if packed else given
-    if recording() or module.proj_size or not isinstance(x, Tensor) or x.is_nested:
-        return None
-    shape = x.shape
-    if packed and len(shape) == 2:
-        times, batch = len(given.batch_sizes), 0
-    elif packed or len(shape) not in (2, 3):
-        return None
-    elif len(shape) == 2:
-        times, batch = shape[0], 1
-    else:
-        times, batch = (shape[1], shape[0]) if module.batch_first else shape[:2]
-    cell, plain = module.mode.lower(), transforming()
-    steps = shape[0] if packed else times * batch
-    if steps == 0 or shape[-1] != module.input_size:
+    if recording():
         return None
     # torch's fused LSTM and its in-place GRU lack rules for vmap and forward-mode derivatives.
-    if not plain and not compiled_is_faster(
-        cell, shape[-1], module.hidden_size, times, steps, packed
-    ):
+    plain = transforming()
+    # A decoder's single step is so quick that even the checks below would show.
+    single = type(given) is Tensor and given.ndim == 3 and given.size(int(module.batch_first)) == 1
+    if single and not plain:
+        return None
+    packed = isinstance(given, PackedSequence)
+    x = given.data if packed else given
+    if module.proj_size or not isinstance(x, Tensor) or x.is_nested or not (plain or x.is_cpu):
+        return None
+    shape, cell = x.shape, module.mode.lower()
+    if len(shape) not in ((2,) if packed else (2, 3)) or shape[-1] != module.input_size:
+        return None
+    steps = shape[:-1].numel()
+    flipped = module.batch_first and len(shape) == 3
+    times = len(given.batch_sizes) if packed else shape[int(flipped)]
+    faster = compiled_is_faster(cell, shape[-1], module.hidden_size, times, steps, packed)
+    if not (steps and times and (plain or faster)):
         return None
 
-    schedule = _packed_schedule(given) if packed else Schedule.full(batch, times)
+    schedule = _packed_schedule(given) if packed else Schedule.full(steps // times, times)
     if schedule is None:
         return None
     unbatched = not packed and len(shape) == 2
@@ -56,7 +55,6 @@ def tuned_forward(module: torch.nn.RNNBase, given: Any, hx: Any) -> tuple[Any, A
     if not plain and not readable((x, *state, *module._flat_weights)):
         return None
 
-    flipped = module.batch_first and len(shape) == 3
     outputs, final = _run_stack(module, x.transpose(0, 1) if flipped else x, schedule, state, plain)
     if packed:
         result: Any = PackedSequence(outputs, *given[1:])
