@@ -33,7 +33,7 @@ class Snapshots:
         self._last = self._listing()
 
     def take(self) -> Parcel | None:
-        """Returns None if nothing has changed since the last one, or something changed meanwhile."""
+        """Returns None if nothing has changed since the last, or something changed meanwhile."""
         try:
             before = self._listing()
             if before == self._last:

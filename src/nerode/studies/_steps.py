@@ -17,7 +17,6 @@ from nerode.studies._step import MODEL_FOLDER, Curve, Job, Outcome, Settings, St
 
 if TYPE_CHECKING:
     from nerode.core._contracts import Scorer
-    from nerode.core._vocabulary import Word
     from nerode.extraction._result import Extraction
     from nerode.training._results import Evaluation
 
@@ -189,9 +188,7 @@ def run_evaluation(settings: EvaluateSettings, job: Job) -> Outcome:
     return Outcome(metrics, {name: curve}, {"notes": result.notes})
 
 
-def extracted(
-    settings: ExtractSettings, model: "Scorer", folder: Path, words: "list[Word] | None" = None
-) -> "Extraction":
+def extracted(settings: ExtractSettings, model: "Scorer", folder: Path) -> "Extraction":
     """Extracts and saves. Unless `seconds` is given, queries are limited and not time."""
     from nerode.data._corpus_files import read_inputs
     from nerode.extraction._extract import extract
@@ -199,8 +196,9 @@ def extracted(
     arguments = _arguments(settings, only=set(ExtractSettings.model_fields) - {"model", "alphabet"})
     if settings.seconds is None:
         arguments = {"max_queries": DEFAULT_QUERIES, "seconds": _BACKSTOP_SECONDS, **arguments}
-    own = read_inputs(settings.data, alphabet=model.alphabet).inputs if settings.data else []
-    result = extract(model, **{**arguments, "data": [*own, *(words or [])]})
+    if settings.data:
+        arguments["data"] = read_inputs(settings.data, alphabet=model.alphabet).inputs
+    result = extract(model, **arguments)
     result.save(folder, overwrite=True)
     return result
 

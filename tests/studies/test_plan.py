@@ -1,0 +1,237 @@
+"""Reading a study's file: its runs, their identity, and every mistake named before any work."""
+
+import inspect
+import os
+import subprocess
+import sys
+from typing import get_args
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from toy_steps import plan_of, write
+
+import nerode
+from nerode import InputError
+from nerode.extraction._methods import CLASSIC, DEFAULT
+from nerode.studies._steps import EvaluateSettings, ExtractSettings, Method, TrainSettings
+from nerode.studies._study import planned
+
+USUAL = """
+[grid]
+task = ["tomita3", "tomita4"]
+cell = ["gru", "lstm"]
+seed = [0, 1, 2]
+method = ["tolerant", "tree"]
+[train]
+hidden = 8
+[evaluate]
+[extract]
+"""
+
+
+def ids(folder, text, **options):
+    return [run.id for run in plan_of(folder, text, **options).runs]
+
+
+def test_each_axis_goes_to_the_first_step_that_has_that_setting(tmp_path):
+    runs = plan_of(tmp_path, USUAL).runs
+
+    steps = [run.step for run in runs]
+    assert [steps.count(name) for name in ("train", "evaluate", "extract")] == [12, 12, 24]
+    last = runs[-1]
+    assert last.point == {"task": "tomita4", "cell": "lstm", "seed": 2, "method": "tree"}
+    assert (last.settings["against"], last.settings["seed"]) == ("tomita4", 2)
+    assert last.sources == (runs[11],)
+
+
+@given(st.lists(st.integers(0, 50), min_size=1, max_size=5, unique=True), st.randoms())
+def test_ids_depend_on_neither_the_order_nor_the_rest_of_the_grid(tmp_path_factory, xs, random):
+    folder = tmp_path_factory.getbasetemp()
+    wider = random.sample([*xs, 99], len(xs) + 1)
+
+    before = dict(zip(xs, ids(folder, f"[square]\ngrid.x = {xs}"), strict=True))
+    after = dict(zip(wider, ids(folder, f'[a]\nrun = "square"\ngrid.x = {wider}'), strict=True))
+
+    assert before.items() < after.items()
+    assert len(set(after.values())) == len(wider)
+
+
+def test_writing_a_default_or_a_whole_float_changes_no_id(tmp_path):
+    plain = ids(tmp_path, '[train]\ntask = "tomita1"\nclip = 2')
+
+    assert plain == ids(tmp_path, '[train]\nclip = 2.0\ncell = "gru"\ntask = "tomita1"')
+    assert plain != ids(tmp_path, '[train]\ntask = "tomita1"\nclip = 3')
+
+
+def test_a_file_counts_by_its_content_and_so_do_the_runs_after_it(tmp_path):
+    study = '[square]\nfile = "{}"\n[total]\non = "square"'
+    for name in ("a.txt", "b.txt"):
+        (tmp_path / name).write_text("same")
+    first = ids(tmp_path, study.format("a.txt"))
+
+    assert ids(tmp_path, study.format("b.txt")) == first
+    (tmp_path / "a.txt").write_text("edit")
+    assert not set(ids(tmp_path, study.format("a.txt"))) & set(first)
+
+
+def test_paths_are_relative_to_the_file_and_data_may_be_the_corpus_or_its_parent(tmp_path):
+    corpus = tmp_path / "corpora" / "tiny"
+    corpus.mkdir(parents=True)
+    (corpus / "en.txt").write_text("x")
+    study = '[square]\ngrid.language = ["en"]\nfile = "{}/tiny/{{language}}.txt"'
+
+    for start, data in (("corpora", None), ("{data}", corpus), ("{data}", corpus.parent)):
+        (run,) = plan_of(tmp_path, study.format(start), data=data).runs
+        assert run.settings["file"] == corpus / "en.txt"
+
+
+def test_an_analysis_never_scores_on_the_training_file_unasked(tmp_path):
+    for name in ("train.tsv", "test.tsv"):
+        (tmp_path / name).write_text("a\t1\n")
+    study = '[train]\ntask = "train.tsv"\n{}\n[extract]\n[evaluate]'
+
+    _, extract, evaluate = plan_of(tmp_path, study.format('test = "test.tsv"')).runs
+
+    assert extract.settings["against"] is None
+    assert evaluate.settings["test"] == tmp_path / "test.tsv"
+    with pytest.raises(InputError, match="name a language or a test file"):
+        plan_of(tmp_path, study.format(""))
+
+
+def test_variants_filters_and_gathering(tmp_path):
+    study = """
+    [square]
+    grid.size.small = { x = 1, note = "s" }
+    grid.size."very large" = { x = 9 }
+    grid.seed = [0, 1, 2]
+    [total]
+    on = "square"
+    across = "seed"
+    where.seed = [0, 2]
+    [paired]
+    run = "total"
+    on = ["total", "square"]
+    where.size = "small"
+    """
+    *squares, small, large, paired = plan_of(tmp_path, study).runs
+
+    assert [run.settings["x"] for run in squares] == [1, 1, 1, 9, 9, 9]
+    assert (small.point, small.sources) == ({"size": "small"}, (squares[0], squares[2]))
+    assert large.sources == (squares[3], squares[5])
+    assert paired.sources == (small, *squares[:3])
+
+
+def test_an_analysis_may_have_an_axis_with_the_name_of_its_sources(tmp_path):
+    study = '[train]\ngrid.task = ["tomita1"]\n[evaluate]\ngrid.task = ["tomita2"]'
+
+    evaluate = plan_of(tmp_path, study).runs[1]
+
+    assert evaluate.point == {"task": "tomita1", "evaluate.task": "tomita2"}
+    assert evaluate.settings["task"] == "tomita2"
+
+
+def test_a_scale_replaces_whole_axes_and_can_skip_steps(tmp_path):
+    study = """
+    [square]
+    x = 3
+    grid.kind = { a = { seed = 1 }, b = { seed = 2 } }
+    [other]
+    run = "square"
+    [total]
+    on = "other"
+    [scale.smoke]
+    square.grid.kind = { c = { seed = 7 } }
+    other.skip = true
+    """
+    (only,) = plan_of(tmp_path, study, scale="smoke").runs
+
+    assert (only.point, only.settings["x"], only.settings["seed"]) == ({"kind": "c"}, 3, 7)
+    assert len(plan_of(tmp_path, study).runs) == 4
+    with pytest.raises(InputError, match="Did you mean 'smoke'"):
+        plan_of(tmp_path, study, scale="smok")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_file_saved_on_windows_reads_the_same(tmp_path, encoding):
+    (tmp_path / "w.toml").write_bytes(USUAL.replace("\n", "\r\n").encode(encoding))
+
+    with planned(str(tmp_path / "w.toml")) as plan:
+        assert [run.id for run in plan.runs] == ids(tmp_path, USUAL)
+
+
+TRAIN = '[train]\ntask = "tomita1"\n'
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (TRAIN + "hiden = 8", r"\[train\]: there is no key 'hiden'. Did you mean 'hidden'"),
+        (TRAIN + 'cell = "lsmt"', "there is no cell 'lsmt'. Did you mean 'lstm'"),
+        (TRAIN + '[grid]\ncell = ["gru", "GRUU"]', "there is no cell 'GRUU'"),
+        (TRAIN + "[grid]\nseeds = [0]", r"\[grid\].*'seeds'. Did you mean 'seed'"),
+        (TRAIN + "grid.sede = [0]", "Did you mean 'seed'"),
+        (TRAIN + "grid.size.a = { hiden = 2 }", "Did you mean 'hidden'"),
+        (TRAIN + "file_options.seperator = ','", "Did you mean 'separator'"),
+        (TRAIN + "[extrct]", "Did you mean 'extract'"),
+        (TRAIN + "[gird]\nseed = [1]", "Did you mean 'grid'"),
+        (TRAIN + '[extract]\nmethod = "refinment"', "Did you mean 'refinement'"),
+        (TRAIN + '[extract]\non = "trian"', "Did you mean 'train'"),
+        (TRAIN + "grid.seed = [0]\n[extract]\nwhere.sed = 0", "Did you mean 'seed'"),
+        (TRAIN + "grid.seed = [0]\n[extract]\nwhere.seed = 1", "no run of .* has seed = 1"),
+        (TRAIN + "hidden = [8, 16]", "hidden takes one value.*grid"),
+        (TRAIN + "hidden = 0", "hidden is 0"),
+        (TRAIN + "hidden = true", "hidden is true. Give a number"),
+        (TRAIN + "learning_rate = nan", "learning_rate is nan"),
+        (TRAIN + "grid.seed = []", "empty"),
+        (TRAIN + "grid.seed = [1, 1]", "has 1 twice"),
+        (TRAIN + "seed = 1\ngrid.seed = [2]", "both a setting and an axis"),
+        (TRAIN + "seed = 1\n[grid]\nseed = [2]", "would use the axis 'seed'"),
+        (TRAIN + 'title = "late"', "title belongs above the first table"),
+        (TRAIN + "[resources]\ngpu = 1", "Did you mean 'gpus'"),
+        ('titel = "x"\n' + TRAIN, "Did you mean 'title'"),
+        ('based_on = "extration"\n' + TRAIN, "Did you mean 'extraction'"),
+        ('[train]\ntask = "tomitta3"', "Did you mean 'tomita3'"),
+        ('[train]\ntask = "gone.tsv"', "gone.tsv: no such file"),
+        ('[train]\ntask = "{data}/imdb/x.tsv"', "Pass --data DIR"),
+        ("[train]\ntask = tomita3", "not valid TOML.*line 2"),
+        ("[[train]]\ntask = 'tomita3'", "single brackets"),
+        ("[train]", "task is missing"),
+        ("[extract]", "no model to analyse"),
+        ("", "nothing to run"),
+        (f"{TRAIN}grid.seed = {[*range(999)]}\ngrid.epochs = {[*range(1, 999)]}", "997,002 runs"),
+    ],
+    ids=lambda value: value[-24:],
+)
+def test_a_mistake_is_named_with_its_remedy(tmp_path, monkeypatch, text, message):
+    monkeypatch.setenv("NERODE_DATA", str(tmp_path))
+
+    with pytest.raises(InputError, match=f"study.toml.*{message}"), planned(write(tmp_path, text)):
+        pass
+
+
+@pytest.mark.parametrize(
+    ("settings", "function", "ours", "theirs"),
+    [
+        (TrainSettings, "train", {"min_accuracy"}, {"out", "overwrite", "device", "progress"}),
+        (EvaluateSettings, "evaluate", {"alphabet", "test"}, set()),
+        (ExtractSettings, "extract", {"alphabet"}, {"progress"}),
+    ],
+)
+def test_a_step_offers_every_argument_of_its_function(settings, function, ours, theirs):
+    arguments = inspect.signature(getattr(nerode, function)).parameters
+
+    assert set(settings.model_fields) - ours == set(arguments) - theirs
+    assert set(get_args(Method)) == {DEFAULT, *CLASSIC}
+
+
+def test_a_dry_run_lists_the_runs_without_torch_and_writes_nothing(tmp_path):
+    command = [sys.executable, "-X", "importtime", "-m", "nerode", "study", write(tmp_path, USUAL)]
+
+    done = subprocess.run([*command, "--dry-run"], cwd=tmp_path, capture_output=True, text=True)
+
+    assert done.returncode == 0
+    assert "pending  extract task=tomita4 cell=lstm seed=2 method=tree" in done.stdout
+    assert "48 runs, 48 to do" in done.stdout
+    assert " torch\n" not in done.stderr
+    assert os.listdir(tmp_path) == ["study.toml"]  # noqa: PTH208

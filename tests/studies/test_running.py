@@ -1,0 +1,181 @@
+"""Doing a study's runs with cheap steps: resuming, failing, and what is written."""
+
+import csv
+import json
+import threading
+
+import pytest
+from toy_steps import STEPS, run
+
+from nerode import InputError
+from nerode.studies._folder import claimed
+from nerode.studies._parcels import Snapshots, pack, recover, replace_folder
+from nerode.studies._schedule import Watcher
+from nerode.studies._study import Machines
+from nerode.studies._summary import Study, Summary, Table, judge
+
+HOSTILE = '=1+1,"<script>alert(1)</script>" [red]$x$\nnext'
+
+
+def table(folder, name):
+    with (folder / "out" / name).open(newline="", encoding="utf-8") as file:
+        return list(csv.DictReader(file))
+
+
+def test_a_grid_that_gains_a_value_does_only_the_new_runs(tmp_path):
+    study = '[square]\ngrid.x = {}\n[total]\non = "square"\nacross = "x"'
+    first = run(tmp_path, study.format([1, 2]))
+
+    second = run(tmp_path, study.format([1, 3, 2]), machines=Machines(workers=2))
+
+    assert [it.reused for it in second.runs] == [True, False, True, False]
+    assert second.runs[2].seconds == first.runs[1].seconds
+    assert [result.runs[-1].metrics["total"] for result in (first, second)] == [5, 14]
+    assert second.runs[1].details["threads"] == "1"
+
+
+def test_runs_that_fail_or_lose_their_worker_do_not_stop_the_rest(tmp_path):
+    study = """
+    [square]
+    grid.trouble = ["raises", "dies", "dies_once", "exits", "none"]
+    [total]
+    on = "square"
+    """
+    said = []
+
+    result = run(tmp_path, study, machines=Machines(workers=2), watcher=Watcher(said.append))
+
+    assert [it.status for it in result.runs[:5]] == ["failed", "failed", "done", "failed", "done"]
+    assert [it.status for it in result.runs[5:8]] == ["skipped", "skipped", "done"]
+    raised, died = result.runs[:2]
+    assert "ZeroDivisionError" in (tmp_path / "out/runs" / raised.id / "traceback.txt").read_text()
+    assert "died" in died.error
+    assert sum("Trying again" in line for line in said) == 3
+    assert result.status == "incomplete"
+    assert "&lt;b&gt;no luck" in (tmp_path / "out/report.html").read_text()
+
+
+def test_a_file_that_changes_under_a_study_fails_its_run_and_keeps_nothing(tmp_path):
+    (tmp_path / "in.txt").write_text("planned")
+    edit = Watcher(update=lambda _: (tmp_path / "in.txt").write_text("changed"))
+
+    (spoiled,) = run(tmp_path, '[square]\nfile = "in.txt"', watcher=edit).runs
+    (tmp_path / "in.txt").write_text("planned")
+    (again,) = run(tmp_path, '[square]\nfile = "in.txt"').runs
+
+    assert "changed while the study ran" in spoiled.error
+    assert (again.id, again.metrics["text"]) == (spoiled.id, "planned")
+
+
+def test_a_second_study_on_a_folder_waits_for_the_first(tmp_path):
+    waiting, results = threading.Event(), []
+    watcher = Watcher(lambda text: "Another process" in text and waiting.set())
+    second = threading.Thread(
+        target=lambda: results.append(run(tmp_path, "[square]", watcher=watcher))
+    )
+
+    with claimed(tmp_path / "out", overwrite=False, say=print):
+        second.start()
+        assert waiting.wait(60)
+        assert not list((tmp_path / "out/runs").glob("square-*"))
+    second.join()
+
+    assert results[0].status == "complete"
+
+
+def test_the_results_of_another_command_are_not_replaced_unasked(tmp_path):
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out/result.json").write_text("mine")
+
+    with pytest.raises(InputError, match="--overwrite"):
+        run(tmp_path, "[square]")
+
+    assert (tmp_path / "out/result.json").read_text() == "mine"
+    (done,) = run(tmp_path, "[square]", overwrite=True).runs
+    (tmp_path / "out/runs" / done.id / "run.json").write_text("{")
+    with pytest.raises(InputError, match=f"delete .*{done.id}"):
+        run(tmp_path, "[square]")
+
+
+def summarize(runs):
+    def claim(name, holds, group):
+        return judge(name, holds, [group], test="a test", ours=group.text("value"), published="4")
+
+    squares = runs.step("square")
+    two = squares.where(x=2)
+    claims = [
+        claim("holds", two.mean("value") == 5, two),
+        claim("fails", two.mean("value") == 4, two),
+        claim("rests on an unconverged source", True, runs.step("total")),
+        claim("rests on a failure", True, runs.where(trouble="raises")),
+        claim("rests on nothing", True, squares.where(x=99)),
+    ]
+    return Summary(claims, [Table("Own table", ["note", "mean"], [[HOSTILE, two.mean("value")]])])
+
+
+@pytest.fixture(scope="module")
+def judged(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("judged")
+    study = f"""
+    title = {json.dumps(HOSTILE)}
+    differences = ["Ours is smaller."]
+    [square]
+    grid = {{ note = [{json.dumps(HOSTILE)}], x = [2, -3], seed = [0, 1, 2] }}
+    [odd]
+    run = "square"
+    grid.trouble = ["unconverged", "raises"]
+    [total]
+    on = "odd"
+    where.trouble = "unconverged"
+    """
+    run(folder, study, study=Study(summarize, STEPS))
+    return folder
+
+
+def test_claims_hold_fail_or_are_inconclusive(judged):
+    fields = json.loads((judged / "out/result.json").read_text())
+
+    assert (fields["format"], fields["format_version"]) == ("nerode.study", 1)
+    assert [claim["holds"] for claim in fields["claims"]] == [True, False, None, None, None]
+    assert (fields["claims"][0]["ours"], fields["claims"][0]["published"]) == ("5 ± 1", "4")
+    assert {"id", "status", "metrics", "seconds"} <= fields["runs"][0].keys()
+    assert fields["runs"][0]["metrics"] == {"value": 4, "note": HOSTILE, "nan": None}
+
+
+def test_the_tables_are_tidy_and_text_stays_text(judged):
+    runs, curves = table(judged, "runs.csv"), table(judged, "curves.csv")
+    summary = [row for row in table(judged, "summary.csv") if row["step"] == "square"]
+
+    assert len(runs) == 9
+    assert (runs[3]["grid.x"], runs[3]["metric.value"]) == ("-3", "9")
+    assert runs[3]["note"] == f"'{HOSTILE}"
+    assert [(row["x"], row["value"]) for row in curves[:2]] == [("1", "4.0"), ("2", "4.5")]
+    spreads = [(row["runs"], row["mean"], row["sd"], row["max"]) for row in summary]
+    assert spreads == [("3", "5.0", "1.0", "6.0"), ("3", "10.0", "1.0", "11.0")]
+
+
+def test_the_report_shows_verdicts_means_and_every_run(judged, open_report):
+    seen = open_report(judged / "out/report.html")
+
+    seen.assert_sound()
+    text = seen.page.text_content("main")
+    for expected in ("Holds: holds", "Fails: fails", "Inconclusive: rests", "10 ± 1", HOSTILE):
+        assert expected in text
+    assert "Ours is smaller." in text
+    assert all(row["id"] in text for row in table(judged, "runs.csv"))
+    assert seen.page.locator("script").count() == 0
+
+
+def test_a_folder_that_was_being_replaced_is_recovered_whole(tmp_path):
+    folder = tmp_path / "run"
+    replace_folder({"model/a": b"1", "gone": b"x"}, folder)
+    snapshots = Snapshots(folder)
+    assert snapshots.take() is None
+    replace_folder({"model/a": b"22"}, folder)
+    assert snapshots.take() == {"model/a": b"22"}
+
+    folder.rename(tmp_path / ".run.old")  # As a kill between the two renames leaves it.
+    (tmp_path / ".run.new").mkdir()
+    recover(folder)
+
+    assert pack(tmp_path) == {"run/model/a": b"22"}

@@ -1,0 +1,94 @@
+"""A real study, and ways to start `nerode study` and catch it half-way."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import psutil
+import safetensors
+
+from nerode.cli import _app
+from nerode.studies._steps import STEPS, run_training
+
+REAL = """
+[train]
+task = "tomita5"
+hidden = 4
+examples = 640
+max_length = 8
+learning_rate = 0.001
+epochs = 25
+patience = 25
+[evaluate]
+examples = 20
+[extract]
+max_queries = 30_000
+max_states = 8
+"""
+
+
+def eager_training(settings, job):
+    """Saves checkpoints often, so that a test need not train for seconds to see one."""
+    from nerode.training import _run
+
+    _run.CHECKPOINT_SECONDS, _run._CHECKPOINT_SHARE = 0, 0.2
+    return run_training(settings, job)
+
+
+def main():
+    STEPS["train"] = replace(STEPS["train"], run=eager_training)
+    _app.main()
+
+
+def start(folder, *options):
+    """Starts the command in a process group of its own, as a shell would."""
+    code = "import study_processes; study_processes.main()"
+    arguments = ["study", "study.toml", "--out", "out", "--json", *options]
+    return subprocess.Popen(
+        [sys.executable, "-c", code, *arguments],
+        cwd=folder,
+        env={**os.environ, "PYTHONPATH": str(Path(__file__).parent)},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+    )
+
+
+def finish(process):
+    output, errors = process.communicate(timeout=600)
+    assert process.returncode == 0, errors
+    return json.loads(output)
+
+
+def until(condition):
+    deadline = time.monotonic() + 300
+    while not (found := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+    return found
+
+
+def epochs_saved(folder):
+    for path in folder.glob("out/runs/train-*/model/checkpoint.safetensors"):
+        try:
+            with safetensors.safe_open(path, "np") as file:
+                return len(json.loads(file.metadata()["nerode.checkpoint"])["position"]["curve"])
+        except OSError:  # It is being replaced.
+            pass
+    return 0
+
+
+def is_gone(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def numbers(runs):
+    return [(run["id"], run["status"], run["metrics"], run["curves"]) for run in runs]
