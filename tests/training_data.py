@@ -37,7 +37,7 @@ def tagged(path, count=150, seed=0):
         tokens = list(rng.choice(["cat", "dog", "eel"], rng.integers(4, 9)))
         tags = [token.upper() for token in tokens[1:]] + ["LAST"]
         sentences.append("".join(f"{a}\t{b}\n" for a, b in zip(tokens, tags, strict=True)))
-    path.write_text("\n".join(sentences))
+    path.write_text("token\ttag\n" + "\n".join(sentences))
     return path
 
 

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nerode.training._examples import Examples
-from nerode.training._noise import without_spans
+from nerode.training._noise import descend_with_adversary
 from nerode.training._objective import loss_with_prefixes, losses
 from nerode.training._optimizer import Optimizer
 
@@ -49,31 +49,18 @@ def test_batches_of_long_inputs_are_little_padding():
     assert padded < 1.15 * len(examples.inputs)
 
 
-@given(st.lists(st.integers(0, 90), min_size=1, max_size=6), st.floats(0.01, 0.99))
-def test_cutting_spans_keeps_some_of_each_input_in_order(lengths, share):
-    inputs = [np.arange(length) + 100 * index for index, length in enumerate(lengths)]
-    batch = Examples.of(inputs, np.zeros(len(lengths)), "sequence").batch(
-        np.arange(len(lengths)), CPU
-    )
-
-    cut = without_spans(batch, share, torch.Generator().manual_seed(0))
-
-    for whole, row, length in zip(inputs, cut.inputs, cut.lengths, strict=True):
-        kept = row[:length].tolist()
-        assert kept == sorted(set(kept) & set(whole)) and bool(kept) == bool(len(whole))
-
-
 def test_updates_are_those_of_torchs_adam_with_clipping():
     ours = small_networks.network()
     theirs = copy.deepcopy(ours)
     flat, adam = (
-        Optimizer(ours, 0.5, 0, 0),
+        Optimizer(ours, 0.5, 0),
         torch.optim.Adam(theirs.parameters(), 0.02, foreach=False),
     )
     batch = torch.tensor([[0, 1, 1], [1, 0, 0]]), torch.tensor([3, 2])
 
     for _ in range(5):
-        assert flat.step(ours(*batch).square().sum(), 0.02)
+        ours(*batch).square().sum().backward()
+        assert flat.step(0.02)
         adam.zero_grad()
         theirs(*batch).square().sum().backward()
         torch.nn.utils.clip_grad_norm_(theirs.parameters(), 0.5)
@@ -91,3 +78,18 @@ def test_the_loss_on_prefixes_is_that_of_scoring_each_prefix_alone():
         for part in range(1, 9)
     ]
     assert loss_with_prefixes(network, batch).item() == pytest.approx(sum(alone) / 204, rel=1e-5)
+
+
+def test_the_adversary_moves_each_input_uphill_by_the_stated_distance():
+    embedding = torch.nn.Embedding.from_pretrained(torch.tensor([[3.0, 4], [0, 5]]), freeze=False)
+    ids, seen = torch.tensor([[0, 1], [1, 1]]), []
+
+    def loss_of():
+        seen.append(embedding(ids))
+        return seen[-1][:, 0, 0].square().sum() + seen[-1][1, 1, 1]
+
+    assert descend_with_adversary(embedding, loss_of, 0.2) == 14
+
+    assert (seen[1] - seen[0]).tolist() == [[[1, 0], [0, 0]], [[0, 0], [0, 1]]]
+    assert embedding.weight.grad.tolist() == [[2 * 3 + 2 * 4, 0], [0, 2]]
+    assert torch.equal(embedding(ids), seen[0])

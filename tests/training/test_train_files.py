@@ -60,7 +60,7 @@ def test_only_a_bidirectional_tagger_can_use_the_next_word(tmp_path):
         nerode.train(path, bidirectional=both, epochs=25, **SMALL) for both in (True, False)
     )
 
-    assert both.task == "tagger" and both.dev.accuracy > 0.9 and forward.dev.accuracy < 0.6
+    assert both.task == "tagger" and both.dev.accuracy > 0.95 and forward.dev.accuracy < 0.6
 
 
 @pytest.mark.parametrize(("scale", "shift"), [(1, 0), (1000, 50_000)])

@@ -14,7 +14,7 @@ class Optimizer:
         tensors: All that changes from step to step, by name. Restore them in place.
     """
 
-    def __init__(self, module: nn.Module, clip: float, decay: float, average_steps: float) -> None:
+    def __init__(self, module: nn.Module, clip: float, average_steps: float) -> None:
         parameters = list(module.parameters())
         self.weights = torch.cat([values.detach().ravel() for values in parameters])
         self._gradient = torch.zeros_like(self.weights)
@@ -22,9 +22,7 @@ class Optimizer:
         views = zip(parameters, self.weights.split(sizes), self._gradient.split(sizes), strict=True)
         for values, own, gradient in views:
             values.data, values.grad = own.view_as(values), gradient.view_as(values)
-        self._clip, self._decay, self._average_steps = clip, decay, average_steps
-        # Biases are spared, since those of the gates set how long a unit remembers.
-        self._matrices = [values.data for values in parameters if values.ndim > 1]
+        self._clip, self._average_steps = clip, average_steps
         self.tensors = {
             "weights": self.weights,
             "mean": torch.zeros_like(self.weights),
@@ -39,18 +37,13 @@ class Optimizer:
         """The weights to validate and keep: a moving average, or else the latest."""
         return self.tensors.get("average", self.weights)
 
-    def step(self, loss: Tensor, rate: float) -> bool:
-        """Descends the loss. Returns False, and changes nothing, if its gradient is not finite."""
-        self._gradient.zero_()
-        loss.backward()
+    def step(self, rate: float) -> bool:
+        """Descends the gradient and clears it. Returns False instead if it is not finite."""
         norm = math.sqrt(float(self._gradient @ self._gradient))
         if not math.isfinite(norm):
             return False
         if norm > self._clip:
             self._gradient.mul_(self._clip / norm)
-        if self._decay:
-            for values in self._matrices:
-                values.mul_(1 - rate * self._decay)
         # Unlike the class torch.optim.Adam, this does not import torch's compiler: seconds.
         adam(
             [self.weights],
@@ -68,6 +61,7 @@ class Optimizer:
             eps=1e-8,
             maximize=False,
         )
+        self._gradient.zero_()
         if "average" in self.tensors:
             # The window grows at first, so that the initial weights are soon forgotten.
             window = min(self._average_steps, 1 + float(self.tensors["steps"]) / 4)

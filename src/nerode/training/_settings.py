@@ -22,6 +22,7 @@ class Settings(BaseModel):
     """Everything but the data that decides the weights. `nerode.train` describes each.
 
     Attributes:
+        adversarial: How far each text's word vectors are nudged for a second pass, or 0 for none.
         average: The epochs over which the weights are averaged, or 0 to use the latest.
         prefix_loss: Whether the later prefixes of a long input are also trained on its label.
     """
@@ -38,8 +39,7 @@ class Settings(BaseModel):
     embedding: int = Field(default=0, ge=0, le=8192)
     dropout: Share = 0.0
     word_dropout: Share = 0.0
-    span_dropout: Share = 0.0
-    weight_decay: float = Field(default=0.0, ge=0)
+    adversarial: float = Field(default=0.0, ge=0)
     learning_rate: float = Field(default=0.01, gt=0, le=1e30)
     batch_size: Count = 32
     clip: float = Field(default=1.0, gt=0)
@@ -102,6 +102,8 @@ def settle(given: dict[str, Any], problem: Problem) -> Settings:
     fields = _defaults(problem) | given
     if fields.get("bidirectional") or fields["cell"] == "tape":
         fields["prefix_loss"] = False
+    if not fields["embedding"]:
+        fields["adversarial"] = 0.0
     train = problem.train
     updates = math.ceil(len(train) / fields["batch_size"])
     # A formal language is often learned all at once, after a long plateau.
@@ -109,7 +111,8 @@ def settle(given: dict[str, Any], problem: Problem) -> Settings:
     fields.setdefault("patience", min(max(math.ceil(waited / updates), 3), 60))
     # Each symbol costs more where it is scored against a whole vocabulary.
     cost = (len(train.inputs) + len(train)) * (1 + problem.outputs // 200)
-    fields.setdefault("epochs", min(max(_STEPS_READ // cost, 4), 300))
+    cost *= 2 if fields.get("adversarial") else 1
+    fields.setdefault("epochs", min(max(_STEPS_READ // cost, 3), 300))
     return Settings(**fields)
 
 
@@ -125,7 +128,8 @@ def _defaults(problem: Problem) -> dict[str, Any]:
             "batch_size": 32,
             "dropout": 0.3,
             "word_dropout": 0.3 if whole else 0.05,
-            "learning_rate": 0.004,
+            "adversarial": 0.3 if whole else 0.0,
+            "learning_rate": 0.003,
             "average": 1.0,
             "prefix_loss": whole and bool(problem.train.lengths.mean() >= _LONG_INPUT),
         }

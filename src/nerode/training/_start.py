@@ -11,7 +11,7 @@ from nerode.storage._errors import InputError
 from nerode.training._problem import Problem
 from nerode.training._settings import Settings, architecture_for
 
-_WORD_SCALE = 0.1
+_WORD_SCALE = 0.03
 # Weights, gradient, two moments, the average, the best, and a checkpoint's copies of them.
 _BYTES_PER_WEIGHT = 4 * 12
 # Which block of rows is the gate that keeps the state, and which the gate that writes to it.

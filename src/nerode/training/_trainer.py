@@ -12,7 +12,7 @@ from torch import Tensor
 
 from nerode.models._network import Network
 from nerode.training._examples import Batch, Examples
-from nerode.training._noise import without_spans, without_words
+from nerode.training._noise import descend_with_adversary, without_words
 from nerode.training._objective import loss_with_prefixes, losses, outputs_of
 from nerode.training._optimizer import Optimizer
 from nerode.training._results import Epoch, Status
@@ -67,9 +67,7 @@ class Trainer:
         self.network, self.position = network, Position(settings.learning_rate)
         self.updates = math.ceil(len(train) / settings.batch_size)
         self._train, self._dev, self._settings, self._unknown = train, dev, settings, unknown
-        self._optimizer = Optimizer(
-            network, settings.clip, settings.weight_decay, settings.average * self.updates
-        )
+        self._optimizer = Optimizer(network, settings.clip, settings.average * self.updates)
         self._best = self._optimizer.weights.clone()
 
     def tensors(self) -> dict[str, Tensor]:
@@ -108,22 +106,29 @@ class Trainer:
     @torch.enable_grad()
     def _update(self, batch: Batch) -> bool:
         settings, generator = self._settings, self.network.generator
-        if settings.span_dropout:
-            batch = without_spans(batch, settings.span_dropout, generator)
         if settings.word_dropout and self._unknown is not None:
             batch = without_words(batch, settings.word_dropout, self._unknown, generator)
         if len(batch.targets):
-            if settings.prefix_loss and batch.lengths.all():
-                loss = loss_with_prefixes(self.network, batch)
-            else:
-                outputs = outputs_of(self.network, batch, self._train.per)
-                loss = losses(outputs, batch.targets).mean()
-            value = loss.item()
-            if not (math.isfinite(value) and self._optimizer.step(loss, self.position.rate)):
+            value = self._backward(batch).item()
+            if not (math.isfinite(value) and self._optimizer.step(self.position.rate)):
                 return False
             self.position.loss_sum += value
         self.position.updates += 1
         return True
+
+    def _backward(self, batch: Batch) -> Tensor:
+        network, settings = self.network, self._settings
+
+        def loss_of() -> Tensor:
+            if settings.prefix_loss and batch.lengths.all():
+                return loss_with_prefixes(network, batch)
+            return losses(outputs_of(network, batch, self._train.per), batch.targets).mean()
+
+        if settings.adversarial and network.embedding is not None and batch.lengths.any():
+            return descend_with_adversary(network.embedding, loss_of, settings.adversarial)
+        loss = loss_of()
+        loss.backward()
+        return loss
 
     def _end_epoch(self) -> Status | None:
         position, settings = self.position, self._settings
