@@ -214,8 +214,8 @@ def test_a_mistake_is_named_with_its_remedy(tmp_path, monkeypatch, text, message
     ("settings", "function", "ours", "theirs"),
     [
         (TrainSettings, "train", {"min_accuracy"}, {"out", "overwrite", "device", "progress"}),
-        (EvaluateSettings, "evaluate", {"alphabet", "test"}, set()),
-        (ExtractSettings, "extract", {"alphabet"}, {"progress"}),
+        (EvaluateSettings, "evaluate", {"alphabet", "load_options", "test"}, set()),
+        (ExtractSettings, "extract", {"alphabet", "load_options"}, {"progress"}),
     ],
 )
 def test_a_step_offers_every_argument_of_its_function(settings, function, ours, theirs):

@@ -4,16 +4,18 @@ import json
 import os
 import secrets
 import signal
+from pathlib import Path
 
 import psutil
 import pytest
-import study_processes as processes
 import toy_steps
 from study_processes import REAL, epochs_saved, finish, is_gone, numbers, start, until
 
 from nerode import InputError
 from nerode.studies._ray_cluster import LOOPBACK_ONLY
 from nerode.studies._study import Machines
+
+TOKEN = secrets.token_hex(16)  # One for all tests, since Ray reads it once in a process.
 
 
 @pytest.fixture(scope="module")
@@ -72,8 +74,8 @@ def test_ctrl_c_writes_what_there_is_and_records_no_half_done_run(tmp_path):
 def private_ray(monkeypatch):
     """Keeps Ray from joining any cluster, and from writing a token into the home folder."""
     monkeypatch.delenv("RAY_ADDRESS", raising=False)
-    monkeypatch.setenv("RAY_AUTH_TOKEN", secrets.token_hex(16))
-    monkeypatch.setenv("PYTHONPATH", os.path.dirname(processes.__file__))  # noqa: PTH120
+    monkeypatch.setenv("RAY_AUTH_TOKEN", TOKEN)
+    monkeypatch.setenv("PYTHONPATH", str(Path(toy_steps.__file__).parent))
     for name, value in LOOPBACK_ONLY.items():
         monkeypatch.setenv(name, value)  # So that it is restored afterwards.
 

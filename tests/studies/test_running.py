@@ -5,12 +5,15 @@ import json
 import threading
 
 import pytest
-from toy_steps import STEPS, run
+from toy_steps import STEPS, plan_of, run
 
 from nerode import InputError
-from nerode.studies._folder import claimed
+from nerode.studies._execute import Task, execute
+from nerode.studies._folder import claimed, finished_record, run_folder
 from nerode.studies._parcels import Snapshots, pack, recover, replace_folder
 from nerode.studies._schedule import Watcher
+from nerode.studies._step import Job
+from nerode.studies._steps import STEPS as STANDARD
 from nerode.studies._study import Machines
 from nerode.studies._summary import Study, Summary, Table, judge
 
@@ -95,6 +98,25 @@ def test_the_results_of_another_command_are_not_replaced_unasked(tmp_path):
     (tmp_path / "out/runs" / done.id / "run.json").write_text("{")
     with pytest.raises(InputError, match=f"delete .*{done.id}"):
         run(tmp_path, "[square]")
+
+
+def test_a_saved_checkpoint_is_analysed_without_training(tmp_path, shared_data):
+    (tmp_path / "symbols.txt").write_text("0\n1\n")
+    study = f"""
+    [extract]
+    model = {json.dumps(str(shared_data / "networks/tomita4_lstm.safetensors"))}
+    alphabet = "symbols.txt"
+    against = "tomita4"
+    max_queries = 100_000
+    """
+    (planned,) = plan_of(tmp_path, study).runs
+    job = Job(run_folder(tmp_path, planned.id), (), "cpu")
+
+    assert execute(Task(STANDARD["extract"], planned.settings, planned.files, job)) is None
+
+    metrics = finished_record(tmp_path, planned.id).outcome.metrics
+    assert (metrics["automaton_states"], metrics["same_automaton"]) == (4, True)
+    assert tmp_path / "symbols.txt" in planned.files
 
 
 def summarize(runs):

@@ -1,5 +1,7 @@
 """`nerode study`: run a grid of experiments."""
 
+import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Annotated
 
@@ -69,7 +71,8 @@ def study(
         folder = out or DEFAULT_OUT / f"study-{plan.name}"
         if dry_run:
             return print_plan(plan, folder, as_json)
-        with live_progress() as watcher:
+        # Ray prints its warnings to standard output, which is for the result.
+        with redirect_stdout(sys.stderr), live_progress() as watcher:
             result = run_study(plan, folder, machines, watcher, overwrite=overwrite)
     if as_json:
         print_json(result.to_dict())

@@ -4,6 +4,7 @@ import os
 import signal
 import threading
 import time
+import warnings
 from collections.abc import Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import contextmanager
@@ -21,6 +22,8 @@ class LocalBackend:
     """Gives each worker a pool of its own, since a death breaks every run in a shared pool."""
 
     def __init__(self, workers: int) -> None:
+        # joblib replaces a worker that has grown large, which loses nothing.
+        warnings.filterwarnings("ignore", "A worker stopped while some jobs were given")
         self._workers = workers
         self._pools: list[ProcessPoolExecutor] = []
         self._busy: dict[Future[Failure | None], tuple[PlannedRun, ProcessPoolExecutor]] = {}

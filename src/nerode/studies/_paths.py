@@ -61,6 +61,15 @@ def _to_path_or_name(value: Any, info: ValidationInfo) -> Any:
     return _to_path(value, info) if is_file else value
 
 
+def _to_path_or_symbols(value: Any, info: ValidationInfo) -> Any:
+    is_text = isinstance(value, str) and info.context
+    is_file = is_text and (value.startswith(DATA) or _exists(info.context.base / value))
+    return _to_path(value, info) if is_file else value
+
+
+Symbols = Annotated[str | list[str] | Path, BeforeValidator(_to_path_or_symbols)]
+"""An alphabet: a list, comma-separated text, or a vocabulary file."""
+
 DataPath = Annotated[Path, BeforeValidator(_to_path)]
 """A file or folder, relative to the study's file or starting with `{data}/`."""
 

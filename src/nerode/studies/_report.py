@@ -33,7 +33,7 @@ def report_page(result: "StudyResult", plots: Sequence[Plot]) -> str:
         title=result.title,
         findings=[_finding(claim) for claim in result.claims],
         warnings=result.warnings,
-        settings={"scale": result.scale},
+        settings={"scale": result.scale} if result.scale else {},
         versions=result.versions,
     )
     statuses = Counter(run.status for run in result.runs)

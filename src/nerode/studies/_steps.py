@@ -12,7 +12,7 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_va
 from nerode.data._corpus import FileFormat, FileOptions
 from nerode.data._language_names import resolve_language
 from nerode.models._architecture import CellName, TaskKind
-from nerode.studies._paths import DataPath, NameOrPath
+from nerode.studies._paths import DataPath, NameOrPath, Symbols
 from nerode.studies._step import MODEL_FOLDER, Curve, Job, Outcome, Settings, Step, Steps, Value
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 Method = Literal["tolerant", "refinement", "quantization", "sampling", "tree", "kmeans", "merging"]
 Share = Annotated[float, Field(ge=0, lt=1)]
-Symbols = str | list[str]
+Tokenizer = Literal["chars", "words", "text"]
 
 DEFAULT_QUERIES = 10_000_000
 # With a limit on queries, the clock only guards against a run that would never end.
@@ -78,7 +78,7 @@ class TrainSettings(Settings):
     kind: TaskKind | None = None
     dev: DataPath | None = None
     test: DataPath | None = None
-    tokenizer: Literal["chars", "words", "text"] | None = None
+    tokenizer: Tokenizer | None = None
     min_count: PositiveInt | None = None
     vocabulary_size: PositiveInt | None = None
     file_options: Reading | None = None
@@ -90,17 +90,33 @@ class TrainSettings(Settings):
         return self
 
 
+class Loading(Settings):
+    """The arguments of `nerode.load` that a bare checkpoint may need."""
+
+    tokenizer: Tokenizer | None = None
+    pad: str | None = None
+    start: str | None = None
+    end: str | None = None
+    unknown: str | None = None
+    nonlinearity: str | None = None
+    head_activation: str | None = None
+
+
 class OnModel(Settings):
     """Base of an analysis that can also take a saved model, in place of another run's."""
 
     model: DataPath | None = None
     alphabet: Symbols | None = None
+    load_options: Loading | None = None
 
     def open(self, job: Job) -> "Scorer":
         """Loads the model to analyse."""
         from nerode.models._load import load
 
-        return load(self.model, self.alphabet, device=job.device) if self.model else job.model()
+        if self.model is None:
+            return job.model()
+        options = (self.load_options or Loading()).model_dump()
+        return load(self.model, self.alphabet, **options, device=job.device)
 
 
 class EvaluateSettings(OnModel):
@@ -174,7 +190,7 @@ def run_evaluation(settings: EvaluateSettings, job: Job) -> Outcome:
     """Scores a model, overall and by length."""
     from nerode.training._evaluate import evaluate
 
-    arguments = _arguments(settings, without={"model", "alphabet", "task", "test"})
+    arguments = _arguments(settings, without={*OnModel.model_fields, "task", "test"})
     task = settings.test or settings.task
     assert task is not None
     result = evaluate(settings.open(job), task, **arguments)
@@ -193,7 +209,8 @@ def extracted(settings: ExtractSettings, model: "Scorer", folder: Path) -> "Extr
     from nerode.data._corpus_files import read_inputs
     from nerode.extraction._extract import extract
 
-    arguments = _arguments(settings, only=set(ExtractSettings.model_fields) - {"model", "alphabet"})
+    own = ExtractSettings.model_fields.keys() - OnModel.model_fields.keys()
+    arguments = _arguments(settings, only=own)
     if settings.seconds is None:
         arguments = {"max_queries": DEFAULT_QUERIES, "seconds": _BACKSTOP_SECONDS, **arguments}
     if settings.data:
@@ -209,7 +226,7 @@ def extraction_outcome(result: "Extraction") -> Outcome:
     metrics: dict[str, Value] = {
         "stopped": result.status.value,
         "automaton_states": result.automaton.size,
-        "fidelity": overall and overall.rate,
+        "fidelity": overall.rate if overall else None,
         "shortest_departure": len(result.departures[0].symbols) if result.departures else None,
         "clock_limited": "time_limit" in (result.status, result.search_stopped_by),
     }
