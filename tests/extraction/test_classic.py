@@ -91,7 +91,6 @@ def test_a_logit_near_zero_keeps_its_first_verdict():
     assert run.held[-1] == TOMITA3 | DFA.from_regex("101", "01")
 
 
-@pytest.mark.xfail(strict=True, raises=InputError, reason="its teacher skips the oracle's cache")
 def test_the_tree_learner_is_not_stopped_by_a_logit_near_zero():
     result = nerode.extract(Wavering(), method="tree", max_queries=5000, seconds=600)
 

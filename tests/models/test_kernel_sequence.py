@@ -20,7 +20,7 @@ from kernel_reference import (
 from nerode import InputError
 from nerode.models._kernels import _sequence
 from nerode.models._kernels._native import NATIVE_CELLS, run_native
-from nerode.models._kernels._sequence import qrnn_pool, run_layer, run_qrnn
+from nerode.models._kernels._sequence import run_layer, run_qrnn
 
 every_cell = pytest.mark.parametrize("cell", GATES)
 some_lengths = st.lists(st.integers(0, 5), min_size=1, max_size=6).filter(any)
@@ -258,17 +258,3 @@ def test_a_qrnn_has_second_derivatives(blocks, reverse):
         second_derivatives(run_qrnn(gates, torch.tensor([4, 0, 2]), initial, reverse), inputs),
         second_derivatives(reference_qrnn(gates, [4, 0, 2], initial, reverse), inputs),
     )
-
-
-@pytest.mark.parametrize("derivatives", [with_gradients, second_derivatives])
-@pytest.mark.parametrize("reverse", [False, True])
-def test_pooling_of_activated_gates_matches_its_definition(derivatives, reverse):
-    forget, update, initial = inputs = random_tensors(0, (3, 4, 19), (3, 4, 19), (3, 19), scale=0.5)
-
-    def advance(row, state):
-        c = row[:, :19] * state[0] + row[:, 19:]
-        return c, (c,)
-
-    found = qrnn_pool(forget, update, torch.tensor([4, 0, 2]), initial, reverse)
-    expected = unroll(advance, torch.cat([forget, update], -1), [4, 0, 2], (initial,), reverse)
-    assert_agree(derivatives(found, inputs), derivatives(flat(expected), inputs))

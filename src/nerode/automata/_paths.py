@@ -1,6 +1,7 @@
 """Paths through an automaton, with words as symbol ids."""
 
 from collections.abc import Sequence
+from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
@@ -57,6 +58,16 @@ def separation_lengths(dfa: DFA) -> Ints:
     for rank, state in enumerate(order[:-1]):
         lengths[state, order[rank + 1 :]] = np.minimum.accumulate(gaps[rank:])
     return np.minimum(lengths, lengths.T)
+
+
+def pad(words: Sequence[Sequence[int]]) -> tuple[Ints, NDArray[np.intp]]:
+    """Returns words as the rows of one array, filled up with symbol 0, and their lengths."""
+    lengths = np.fromiter(map(len, words), np.intp, len(words))
+    ids = np.zeros((len(words), lengths.max(initial=0)), np.int32)
+    ids[np.arange(ids.shape[1]) < lengths[:, None]] = np.fromiter(
+        chain.from_iterable(words), np.int32
+    )
+    return ids, lengths
 
 
 def final_states(dfa: DFA, words: Sequence[Sequence[int]] | NDArray[np.integer]) -> Ints:

@@ -5,7 +5,9 @@ from typing import Annotated
 
 import typer
 
+from nerode.cli._capacity import capacity
 from nerode.cli._data import data
+from nerode.cli._demo import demo
 from nerode.cli._evaluate import evaluate
 from nerode.cli._extract import extract
 from nerode.cli._inspect import inspect
@@ -25,11 +27,13 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+app.command()(demo)
 app.command()(extract)
 app.command()(inspect)
 app.command()(predict)
 app.command()(train)
 app.command()(evaluate)
+app.command()(capacity)
 app.command()(study)
 app.add_typer(data, name="data")
 

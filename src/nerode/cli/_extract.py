@@ -1,11 +1,10 @@
 """`nerode extract`: from a network to its automaton, its errors and a report."""
 
-import os
 import signal
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout, suppress
+from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -19,13 +18,12 @@ from nerode.cli._model_options import (
     open_model,
     with_model_options,
 )
+from nerode.cli._out_folder import claimed_folder
 from nerode.cli._shared import (
-    DEFAULT_OUT,
     Json,
     Out,
     Overwrite,
     Seed,
-    output_folder,
     print_json,
     stderr,
     stdout,
@@ -40,6 +38,7 @@ if TYPE_CHECKING:
 ERROR_FOUND = 1
 
 _AUTOMATON_FILES = ("automaton.json", "automaton.dot")
+EXTRACTION_FILES = ("result.json", "report.html", *_AUTOMATON_FILES)
 
 
 def _count(help: str) -> Any:
@@ -156,9 +155,9 @@ def run_extraction(
     from nerode.report._page import REPORT_FILE
     from nerode.report._pages import write
 
-    names = (RESULT_FILE, REPORT_FILE, *_AUTOMATON_FILES)
+    claim = claimed_folder(out, "extract", EXTRACTION_FILES, overwrite=overwrite)
     # What the user's model prints must not mix with the result.
-    with _claimed(out, names, overwrite=overwrite) as folder, redirect_stdout(sys.stderr):
+    with claim as folder, redirect_stdout(sys.stderr):
         with live_progress() as show:
             result = search(model, progress=show, **arguments)
         with _uninterrupted():
@@ -205,22 +204,6 @@ def _read_words(path: Path, options: FileOptions, model: "Scorer") -> list[tuple
         notes.append(f"{unknown:,} of {sum(map(len, words)):,} symbols were read as unknown.")
     stderr.print(f"Data: {path}", *notes, sep="\n  ")
     return words
-
-
-@contextmanager
-def _claimed(out: Path | None, names: tuple[str, ...], *, overwrite: bool) -> Iterator[Path]:
-    """Makes the output folder, and takes back the folders it made if nothing is written there."""
-    wanted = out or DEFAULT_OUT
-    made = [path for path in (wanted, *wanted.parents) if not os.path.lexists(path)]
-    folder = output_folder(out, "extract", names, overwrite=overwrite)
-    try:
-        if not os.access(folder, os.W_OK | os.X_OK):
-            raise InputError(f"{folder}: this folder cannot be written. Name another with --out.")
-        yield folder
-    finally:
-        for path in made if out else [folder, *made]:
-            with suppress(OSError):  # It is not empty.
-                path.rmdir()
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from nerode.automata._alphabet import is_characters
 from nerode.automata._dfa import DFA, reordered
 from nerode.automata._minimize import Bools, Ints
-from nerode.automata._paths import prefix_states
+from nerode.automata._paths import pad, prefix_states
 from nerode.automata._sampling import UniformWords, check_sizes
 from nerode.data._language_edits import edited
 from nerode.storage._errors import InputError
@@ -46,12 +46,18 @@ class Language(ABC):
         """Labels words of any lengths: shape (n,)."""
         if isinstance(words, np.ndarray) and words.ndim == 2:
             return self._label_rows(words)
-        by_length = defaultdict(list)
+        # Words of like length share one padded pass, unless every prefix would cost a call.
+        padding_is_cheap = type(self)._label_rows is Language._label_rows
+        groups = defaultdict(list)
         for index, word in enumerate(words):
-            by_length[len(word)].append(index)
+            groups[len(word).bit_length() if padding_is_cheap else len(word)].append(index)
         labels = np.empty(len(words), bool)
-        for indices in by_length.values():
-            labels[indices] = self._label_rows(np.array([words[i] for i in indices], np.int32))
+        for indices in groups.values():
+            ids, lengths = pad([words[index] for index in indices])
+            if padding_is_cheap:
+                labels[indices] = self.label_prefixes(ids)[np.arange(len(ids)), lengths]
+            else:
+                labels[indices] = self._label_rows(ids)
         return labels
 
     def sample(self, length: int, count: int, rng: np.random.Generator) -> Ints:

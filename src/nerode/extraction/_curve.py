@@ -6,7 +6,13 @@ from typing import TypeVar
 import numpy as np
 
 from nerode.automata._dfa import DFA
-from nerode.extraction._evidence import Sample, common_samples, dfa_error, own_samples
+from nerode.extraction._evidence import (
+    Sample,
+    balanced_sample,
+    common_samples,
+    dfa_error,
+    own_samples,
+)
 from nerode.extraction._fold import folded
 from nerode.extraction._result import CurvePoint
 from nerode.search._hunt import Hunter
@@ -21,10 +27,12 @@ _LARGEST_FOLDED = 200
 def size_curve(hunter: Hunter, chosen: DFA, rivals: Sequence[DFA]) -> tuple[CurvePoint, ...]:
     """Measures automata on one fresh sample, and keeps those that beat all smaller ones.
 
-    The chosen automaton is always kept, and its folds supply the smaller sizes.
+    The chosen automaton is always kept, and so is the largest, to show where the curve levels
+    off. Folds of the chosen one supply the smaller sizes.
     """
     budget = hunter.oracle.budget
     samples = common_samples(hunter) + own_samples(hunter, chosen)
+    samples.append(balanced_sample(hunter, chosen))
     entrants = [*_spread(rivals, _MOST_RIVALS), *_folds(hunter, chosen, samples)]
     best: dict[int, CurvePoint] = {}
     for dfa in entrants:
@@ -37,7 +45,8 @@ def size_curve(hunter: Hunter, chosen: DFA, rivals: Sequence[DFA]) -> tuple[Curv
     for size in sorted(best):
         if not front or best[size].fidelity > front[-1].fidelity:
             front.append(best[size])
-    kept = {point.states: point for point in [*_spread(front, _MOST_POINTS), best[chosen.size]]}
+    shown = [*_spread(front, _MOST_POINTS), best[chosen.size], best[max(best)]]
+    kept = {point.states: point for point in shown}
     return tuple(kept[size] for size in sorted(kept))
 
 

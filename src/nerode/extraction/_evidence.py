@@ -1,23 +1,24 @@
 """Words with the network's verdicts, on which automata of different sizes are compared."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numba import njit
 
 from nerode.automata._dfa import DFA
-from nerode.automata._paths import UNREACHABLE, access_words, separation_lengths
+from nerode.automata._paths import UNREACHABLE, access_words, pad, separation_lengths
 from nerode.core._stepper import Floats, Symbols
+from nerode.data._language import RegularLanguage
 from nerode.search._guide import Guide, Lengths
 from nerode.search._hunt import Hunter
-from nerode.search._oracle import Bools, IdWord, pad
+from nerode.search._oracle import Bools, IdWord
 
 LONGEST_JUDGED = 48
 """Automata are compared on generated words up to this length. Longer ones only test the winner."""
 
 _SLACK = 4
-_MOST_EXAMPLES = 2000
+_MOST_EXAMPLES = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +62,10 @@ def common_samples(hunter: Hunter) -> list[Sample]:
     if hunter.examples:
         rows = hunter.rng.permutation(len(hunter.examples))[:_MOST_EXAMPLES]
         words = [hunter.examples[row] for row in rows]
-        samples.append(_word_sample(words, np.where(hunter.example_verdicts()[rows], 1.0, -1.0)))
+        sample = _word_sample(words, np.where(hunter.example_verdicts()[rows], 1.0, -1.0))
+        # A handful of words must not outvote the other samples, nor long words short ones.
+        shares = len(words) / _MOST_EXAMPLES * LONGEST_JUDGED / sample.lengths.clip(LONGEST_JUDGED)
+        samples.append(replace(sample, weights=sample.weights * shares[:, None].astype(np.float32)))
     return samples
 
 
@@ -70,6 +74,15 @@ def own_samples(hunter: Hunter, dfa: DFA) -> list[Sample]:
     guide = Guide(dfa)
     walks = guide.walks(hunter.scaled(512), LONGEST_JUDGED, hunter.rng)
     return [_prefix_sample(hunter, walks), tour_sample(hunter, guide, reach(dfa))]
+
+
+def balanced_sample(hunter: Hunter, dfa: DFA) -> Sample:
+    """Returns words of middling length, half from each of an automaton's classes."""
+    language = RegularLanguage("the automaton", dfa)
+    lengths = (LONGEST_JUDGED // 2, LONGEST_JUDGED)
+    drawn = [language.sample(length, hunter.scaled(512), hunter.rng) for length in lengths]
+    words = [tuple(word) for ids in drawn for word in ids.tolist()]
+    return _word_sample(words, hunter.test_words(words, "sampling"))
 
 
 def tour_sample(hunter: Hunter, guide: Guide, longest: int) -> Sample:

@@ -18,6 +18,7 @@ from nerode.extraction._result import Extraction, Progress, Settings
 from nerode.extraction._session import Session
 from nerode.search._hunt import choose_effort
 from nerode.search._oracle import IdWord, oracle_for
+from nerode.search._pacing import PacedLanguage
 from nerode.storage._errors import InputError, did_you_mean
 from nerode.storage._limits import Budget
 
@@ -81,6 +82,8 @@ def extract(
         oracle.budget = budget = Budget(
             seconds, max_queries=max_queries, max_states=max_states, max_bytes=max_memory_mb * 1e6
         )
+        if callable(against) and language is not None:
+            language = PacedLanguage(language, budget)
         session = Session(oracle, settings, language, examples, effort)
         if progress is not None:
             budget.on_tick = lambda: progress(session.progress())

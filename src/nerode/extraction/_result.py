@@ -152,7 +152,7 @@ class Extraction(Displayable):
         against: The comparison with that language, if one was given.
         growing: Whether the automaton was still gaining states when the learning ended.
         fidelity: Agreement on fresh words.
-        curve: Other automata by size, with the chosen one. Each is the best at its size or less.
+        curve: By size: the chosen automaton, the largest met, and those that beat all smaller ones.
         history: The automata held on the way.
         checked_up_to: The network was compared with the automaton on every word up to this length.
         longest_tested: The length of the longest word tested.

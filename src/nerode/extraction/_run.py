@@ -51,6 +51,8 @@ class Run:
         """
         minimal = automaton.minimize()
         self.budget.check_states(minimal.size)
+        if self.held and counterexample is None and minimal == self.held[-1]:
+            return minimal
         word = None if counterexample is None else tuple(self.alphabet[a] for a in counterexample)
         self.held.append(minimal)
         self.history.append(Hypothesis(minimal.size, self.budget.elapsed, word))

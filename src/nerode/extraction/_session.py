@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import count
+from itertools import compress, count
 
 import numpy as np
 
@@ -23,6 +23,7 @@ from nerode.extraction._result import (
     Status,
 )
 from nerode.extraction._run import Run
+from nerode.extraction._table import TOLERANCE, Table
 from nerode.extraction._tolerant import TolerantLearner
 from nerode.search._fidelity import GROUPS, Agreement, agreement, measure_fidelity, pooled
 from nerode.search._finds import Finds
@@ -74,10 +75,7 @@ class Session:
         accepts_empty = self._oracle.source_margins([()])[0] > 0
         alphabet = self._run.alphabet
         self._run.hold(DFA(alphabet, [[0] * len(alphabet)], [0] if accepts_empty else []))
-        method = self._settings.method
-        self._learn(
-            self._learner.learn if method == DEFAULT else lambda: load_classic(method)(self._run)
-        )
+        self._learn(self._apply_method)
         while self._examine():
             pass
         return self._result()
@@ -91,6 +89,18 @@ class Session:
             self._departures.shortest if self._departures else None,
             self._errors.shortest if self._errors else None,
         )
+
+    def _apply_method(self) -> None:
+        if self._oracle.empty_margin is not None:
+            self._oracle.empty_margin = min((-1.0, 1.0), key=self._size_given_empty_margin)
+        if self._settings.method == DEFAULT:
+            self._learner.learn()
+        else:
+            load_classic(self._settings.method)(self._run)
+
+    def _size_given_empty_margin(self, margin: float) -> int:
+        self._oracle.empty_margin = margin
+        return Table(self._oracle, self._hunter.scaled(64)).close(TOLERANCE, 64)[0].minimize().size
 
     def _learn(self, method: Callable[[], None]) -> None:
         began = self._budget.elapsed
@@ -109,9 +119,10 @@ class Session:
             rivals = self._run.held + self._learner.rivals
             self._curve = size_curve(self._hunter, self._automaton, rivals)
         if wanted is not None:
-            fitting = [point.automaton for point in self._curve if point.states <= wanted]
+            fitting = [point for point in self._curve if point.states <= wanted]
             small = [dfa for dfa in self._run.held if dfa.size <= wanted]
-            self._picked = (fitting or small)[-1]
+            best = max(fitting, key=lambda point: point.fidelity, default=None)
+            self._picked = best.automaton if best else small[-1]
         same = self._errors and self._errors.language.dfa == self._automaton
         own = RegularLanguage("the automaton", self._automaton)
         self._departures = departures = self._errors if same else Finds(self._oracle, own)
@@ -155,7 +166,7 @@ class Session:
         for row in measure_fidelity(hunter, automaton):
             self._by_length.append(row)
             for finds in hunter.targets:
-                if not finds.confirmed:
+                if finds.has_lead:
                     finds.settle(1, self._rng)
 
     def _aim(self) -> None:
@@ -163,8 +174,12 @@ class Session:
         self._hunter.targets = list(dict.fromkeys(finds for finds in targets if finds))
 
     def _counterexample(self, dfa: DFA) -> IdWord | None:
-        self._hunter.short_words.finish_within(0 if self._run.held[1:] else 1 << 12)
-        return next(iter(self._hunter.counterexamples(dfa)), None)
+        if not self._hunter.short_words.verdicts:
+            self._hunter.short_words.finish_within(self._hunter.scaled(1 << 15))
+        words = self._hunter.counterexamples(dfa)
+        # The cached verdicts decide, as they are the ones that a learner sees.
+        wrong = self._oracle.verdicts(words) != dfa.accepts_state[final_states(dfa, words)]
+        return next(compress(words, wrong), None)
 
     @contextmanager
     def _stage(self, share: float) -> Iterator[list[Status]]:
@@ -188,6 +203,7 @@ class Session:
     def _result(self) -> Extraction:
         automaton, departures, hunter = self._automaton, self._departures, self._hunter
         assert departures is not None
+        hunter.share_finds()
         status = self._status
         limited = status is not Status.SETTLED and status is not Status.INTERRUPTED
         sizes = [step.states for step in self._run.history]
@@ -212,6 +228,7 @@ class Session:
                 states=automaton.size,
                 growing=growing,
                 fidelity=fidelity,
+                empty_assumed=self._oracle.empty_margin is not None,
                 undecided=hunter.undecided,
                 unconfirmed=sum(finds.unconfirmed for finds in hunter.targets),
             ),

@@ -1,50 +1,32 @@
 """The default method: learn from counterexamples, but keep only the states that earn their place.
 
 A trained network is almost never exactly regular, so a learner that honours every counterexample
-grows without end. Here a counterexample only proposes a challenger. The challenger, or a folded
-form of it, replaces the incumbent if it removes enough error to pay for its states.
+grows without end. Here a counterexample only proposes a challenger, which must win a contest.
 """
 
-import math
-from collections.abc import Iterator, Sequence
-
-import numpy as np
+from collections.abc import Sequence
+from itertools import accumulate
 
 from nerode.automata._dfa import DFA
-from nerode.extraction._evidence import (
-    LONGEST_JUDGED,
-    Sample,
-    common_samples,
-    dfa_error,
-    error,
-    own_samples,
-    reach,
-    tour_sample,
-)
-from nerode.extraction._fold import folded
+from nerode.extraction._contest import Champion
+from nerode.extraction._graft import Fault, Graft
 from nerode.extraction._run import Run
-from nerode.extraction._table import Closure, Table
-from nerode.search._guide import Guide
+from nerode.extraction._table import TOLERANCE, Table
 from nerode.search._hunt import LONGEST, Hunter
 from nerode.search._oracle import IdWord
 from nerode.storage._limits import Limit, LimitReached
 
+_FIRST_TRY_STATES = 100
+_LOOSE_TOLERANCE = 0.15
 _TRIES_A_ROUND = 6
-_PATIENCE = 6
-_GROWTH_STREAK = 4
-
-
-def cost(states: int, error_rate: float) -> float:
-    """Weighs size against error. The automaton with the lowest cost is the answer.
-
-    The linear term buys states while there is much error left. The logarithm lets a few states
-    pay for themselves by removing nearly all of a small error.
-    """
-    return 1.5 * math.sqrt(states) + 100 * error_rate + math.log(error_rate + 3e-4)
+_STATES_A_FAULT = 8
+_PATIENCE = 3
+_GROWTH_STEPS = 4
+_POOR_ERROR = 0.05
 
 
 class TolerantLearner:
-    """Holds the incumbent automaton in `run`, and challenges it.
+    """Holds the best automaton so far in `run`, and challenges it.
 
     Attributes:
         rivals: Automata of other sizes that were met on the way.
@@ -53,133 +35,110 @@ class TolerantLearner:
     def __init__(self, run: Run, hunter: Hunter) -> None:
         self._run, self._hunter = run, hunter
         self.rivals: list[DFA] = []
-        self._common: list[Sample] = []
-        self._own: list[Sample] = []
-        self._reach = 0
-        self._closure: Closure | None = None
-        self._contested: set[tuple[object, ...]] = set()
         self._win_lengths: list[int] = []
         self._capped = False
 
-    @property
-    def incumbent(self) -> DFA:
-        """The best automaton so far."""
-        return self._run.held[-1]
-
     def is_growing(self, shortest_departure: int | None) -> bool:
         """Whether ever longer words kept adding states, and the last automaton fails as early."""
-        streak = self._win_lengths[-_GROWTH_STREAK:]
+        records = sorted(set(accumulate(self._win_lengths, max)))
         return (
-            len(streak) == _GROWTH_STREAK
-            and streak == sorted(set(streak))
+            len(records) >= _GROWTH_STEPS
+            and records[-1] - records[0] > _GROWTH_STEPS
             and shortest_departure is not None
-            and shortest_departure <= self._reach
+            and shortest_departure <= self._champion.reach
         )
 
     def learn(self) -> None:
         """Builds a first automaton from short suffixes, then improves it."""
-        for short_suffixes in (self._hunter.scaled(64), 0):
-            self._table = Table(self._run.oracle, short_suffixes)
-            self._closure = self._table.close((), self._run.budget.max_states)
-            if self._closure:
-                break
-            self._capped = True
-        else:
-            raise LimitReached(Limit.STATES)
-        first = self._run.hold(self._closure.dfa)
-        self._hunter.short_words.finish_within(self._hunter.scaled(1 << 15))
-        self._common = common_samples(self._hunter)
-        self._take_stock()
-        self._contest(first, None)
-        self._improve(())
-
-    def reconsider(self, departures: Sequence[IdWord]) -> None:
-        """Goes on from words that a longer search has found."""
-        self._improve(departures)
-
-    def _improve(self, known: Sequence[IdWord]) -> None:
-        """Challenges the incumbent until several rounds in a row have failed to replace it."""
-        frontier, idle_rounds = self._closure, 0
-        while frontier and idle_rounds < _PATIENCE:
-            words = [*known, *self._hunter.counterexamples(frontier.dfa.minimize())]
-            first = None
-            for closure, word in self._challengers(frontier, words):
-                first = first or closure
-                if self._contest(closure.dfa.minimize(), word):
-                    self._closure = frontier = closure
-                    idle_rounds, self._capped = 0, False
-                    break
-            else:
-                # Some gains take several counterexamples, so go on from the first regardless.
-                frontier, idle_rounds = first, idle_rounds + 1
-        if self._capped and dfa_error(self.incumbent, self._common + self._own) > 0.01:
-            raise LimitReached(Limit.STATES)
-
-    def _challengers(
-        self, frontier: Closure, words: Sequence[IdWord]
-    ) -> Iterator[tuple[Closure, IdWord]]:
-        """Yields a closure for each of the first few words that point at different faults."""
-        faults: set[IdWord] = set()
-        for word in words:
-            suffix = self._table.splitting_suffix(frontier, word[:LONGEST])
-            if suffix is None or suffix in faults:
-                continue
-            faults.add(suffix)
-            if closure := self._honour(frontier, word[:LONGEST]):
-                yield closure, word
-            if len(faults) == _TRIES_A_ROUND:
-                return
-
-    def _honour(self, closure: Closure, word: IdWord) -> Closure | None:
-        """Adds suffixes until the automaton is right about a word, or has grown too much."""
+        self._table = Table(self._run.oracle, self._hunter.scaled(64))
         limit = self._run.budget.max_states
-        # A poor incumbent may be far too small. A good one is not worth outgrowing by much.
-        poor = dfa_error(self.incumbent, self._common + self._own) > 0.05
-        most_states = limit if poor else min(limit, 3 * self.incumbent.size + len(word) + 16)
-        grown = None
-        while (suffix := self._table.splitting_suffix(closure, word)) is not None:
-            if suffix in closure.suffixes:  # Rounding gave one word two verdicts.
-                break
-            larger = self._table.close((*closure.suffixes, suffix), most_states)
-            if larger is None:
-                self._capped |= most_states == limit
-                break
-            closure = grown = larger
-        return grown
+        first, closed = self._table.close(TOLERANCE, min(limit, _FIRST_TRY_STATES))
+        if not closed:  # The automaton is large, or the network too noisy for a strict tolerance.
+            first, _ = self._table.close(_LOOSE_TOLERANCE, limit)
+        first = self._run.hold(first)
+        self._champion = Champion(self._hunter, first, self.rivals)
+        self._contest(first, None, fold=True)
+        if not closed:
+            strict, closed = self._table.close(TOLERANCE, min(self._room, 4 * first.size + 100))
+            self._capped = not closed and strict.size == limit
+            self._contest(strict.minimize(), None, fold=True)
+        self._hunter.short_words.finish_within(self._hunter.scaled(1 << 15))
+        self.improve()
 
-    def _contest(self, challenger: DFA, word: IdWord | None) -> bool:
-        """Lets a challenger and its folds compete with the incumbent. Says whether one won."""
-        identity = (challenger.transitions, challenger.accepting)
-        if identity in self._contested:
+    def improve(self, known: Sequence[IdWord] = ()) -> None:
+        """Challenges the champion until it has seen off several rounds of challengers.
+
+        Args:
+            known: Counterexamples that a longer search has found.
+        """
+        while self._replace_champion([word for word in known if len(word) <= LONGEST]):
+            pass
+        if self._capped and self._champion.error > _POOR_ERROR / 5:
+            raise LimitReached(Limit.STATES)
+
+    @property
+    def _room(self) -> float:
+        """A poor champion may be far too small. A good one is not worth outgrowing by much."""
+        limit, champion = self._run.budget.max_states, self._champion
+        return limit if champion.error >= _POOR_ERROR else min(limit, 1.5 * champion.dfa.size + 24)
+
+    def _replace_champion(self, known: list[IdWord]) -> bool:
+        graft = Graft(self._table, self._champion.dfa)
+        tried: set[Fault] = set()
+        if self._champion.error < _POOR_ERROR:
+            for _ in range(_PATIENCE):
+                words = known + self._counterexamples(self._champion.dfa)
+                if self._mend_one_fault(graft, words, tried):
+                    return True
+        return self._mend_all_faults(graft, known)
+
+    def _mend_one_fault(self, graft: Graft, words: list[IdWord], tried: set[Fault]) -> bool:
+        """Tries a few counterexamples, each alone, so that a slip cannot spoil a real gain."""
+        most_tried = len(tried) + _TRIES_A_ROUND
+        for word in words:
+            fault = graft.fault(word)
+            if fault is None or fault in tried:
+                continue
+            tried.add(fault)
+            challenger = graft.branch()
+            fits = challenger.honour(word, min(self._room, graft.size + _STATES_A_FAULT))
+            if fits and self._contest(challenger.automaton(), word, fold=False):
+                return True
+            if len(tried) == most_tried:
+                break
+        return False
+
+    def _mend_all_faults(self, graft: Graft, known: list[IdWord]) -> bool:
+        """Honours every counterexample for a while, as some gains take several of them."""
+        words = known + self._counterexamples(self._champion.dfa)
+        if not words:
             return False
-        self._contested.add(identity)
-        # The challenger's own words count only within the incumbent's reach. Past it, a chain of
-        # states that mimics a slow drift would win on the strength of words made to show it off.
-        longest = min(self._reach, LONGEST_JUDGED) if self.incumbent.size > 1 else reach(challenger)
-        samples = [*self._common, *self._own, tour_sample(self._hunter, Guide(challenger), longest)]
-        entrants = [challenger, *self._best_folds(challenger, samples)]
-        self.rivals.extend(entrants)
-        costs = [cost(dfa.size, dfa_error(dfa, samples)) for dfa in entrants]
-        best = entrants[int(np.argmin(costs))]
-        to_beat = cost(self.incumbent.size, dfa_error(self.incumbent, samples))
-        if min(costs) >= to_beat - 1e-9:
+        first, size, stale_rounds = words[0], graft.size, 0
+        limit = self._run.budget.max_states
+        most_states = min(limit, self._room + len(first))
+        while words and stale_rounds < _PATIENCE:
+            before = graft.size
+            fits = all(graft.honour(word, most_states) for word in words)
+            challenger = graft.automaton()
+            stale_rounds = stale_rounds + 1 if graft.size == before else 0
+            words = self._counterexamples(challenger) if fits else []
+            self._capped |= not fits and most_states == limit
+            if not words or stale_rounds or challenger.size >= 1.3 * size:
+                size = challenger.size
+                if self._contest(challenger, first, fold=True):
+                    return True
+        return False
+
+    def _counterexamples(self, dfa: DFA) -> list[IdWord]:
+        return [word for word in self._hunter.counterexamples(dfa) if len(word) <= LONGEST]
+
+    def _contest(self, challenger: DFA, word: IdWord | None, *, fold: bool) -> bool:
+        before = self._champion.dfa
+        if not self._champion.face(challenger, fold=fold):
             return False
-        if word is not None and best.size > self.incumbent.size:
+        if word is not None and self._champion.dfa.size > before.size:
             self._win_lengths.append(len(word))
-        self._run.hold(best, word)
-        self._take_stock()
+        self._run.hold(self._champion.dfa, word)
+        while fold and self._champion.face(self._champion.dfa, fold=True):
+            self._run.hold(self._champion.dfa)
         return True
-
-    def _best_folds(self, dfa: DFA, samples: Sequence[Sample]) -> list[DFA]:
-        """Returns the few folds that cost least."""
-        tables = list(folded(dfa, samples, self._run.budget))
-        costs = []
-        for removed, table in enumerate(tables, 1):
-            self._run.budget.check()
-            costs.append(cost(dfa.size - removed, error(table, dfa.accepts_state, samples)))
-        best = np.argsort(costs, kind="stable")[:3]
-        return [DFA(dfa.alphabet, tables[index], dfa.accepting).minimize() for index in best]
-
-    def _take_stock(self) -> None:
-        self._reach = reach(self.incumbent)
-        self._own = own_samples(self._hunter, self.incumbent)

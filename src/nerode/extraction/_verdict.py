@@ -19,7 +19,13 @@ def remedy(status: Status, settings: Settings) -> str | None:
 
 
 def warnings(
-    *, states: int, growing: bool, fidelity: Fidelity, undecided: int, unconfirmed: int
+    *,
+    states: int,
+    growing: bool,
+    fidelity: Fidelity,
+    empty_assumed: bool,
+    undecided: int,
+    unconfirmed: int,
 ) -> tuple[str, ...]:
     """Says what a reader must know before trusting the automaton."""
     found = []
@@ -47,6 +53,11 @@ def warnings(
         found.append(
             "The automaton gives every string the same verdict. If the other class is rare, "
             "pass some of its strings with --data."
+        )
+    if empty_assumed:
+        found.append(
+            "The model cannot score the empty string, so the automaton gives it the verdict that "
+            "takes fewer states."
         )
     if undecided:
         found.append(f"The network's logit was NaN on {undecided:,} tested strings.")

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from nerode.automata._dfa import DFA
 from nerode.automata._paths import access_words
 from nerode.core._stepper import Floats, Symbols
-from nerode.search._oracle import Cursors, IdWord, Oracle, WhiteBox
+from nerode.search._oracle import Cursors, IdWord, Oracle, WhiteBox, contradicts
 from nerode.search._tally import Tally, hash_terms
 
 _MOST_FINDS = 16
@@ -50,7 +50,7 @@ def margin_search(
         hashes = (hashes[:, None] + hash_terms(every_symbol, np.array([position]))).ravel()
         margins = oracle.margins(cursors)
         tally.add_hashes(hashes, position + 1)
-        wrong = np.flatnonzero(((margins > 0) != dfa.accepts_state[states]) & ~np.isnan(margins))
+        wrong = np.flatnonzero(contradicts(margins, dfa.accepts_state[states]))
         if len(wrong):
             return _spell(rng.permutation(wrong)[:_MOST_FINDS], trail, symbols)
         if homes is not None:

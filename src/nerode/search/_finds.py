@@ -6,7 +6,7 @@ import numpy as np
 
 from nerode.data._language import Language
 from nerode.search._guide import Guide
-from nerode.search._oracle import Bools, IdWord, Oracle
+from nerode.search._oracle import Bools, IdWord, Oracle, contradicts
 from nerode.search._shrink import shortlex, shrink
 
 MOST_LISTED = 10
@@ -23,6 +23,7 @@ class Finds:
         unconfirmed: How many words the user's own model got right, because the margin was within
             rounding of zero.
         checked_up_to: Every word up to this length has been compared.
+        queries_spent: What shrinking has cost so far.
     """
 
     def __init__(self, oracle: Oracle, language: Language) -> None:
@@ -31,13 +32,28 @@ class Finds:
         self.confirmed: dict[IdWord, tuple[bool, str]] = {}
         self.unconfirmed = 0
         self.checked_up_to = -1
+        self.queries_spent = 0
         self._suspects: dict[IdWord, str] = {}
-        self._tried: set[IdWord] = set()
+        # The verdict on an empty word that the model cannot score is ours, and so is no finding.
+        self._tried: set[IdWord] = set() if oracle.empty_margin is None else {()}
 
     @property
     def shortest(self) -> int | None:
         """The length of the shortest confirmed word."""
         return min(map(len, self.confirmed), default=None)
+
+    @property
+    def has_lead(self) -> bool:
+        """Whether a suspect is shorter than every confirmed word."""
+        shortest = np.inf if self.shortest is None else self.shortest
+        return any(len(word) < shortest for word in self._suspects)
+
+    def adopt(self, other: "Finds") -> None:
+        """Takes over the words that another search confirmed, where they contradict us too."""
+        for word, (verdict, origin) in other.confirmed.items():
+            if word not in self._tried and verdict != self.language.label([word])[0]:
+                self._list(word, verdict, origin)
+                self.suspect([word], origin)
 
     def suspect(self, words: Iterable[IdWord], origin: str) -> None:
         """Queues words that seem to contradict the language."""
@@ -52,16 +68,19 @@ class Finds:
             word = next(iter(self._suspects))
             origin = self._suspects.pop(word)
             self._tried.add(word)
-            stages = [word]
+            stages, before = [word], self._oracle.budget.queries
             try:
                 stages.extend(shrink(word, self.fails, self.language.guide, rng))
             finally:  # A limit may cut the shrinking short, but must not lose the word.
                 self._confirm(stages, origin)
+            self.queries_spent += self._oracle.budget.queries - before
 
     def fails(self, words: Sequence[IdWord]) -> Bools:
         """Says on which words the network contradicts the language."""
         margins = self._oracle.word_margins(words)
-        return ((margins > 0) != self.language.label(words)) & ~np.isnan(margins)
+        if self._oracle.empty_margin is not None:
+            margins[[not word for word in words]] = np.nan
+        return contradicts(margins, self.language.label(words))
 
     def _confirm(self, stages: list[IdWord], origin: str) -> None:
         """Keeps the most shrunken form of a word that the user's own model gets wrong too."""
@@ -71,7 +90,10 @@ class Finds:
             self._tried.add(word)
             verdict = bool(self._oracle.source_margins([word])[0] > 0)
             if verdict != self.language.label([word])[0]:
-                found = self.confirmed | {word: (verdict, origin)}
-                self.confirmed = {w: found[w] for w in sorted(found, key=shortlex)[:MOST_LISTED]}
+                self._list(word, verdict, origin)
                 return
         self.unconfirmed += 1
+
+    def _list(self, word: IdWord, verdict: bool, origin: str) -> None:
+        found = {word: (verdict, origin)} | self.confirmed
+        self.confirmed = {kept: found[kept] for kept in sorted(found, key=shortlex)[:MOST_LISTED]}

@@ -1,5 +1,6 @@
 """Test words shaped by an automaton: walks that stay alive, pumped loops and boundary cases."""
 
+from collections import Counter
 from functools import cached_property
 
 import numpy as np
@@ -28,16 +29,21 @@ _ANYWHERE, _ALIVE, _REJECT, _ACCEPT, _FIRST_STATE = range(5)
 class Guide:
     """Draws words along a minimal automaton.
 
-    Each move is uniform over the next states, not over the symbols, so that one bracket among
-    26 idle letters is not drowned out.
+    Each move is uniform over the next states, and symbols that the automaton never tells apart
+    count as one, so that a bracket among 26 idle letters is not drowned out.
     """
 
     def __init__(self, dfa: DFA) -> None:
         self.dfa = dfa
         self.symbols = len(dfa.alphabet)
+        columns = [column.tobytes() for column in dfa.table.T]
+        alike = Counter(columns)
+        self._symbol_shares = np.array([1 / alike[column] / len(alike) for column in columns])
+        shares = np.tile(self._symbol_shares, dfa.size)
         arcs = np.arange(dfa.size)[:, None] * dfa.size + dfa.table
-        _, arc, parallel = np.unique(arcs.ravel(), return_inverse=True, return_counts=True)
-        self._weights = (1 / parallel[arc]).astype(np.float32).reshape(arcs.shape)
+        arc = np.unique(arcs.ravel(), return_inverse=True)[1]
+        weights = shares / np.bincount(arc, shares)[arc]
+        self._weights = weights.astype(np.float32).reshape(arcs.shape)
         self.alive = (dfa.table != np.arange(dfa.size)[:, None]).any(axis=1)
         masks = [np.ones(dfa.size, bool), self.alive, ~dfa.accepts_state, dfa.accepts_state]
         self._distances = np.array([distances_to(dfa, mask) for mask in masks])
@@ -95,7 +101,7 @@ class Guide:
         This samples the W-method's tests, which expose a state that the automaton lacks.
         """
         starts, endings = self._access, self._endings
-        middles = self._free_symbols(rng, (count, 5)).tolist()
+        middles = rng.choice(self.symbols, (count, 5), p=self._symbol_shares).tolist()
         draws = rng.integers([len(starts), 4, len(endings)], size=(count, 3))
         # A missing state most often hides behind the state that took longest to reach.
         draws[::2, 0] = np.maximum(len(starts) - rng.geometric(0.25, len(draws[::2])), 0)
@@ -103,11 +109,6 @@ class Guide:
             (*starts[start], *middle[:moves], *endings[ending], *middle[3:])
             for (start, moves, ending), middle in zip(draws.tolist(), middles, strict=True)
         ]
-
-    def _free_symbols(self, rng: np.random.Generator, shape: tuple[int, int]) -> Symbols:
-        """Draws symbols, those that the automaton treats alike counting as one."""
-        _, kind, alike = np.unique(self.dfa.table, axis=1, return_inverse=True, return_counts=True)
-        return rng.choice(self.symbols, shape, p=1 / alike[kind.ravel()] / len(alike))
 
     @cached_property
     def _access(self) -> list[IdWord]:
@@ -117,8 +118,8 @@ class Guide:
     def _endings(self) -> list[IdWord]:
         """Words that tell states apart, less those that are a prefix of another."""
         order = list(access_words(self.dfa))
-        hubs = [*np.flatnonzero(~self.alive)[:2].tolist(), order[0]]
-        stride = 1 + len(order) // 64
+        hubs = np.flatnonzero(~self.alive)[:2].tolist() or order[:1]
+        stride = 1 + len(order) // 32
         pairs = [(state, hub) for state in order[::-stride] for hub in hubs]
         words = sorted({separating_word(self.dfa, *pair) or () for pair in pairs})
         followers = zip(words, [*words[1:], None], strict=True)

@@ -2,18 +2,19 @@
 
 import time
 from collections.abc import Sequence
-from itertools import groupby
+from itertools import compress, permutations
 
 import numpy as np
 
 from nerode.automata._dfa import DFA
+from nerode.automata._paths import pad
 from nerode.core._stepper import Floats, Symbols
 from nerode.data._language import Language, RegularLanguage
 from nerode.search._beam import margin_search
 from nerode.search._exhaustive import ShortWords
 from nerode.search._finds import MOST_LISTED, Finds
-from nerode.search._guide import Guide, plain_pumps
-from nerode.search._oracle import Bools, IdWord, Oracle, WhiteBox, pad
+from nerode.search._guide import Guide, Lengths, plain_pumps
+from nerode.search._oracle import Bools, IdWord, Oracle, WhiteBox, contradicts, padded_groups
 from nerode.search._shrink import shortlex
 from nerode.search._tally import Tally
 from nerode.storage._limits import Budget
@@ -23,6 +24,7 @@ LONGEST = 1000
 
 _TALLY_BYTES = 1 << 25
 _FINDS_A_BATCH = 16
+_SHRINKING_SHARE = 0.04
 
 
 class Hunter:
@@ -52,27 +54,36 @@ class Hunter:
         """Scales the size of a batch to the speed of the network."""
         return max(4, int(count * self.effort))
 
-    def test(self, ids: Symbols, origin: str) -> Floats:
+    def test(self, ids: Symbols, origin: str, lengths: Lengths | None = None) -> Floats:
         """Compares all prefixes of (n, length) words with the targets, and returns the margins."""
         margins = self.oracle.prefix_margins(ids)
-        tested = ~np.isnan(margins)
-        self.undecided += int((~tested[:, -1]).sum())
-        self.tally.add_prefixes(ids, tested)
+        ends = np.full(len(ids), ids.shape[1]) if lengths is None else lengths
+        if lengths is not None:
+            margins[np.arange(margins.shape[1]) > lengths[:, None]] = np.nan
+        self.undecided += int(np.isnan(margins[np.arange(len(ids)), ends]).sum())
+        self.tally.add_prefixes(ids, ~np.isnan(margins))
         for finds in self.targets:
             finds.suspect(first_disagreements(ids, margins, finds.language), origin)
         return margins
 
     def test_words(self, words: Sequence[IdWord], origin: str) -> Floats:
-        """Compares whole words of any lengths with the targets, and returns their margins."""
-        margins = self.oracle.word_margins(words)
-        tested = ~np.isnan(margins)
-        self.undecided += int((~tested).sum())
-        for _, group in groupby(sorted(words, key=len), lambda word: len(word).bit_length()):
-            ids, lengths = pad(list(group))
+        """Compares words of any lengths with the targets, and returns their margins.
+
+        Their prefixes are compared too where that is free.
+        """
+        margins = np.empty(len(words), np.float32)
+        for rows, ids, lengths in padded_groups(words):
+            if isinstance(self.oracle, WhiteBox):
+                margins[rows] = self.test(ids, origin, lengths)[np.arange(len(ids)), lengths]
+                continue
+            group = [words[row] for row in rows]
+            margins[rows] = found = self.oracle.word_margins(group)
+            self.undecided += int(np.isnan(found).sum())
             self.tally.add_prefixes(ids, np.arange(ids.shape[1] + 1) == lengths[:, None])
-        for finds in self.targets:
-            wrong = ((margins > 0) != finds.language.label(words)) & tested
-            finds.suspect((words[row] for row in np.flatnonzero(wrong)), origin)
+            for finds in self.targets:
+                finds.suspect(
+                    compress(group, contradicts(found, finds.language.label(group))), origin
+                )
         return margins
 
     def example_verdicts(self) -> Bools:
@@ -99,17 +110,28 @@ class Hunter:
         steps = self.scaled(1 << min(15 + round_number, 18))
         if not isinstance(self.oracle, WhiteBox):
             steps //= 4
+        self.share_finds()
         if round_number == 0:
             finds.suspect(self._wrong_examples(finds.language), "data")
+        if round_number < 2:
+            length = LONGEST if round_number else 128
+            self.test(plain_pumps(self.oracle.symbols, length, self.scaled(512)), "pumping")
+            self.settle(finds)
         self._enumerate(finds, 2 * steps)
         searches = (self._pump, self._walk, self._follow_margin, self._probe_boundary)
         for search in searches:
             search(finds, self._length_to_try(finds, round_number), steps)
+            self.settle(finds)
+
+    def settle(self, finds: Finds) -> None:
+        """Shrinks the next suspect, unless that has had its share and it promises no record."""
+        if finds.queries_spent < _SHRINKING_SHARE * self.oracle.budget.queries or finds.has_lead:
             finds.settle(1, self.rng)
-        if round_number < 2:
-            length = LONGEST if round_number else 128
-            self.test(plain_pumps(self.oracle.symbols, length, self.scaled(512)), "pumping")
-            finds.settle(1, self.rng)
+
+    def share_finds(self) -> None:
+        """Checks each target's finds against the others, since one word may contradict them all."""
+        for giver, taker in permutations(self.targets, 2):
+            taker.adopt(giver)
 
     def compare_short_words(self, finds: Finds) -> None:
         """Compares a language with each length that has been enumerated since last time."""
@@ -159,7 +181,7 @@ class Hunter:
 
 def first_disagreements(ids: Symbols, margins: Floats, language: Language) -> list[IdWord]:
     """Returns the shortest few prefixes on which the margins first contradict a language."""
-    wrong = ((margins > 0) != language.label_prefixes(ids)) & ~np.isnan(margins)
+    wrong = contradicts(margins, language.label_prefixes(ids))
     rows = np.flatnonzero(wrong.any(axis=1))
     ends = wrong[rows].argmax(axis=1)
     found: dict[IdWord, None] = {}

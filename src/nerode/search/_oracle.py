@@ -1,6 +1,5 @@
 """Batched questions to an acceptor, within a budget, whether or not its state can be seen."""
 
-import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -9,19 +8,21 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from nerode.automata._paths import pad
 from nerode.core._contracts import Recurrent, Scorer
 from nerode.core._stepper import Floats, Symbols
+from nerode.search._pacing import Pacer
 from nerode.storage._errors import InputError
 from nerode.storage._limits import Budget
 
 IdWord = tuple[int, ...]
 Bools = NDArray[np.bool_]
+Rows = NDArray[np.intp]
 
 Cursors = NDArray[Any]
 """One row for each prefix read so far: its hidden state or, for a black box, the prefix itself."""
 
-_CALL_SECONDS = 0.02
-_MAX_STEPS_A_CALL = 1 << 16
+_SYMBOLS_A_GROUP = 1 << 19
 
 
 def to_margins(logits: Floats) -> Floats:
@@ -32,12 +33,19 @@ def to_margins(logits: Floats) -> Floats:
         return logits[..., 1] - logits[..., 0]
 
 
-def pad(words: Sequence[Sequence[int]]) -> tuple[Symbols, NDArray[np.intp]]:
-    """Returns words as the rows of one array, filled up with symbol 0, and their lengths."""
-    lengths = np.fromiter(map(len, words), np.intp, len(words))
-    ids = np.zeros((len(words), lengths.max(initial=0)), np.int32)
-    ids[np.arange(ids.shape[1]) < lengths[:, None]] = [symbol for word in words for symbol in word]
-    return ids, lengths
+def contradicts(margins: Floats, expected: Bools) -> Bools:
+    """Says where there is a verdict, and it is not the one expected."""
+    return np.where(expected, margins <= 0, margins > 0)
+
+
+def padded_groups(words: Sequence[IdWord]) -> Iterator[tuple[Rows, Symbols, Rows]]:
+    """Yields the rows, ids and lengths of words of like length, so that no long one pads all."""
+    octaves = np.fromiter((len(word).bit_length() for word in words), np.intp, len(words))
+    for octave in np.unique(octaves):
+        rows = np.flatnonzero(octaves == octave)
+        for first in range(0, len(rows), most := max(1, _SYMBOLS_A_GROUP >> octave)):
+            part = rows[first : first + most]
+            yield part, *pad([words[row] for row in part])
 
 
 class Oracle(ABC):
@@ -48,6 +56,7 @@ class Oracle(ABC):
     Attributes:
         symbols: The size of the alphabet.
         start: The cursor of the empty word, as one row.
+        empty_margin: Stands in for the margin of the empty word, where the model cannot score it.
     """
 
     start: Cursors
@@ -56,9 +65,9 @@ class Oracle(ABC):
         self.model = model
         self.symbols = len(model.alphabet)
         self.budget = Budget(np.inf)
+        self.empty_margin = None if getattr(model, "judges_empty", True) else -1.0
         self._verdicts: dict[IdWord, bool] = {}
-        self._steps_a_call = 64.0
-        self._quickest_call = np.inf
+        self._pacer = Pacer()
 
     @abstractmethod
     def step(self, cursors: Cursors, ids: Symbols) -> Cursors:
@@ -98,22 +107,8 @@ class Oracle(ABC):
             return to_margins(self.model.score_source(words).float().cpu().numpy())
 
     def _paced(self, rows: int, steps_a_row: float) -> Iterator[slice]:
-        """Cuts rows into calls short enough to stop on time, yet long enough to be efficient."""
-        done = 0
-        while done < rows:
-            self.budget.check()
-            wanted = max(1, int(self._steps_a_call / max(steps_a_row, 1)))
-            size = min(wanted, rows - done)
-            began = time.perf_counter()
-            yield slice(done, done + size)
-            took = max(time.perf_counter() - began, 1e-6)
-            # A model with a large cost for each call gains nothing from tiny batches.
-            self._quickest_call = min(self._quickest_call, took)
-            slack = max(_CALL_SECONDS, 3 * self._quickest_call) / took
-            if size == wanted or slack < 1:
-                resized = self._steps_a_call * min(max(slack, 0.25), 4)
-                self._steps_a_call = min(max(resized, 1), _MAX_STEPS_A_CALL)
-            done += size
+        self.budget.check()
+        return self._pacer.slices(rows, steps_a_row, self.budget)
 
 
 class WhiteBox(Oracle):
@@ -148,11 +143,7 @@ class WhiteBox(Oracle):
 
     def word_margins(self, words: Sequence[IdWord]) -> Floats:
         margins = np.empty(len(words), np.float32)
-        # Words of like length go together, or one long word would pad all the others.
-        octaves = np.fromiter((len(word).bit_length() for word in words), np.intp, len(words))
-        for octave in np.unique(octaves):
-            rows = np.flatnonzero(octaves == octave)
-            ids, lengths = pad([words[row] for row in rows])
+        for rows, ids, lengths in padded_groups(words):
             margins[rows] = self.prefix_margins(ids)[np.arange(len(rows)), lengths]
         return margins
 
@@ -210,6 +201,8 @@ class BlackBox(Oracle):
         for at in self._paced(len(words), max(map(len, words), default=0) + 1):
             logits = self.model.score([words[row] for row in order[at]])
             margins[order[at]] = to_margins(logits.float().cpu().numpy())
+        if self.empty_margin is not None:
+            margins[[row for row in order if not words[row]]] = self.empty_margin
         return margins
 
 

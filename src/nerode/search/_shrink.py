@@ -8,7 +8,7 @@ from nerode.automata._dfa import DFA
 from nerode.automata._paths import prefix_states
 from nerode.search._oracle import Bools, IdWord
 
-_SYMBOLS_A_ROUND = 1 << 14
+_SYMBOLS_A_ROUND = 1 << 12
 
 
 def shrink(
@@ -20,7 +20,7 @@ def shrink(
     include the loops of `guide`, whose deletion keeps the expected verdict.
     """
     while word:
-        batch = max(16, _SYMBOLS_A_ROUND // len(word))
+        batch = max(16, min(_SYMBOLS_A_ROUND // len(word), len(word) ** 2))
         singles = [(begin, begin + 1) for begin in range(len(word))]
         spans = [*_long_spans(word, guide, batch, rng), *singles]
         cuts = list(dict.fromkeys(word[:begin] + word[end:] for begin, end in spans))
@@ -44,7 +44,7 @@ def _long_spans(
     word: IdWord, guide: DFA, count: int, rng: np.random.Generator
 ) -> list[tuple[int, int]]:
     """Draws spans of every scale, loops first."""
-    begins = rng.integers(len(word), size=16 * count)
+    begins = rng.integers(len(word), size=8 * count)
     ends = np.minimum(begins + (len(word) + 1) ** rng.random(len(begins)), len(word)).astype(int)
     states = prefix_states(guide, np.array([word], np.int32))[0]
     spans = list(zip(begins.tolist(), ends.tolist(), strict=True))

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from nerode.automata._paths import pad
 from nerode.core._stepper import Floats
 from nerode.extraction._classic._vectors import finite
 from nerode.extraction._run import Run
-from nerode.search._oracle import Bools, IdWord, pad
+from nerode.search._oracle import Bools, IdWord
 
 Indices = NDArray[np.intp]
 

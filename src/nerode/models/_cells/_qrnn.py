@@ -6,7 +6,7 @@ from torch.nn import functional
 
 from nerode.models._architecture import Layer
 from nerode.models._cells._base import Cell, State, Tap, live_positions, untouched, weight
-from nerode.models._kernels._sequence import qrnn_pool
+from nerode.models._kernels._sequence import run_qrnn
 
 
 class QRNN(Cell):
@@ -43,11 +43,11 @@ class QRNN(Cell):
         x = functional.pad(x.where(live_positions(lengths, x)[..., None], 0), (0, 0, reach, reach))
         offsets = range(reach, 2 * reach + 1) if reverse else range(reach, -1, -1)
         seen = torch.cat([x[:, offset : offset + time] for offset in offsets], -1)
-        f, written, o = self._gates(seen, untouched)
-        cells, c = qrnn_pool(f, written, lengths, state[1].contiguous(), reverse)
+        gates = functional.linear(seen, self.weight_ih, self.bias_ih)
+        outputs, _ = run_qrnn(gates, lengths, state[1], reverse)
         lengths = lengths.to(x.device)
-        last = o[:, 0] if reverse else o[torch.arange(len(x), device=x.device), lengths - 1]
-        return o * cells, (last * c).where(lengths[:, None] > 0, state[0])
+        last = outputs[torch.arange(len(x), device=x.device), 0 if reverse else lengths - 1]
+        return outputs, last.where(lengths[:, None] > 0, state[0])
 
     def _gates(self, seen: Tensor, tap: Tap) -> tuple[Tensor, Tensor, Tensor]:
         """Returns f, i z and o."""

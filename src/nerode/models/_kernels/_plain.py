@@ -83,11 +83,8 @@ def pool(
         return initial.new_zeros(gates.shape[0], 0, initial.shape[1]), initial
     live = None if lengths is None else live_steps(lengths, gates)
     blocks = (gates if live is None else gates.where(live, 0)).split(initial.shape[1], -1)
-    if form == "activated":
-        forget, update = blocks
-    else:
-        forget = blocks[-3].sigmoid()
-        update = (blocks[0].sigmoid() if form == "ifo" else 1 - forget) * blocks[-2].tanh()
+    forget = blocks[-3].sigmoid()
+    update = (blocks[0].sigmoid() if form == "ifo" else 1 - forget) * blocks[-2].tanh()
     if live is not None:
         forget = forget.where(live, 1)
     steps = list(zip(forget.unbind(1), update.unbind(1), strict=True))
@@ -95,9 +92,7 @@ def pool(
     for kept, added in reversed(steps) if reverse else steps:
         c = kept * c + added
         cells.append(c)
-    stacked = torch.stack(cells[::-1] if reverse else cells, 1)
-    if form != "activated":
-        stacked = blocks[-1].sigmoid() * stacked
+    stacked = blocks[-1].sigmoid() * torch.stack(cells[::-1] if reverse else cells, 1)
     return (stacked if live is None else stacked.where(live, 0)), c
 
 

@@ -15,8 +15,8 @@ from nerode.models._kernels._memory import Indices, address, at, empty, matrix
 from nerode.models._kernels._packing import clear
 from nerode.models._kernels._simd import Row, Vector, elementwise, flush, sigmoid, tanh
 
-# The blocks in a row of gates: i, f, z, o; or f, z, o; or f and i z, already activated.
-FORMS = {"ifo": 4, "fo": 3, "activated": 2}
+# The blocks in a row of gates: i, f, z, o; or f, z, o.
+FORMS = {"ifo": 4, "fo": 3}
 _VALUES_PER_THREAD = 100_000
 
 
@@ -75,9 +75,6 @@ def _activate(form: str, gates: Row) -> tuple[Vector, Vector, Vector, Vector]:
 @elementwise
 def _step(form: str, gates: Row, c: Row, past: Row, output: Row) -> None:
     past[0] = old = c[0]
-    if form == "activated":
-        output[0] = c[0] = flush(gates[0] * old + gates[1])
-        return
     i, f, z, o = _activate(form, gates)
     c[0] = new = flush(f * old + i * z)
     output[0] = flush(o * new)
@@ -86,16 +83,12 @@ def _step(form: str, gates: Row, c: Row, past: Row, output: Row) -> None:
 @elementwise
 def _derive(form: str, gates: Row, carry: Row, past: Row, d_output: Row, d_gates: Row) -> None:
     old, dh = past[0], d_output[0]
-    if form == "activated":
-        f, dc = gates[0], carry[0] + dh
-        grads = [dc * old, dc]
-    else:
-        i, f, z, o = _activate(form, gates)
-        dc = carry[0] + dh * o
-        di, df = dc * z, dc * old
-        grads = [di * (i * (1 - i))] if form == "ifo" else []
-        grads.append((df if form == "ifo" else df - di) * (f * (1 - f)))
-        grads += dc * i * (1 - z * z), dh * (f * old + i * z) * (o * (1 - o))
+    i, f, z, o = _activate(form, gates)
+    dc = carry[0] + dh * o
+    di, df = dc * z, dc * old
+    grads = [di * (i * (1 - i))] if form == "ifo" else []
+    grads.append((df if form == "ifo" else df - di) * (f * (1 - f)))
+    grads += dc * i * (1 - z * z), dh * (f * old + i * z) * (o * (1 - o))
     carry[0] = flush(dc * f)
     for block, value in enumerate(grads):
         d_gates[block] = flush(value)

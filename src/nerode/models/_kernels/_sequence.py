@@ -1,7 +1,6 @@
 """Whole-sequence passes through one layer, each on the fastest path that is right for it."""
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from nerode.models._kernels import _plain
@@ -92,19 +91,6 @@ def run_qrnn(
         Every h, zero on padding, and the last c.
     """
     form = "fo" if gates.shape[-1] == 3 * initial.shape[-1] else "ifo"
-    return _pool(form, gates, lengths, initial, reverse)
-
-
-def qrnn_pool(
-    forget: Tensor, update: Tensor, lengths: Tensor | None, initial: Tensor, reverse: bool = False
-) -> tuple[Tensor, Tensor]:
-    """Computes `c = forget * c + update` as `run_qrnn` does: every c, and the last."""
-    return _pool("activated", torch.cat((forget, update), -1), lengths, initial, reverse)
-
-
-def _pool(
-    form: str, gates: Tensor, lengths: Tensor | None, initial: Tensor, reverse: bool
-) -> tuple[Tensor, Tensor]:
     if not (recording() or transforming()):
         (batch, time, _), hidden = gates.shape, initial.shape[-1]
         _check_shape("The initial state", initial, (batch, hidden))

@@ -1,0 +1,20 @@
+import json
+import subprocess
+import sys
+
+import nerode
+from nerode.data import resolve_language
+
+
+def test_the_demo_finds_errors_in_a_network_with_a_perfect_score(tmp_path):
+    command = [sys.executable, "-m", "nerode", "demo", "--json"]
+
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
+
+    result, folder = json.loads(done.stdout), tmp_path / "nerode-out" / "demo-1"
+    tomita3, error = resolve_language("tomita3").dfa, result["errors"][0]["symbols"]
+    assert "Test accuracy: 100.00%" in done.stderr
+    assert nerode.DFA.load(folder / "automaton.dot") == tomita3
+    logits = nerode.load(folder / "model").logits([error])[0]
+    assert bool(logits[-1] > (logits[0] if len(logits) == 2 else 0)) != tomita3.accepts(error)
+    assert (folder / "report.html").is_file()

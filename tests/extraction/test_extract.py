@@ -1,0 +1,169 @@
+"""Arguments, limits, interruptions and storage, whatever the method."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+from dataclasses import replace
+
+import pytest
+import torch
+from set_weights import black_box, recurrent_model
+
+import nerode
+from nerode import DFA, InputError
+from nerode.data import resolve_language
+from nerode.extraction import Extraction, Status
+from nerode.storage import _limits
+
+TOMITA4 = resolve_language("tomita4").dfa
+FLAWED = TOMITA4 - DFA.from_regex("1{14}", "01")
+
+
+def extract(model, queries=100_000, **arguments):
+    return nerode.extract(model, max_queries=queries, seconds=600, **arguments)
+
+
+def after_calls(calls, act):
+    """A black box for Tomita 4 that does something once, in the middle of the search."""
+    asked = []
+
+    def accepts(word):
+        asked.append(word)
+        if len(asked) == calls:
+            act()
+        return TOMITA4.accepts(word)
+
+    return black_box(accepts, "01")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"method": "refinment"}, "Did you mean 'refinement'"),
+        ({"seconds": 0}, "seconds is 0"),
+        ({"seconds": float("nan")}, "seconds is nan"),
+        ({"seed": -1}, "seed is -1"),
+        ({"max_states": 0}, "max_states is 0"),
+        ({"states": 2.5}, "states is 2.5"),
+        ({"data": "0101"}, "list of words"),
+        ({"data": ["01", "0x"]}, r"data\[1\]: 'x'"),
+        ({"against": "tomita9"}, "tomita"),
+    ],
+)
+def test_a_bad_argument_is_named(arguments, message):
+    with pytest.raises(InputError, match=message):
+        nerode.extract(recurrent_model(TOMITA4), **arguments)
+
+
+def test_a_bare_module_is_pointed_to_wrap():
+    with pytest.raises(InputError, match=r"nerode\.wrap"):
+        nerode.extract(torch.nn.GRU(2, 2))
+
+
+def test_a_result_is_stored_whole_and_never_over_another(tmp_path):
+    result = extract(recurrent_model(FLAWED), against="tomita4", data=["1" * 14])
+
+    result.save(tmp_path)
+
+    assert result.errors
+    assert Extraction.load(tmp_path) == result
+    assert json.loads((tmp_path / "result.json").read_text()) == result.to_dict()
+    assert DFA.load(tmp_path / "result.json") == TOMITA4
+    with pytest.raises(InputError, match="already holds"):
+        result.save(tmp_path)
+
+
+def test_a_seed_and_a_query_limit_fix_the_whole_result():
+    def timeless():
+        result = extract(recurrent_model(FLAWED), against="tomita4", seed=3)
+        return replace(result, seconds=0, learning_seconds=0, history=())
+
+    assert timeless() == timeless()
+
+
+def test_the_automaton_file_does_not_depend_on_the_hash_seed(tmp_path):
+    script = (
+        "import sys, nerode\n"
+        "model = nerode.wrap(lambda word: word.count('x') % 3 == 1, alphabet={'x', 'y', 'z'})\n"
+        "nerode.extract(model, max_queries=5000, seconds=600).automaton.save(sys.argv[1])"
+    )
+    for seed in "12":
+        command = [sys.executable, "-c", script, tmp_path / f"{seed}.json"]
+        subprocess.run(command, env={**os.environ, "PYTHONHASHSEED": seed}, check=True)
+
+    assert (tmp_path / "1.json").read_bytes() == (tmp_path / "2.json").read_bytes()
+    assert DFA.load(tmp_path / "1.json").size == 3
+
+
+def raise_interrupt():
+    raise KeyboardInterrupt
+
+
+@pytest.mark.parametrize("act", [lambda: signal.raise_signal(signal.SIGINT), raise_interrupt])
+def test_ctrl_c_gives_the_best_so_far(act):
+    result = extract(after_calls(30_000, act), queries=10**12)
+
+    assert (result.status, result.search_stopped_by) == (Status.INTERRUPTED, Status.INTERRUPTED)
+    assert result.automaton == TOMITA4
+    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+
+
+@pytest.mark.parametrize("slow", ["network", "language"])
+def test_slow_code_cannot_hold_the_search_past_its_time(monkeypatch, slow):
+    clock = [0.0]
+
+    def perf_counter():
+        clock[0] += 1e-6
+        return clock[0]
+
+    def takes_a_millisecond(word):
+        clock[0] += 1e-3
+        return TOMITA4.accepts(word)
+
+    monkeypatch.setattr(_limits.time, "perf_counter", perf_counter)
+    model = black_box(takes_a_millisecond if slow == "network" else TOMITA4.accepts, "01")
+
+    result = nerode.extract(model, against=takes_a_millisecond if slow == "language" else None)
+
+    assert 9 < result.seconds < 11
+    assert (result.automaton, result.search_stopped_by) == (TOMITA4, Status.TIME_LIMIT)
+
+
+def test_the_memory_limit_ends_the_search_and_says_so():
+    hoard = []
+    model = after_calls(30_000, lambda: hoard.append(b"x" * 120_000_000))
+
+    result = extract(model, queries=10**12, max_memory_mb=100)
+
+    assert result.search_stopped_by is Status.MEMORY_LIMIT
+    assert result.automaton == TOMITA4
+
+
+def test_a_budget_too_small_for_anything_claims_nothing():
+    result = extract(recurrent_model(TOMITA4), queries=1)
+
+    assert (result.status, result.fidelity.overall) == (Status.QUERY_LIMIT, None)
+    assert "untested" in result.warnings[0]
+    assert "max_queries" in result.remedy
+
+
+def test_an_empty_string_that_the_model_cannot_score_is_neither_a_state_nor_an_error():
+    def mean_pooled(word):
+        return 1 / len(word) > 0 and "000" not in word
+
+    result = extract(nerode.wrap(mean_pooled, alphabet="0,1"), 10_000, against="tomita4")
+
+    assert (result.automaton, result.errors) == (TOMITA4, ())
+    assert "cannot score the empty string" in result.warnings[0]
+
+
+def test_progress_reports_the_search_as_it_goes():
+    seen = []
+
+    result = extract(black_box(FLAWED.accepts, "01"), against="tomita4", progress=seen.append)
+
+    counts = [update.prefixes_tested for update in seen]
+    assert counts == sorted(counts)
+    assert counts[0] < counts[-1] <= result.prefixes_tested
