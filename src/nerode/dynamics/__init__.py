@@ -1,0 +1,33 @@
+"""Fixed points, line attractors, and how a network lets one word change the next."""
+
+from nerode.dynamics._attractor import Attractor, find_attractor
+from nerode.dynamics._fixed_points import (
+    FixedPoint,
+    FixedPoints,
+    Stability,
+    Verdict,
+    fixed_points,
+    jacobians,
+    linearize,
+)
+from nerode.dynamics._modes import Modes
+from nerode.dynamics._perturbations import Perturbation, shuffle_test
+from nerode.dynamics._ranking import Ranking, rank_modifiers, word_effects
+
+__all__ = [
+    "Attractor",
+    "FixedPoint",
+    "FixedPoints",
+    "Modes",
+    "Perturbation",
+    "Ranking",
+    "Stability",
+    "Verdict",
+    "find_attractor",
+    "fixed_points",
+    "jacobians",
+    "linearize",
+    "rank_modifiers",
+    "shuffle_test",
+    "word_effects",
+]

@@ -1,0 +1,49 @@
+"""Arrays inside results: their type, and how they are kept beside the JSON."""
+
+from dataclasses import fields, is_dataclass
+from typing import Annotated, Any
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import GetPydanticSchema
+from pydantic_core import core_schema
+from torch import Tensor
+
+Array = Annotated[
+    NDArray[Any], GetPydanticSchema(lambda *_: core_schema.is_instance_schema(np.ndarray))
+]
+
+
+def array(values: Tensor) -> Array:
+    """Returns a float32 copy of a tensor."""
+    return values.detach().float().cpu().numpy().copy()
+
+
+def without_arrays(value: Any, arrays: dict[str, Array], name: str = "") -> Any:
+    """Returns JSON values, having moved each array into `arrays` and left `{"array": name}`."""
+    if isinstance(value, np.ndarray):
+        if np.iscomplexobj(value):
+            arrays[name] = np.ascontiguousarray(np.stack([value.real, value.imag], -1))
+            return {"array": name, "complex": True}
+        arrays[name] = np.ascontiguousarray(value)
+        return {"array": name}
+    if is_dataclass(value):
+        value = {part.name: getattr(value, part.name) for part in fields(value)}
+    lead = f"{name}." if name else ""
+    if isinstance(value, dict):
+        return {key: without_arrays(item, arrays, f"{lead}{key}") for key, item in value.items()}
+    if isinstance(value, tuple | list):
+        return [without_arrays(item, arrays, f"{lead}{at}") for at, item in enumerate(value)]
+    return value
+
+
+def with_arrays(value: Any, arrays: dict[str, Array]) -> Any:
+    """Undoes `without_arrays`, as far as dicts and lists."""
+    if isinstance(value, list):
+        return [with_arrays(item, arrays) for item in value]
+    if not isinstance(value, dict):
+        return value
+    if isinstance(name := value.get("array"), str) and name in arrays:
+        found = arrays[name]
+        return found[..., 0] + 1j * found[..., 1] if value.get("complex") else found
+    return {key: with_arrays(item, arrays) for key, item in value.items()}
