@@ -113,7 +113,7 @@ class TolerantLearner:
         words = known + self._counterexamples(self._champion.dfa)
         if not words:
             return False
-        first, size, stale_rounds = words[0], graft.size, 0
+        first, size, stale_rounds, won = words[0], graft.size, 0, False
         limit = self._run.budget.max_states
         most_states = min(limit, self._room + len(first))
         while words and stale_rounds < _PATIENCE:
@@ -125,9 +125,11 @@ class TolerantLearner:
             self._capped |= not fits and most_states == limit
             if not words or stale_rounds or challenger.size >= 1.3 * size:
                 size = challenger.size
-                if self._contest(challenger, first, fold=True):
-                    return True
-        return False
+                won |= self._contest(challenger, first, fold=True)
+                # A champion that is still poor is only something to show if time runs out.
+                if won and self._champion.error < _POOR_ERROR:
+                    break
+        return won
 
     def _counterexamples(self, dfa: DFA) -> list[IdWord]:
         return [word for word in self._hunter.counterexamples(dfa) if len(word) <= LONGEST]
@@ -139,6 +141,7 @@ class TolerantLearner:
         if word is not None and self._champion.dfa.size > before.size:
             self._win_lengths.append(len(word))
         self._run.hold(self._champion.dfa, word)
-        while fold and self._champion.face(self._champion.dfa, fold=True):
-            self._run.hold(self._champion.dfa)
+        champion = self._champion
+        while fold and champion.error < _POOR_ERROR and champion.face(champion.dfa, fold=True):
+            self._run.hold(champion.dfa)
         return True
