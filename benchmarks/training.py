@@ -45,7 +45,7 @@ def imdb(folder: Path, seed: int) -> bool:
 
 
 def scaling(folder: Path, seed: int) -> bool:
-    """Trains for two epochs on every tenth review and on all, and compares what they cost."""
+    """Trains for one epoch on every tenth review and on all, and compares what they cost."""
     lines = gzip.decompress((folder / "train.jsonl.gz").read_bytes()).splitlines(keepends=True)
     costs = []
     print("reviews   wall s   CPU s   epochs s   peak MB")
@@ -53,7 +53,7 @@ def scaling(folder: Path, seed: int) -> bool:
         for step in (10, 1):
             path = Path(scratch, f"every-{step}.jsonl")
             path.write_bytes(b"".join(lines[::step]))
-            result, wall, cpu, megabytes = measure(path, "--epochs", 2, "--seed", seed)
+            result, wall, cpu, megabytes = measure(path, "--epochs", 1, "--seed", seed)
             costs.append((wall, cpu, result["seconds"], megabytes))
             print("{:7,} {:8.1f} {:7.1f} {:10.1f} {:9.0f}".format(len(lines[::step]), *costs[-1]))
     wall, cpu, epochs, memory = (large / small for small, large in zip(*costs, strict=True))
