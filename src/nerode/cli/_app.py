@@ -8,6 +8,7 @@ import typer
 from nerode.cli._capacity import capacity
 from nerode.cli._data import data
 from nerode.cli._demo import demo
+from nerode.cli._dynamics import dynamics
 from nerode.cli._evaluate import evaluate
 from nerode.cli._extract import extract
 from nerode.cli._inspect import inspect
@@ -29,6 +30,7 @@ app = typer.Typer(
 )
 app.command()(demo)
 app.command()(extract)
+app.command()(dynamics)
 app.command()(inspect)
 app.command()(predict)
 app.command()(train)

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from nerode.core._contracts import Recurrent, Scorer
+from nerode.core._contracts import Scorer
 from nerode.dynamics._arrays import Array, array
 from nerode.dynamics._dimension import SLOW_STEPS, local_dimension, sensitivities
 from nerode.dynamics._logit import Logit, choose_logit

@@ -107,24 +107,24 @@ def state_perturbations(
         found.append(judge.perturbation("initial", *map(model.readout, once)))
     padded = system.rest(finals, PADS)
     if padded.isfinite().all():
-        nudges = random_bases(system, len(inputs), 1, rng)[:, 0]
+        nudges = torch.from_numpy(rng.standard_normal(finals.shape)).to(finals)
+        nudges /= nudges.norm(dim=1, keepdim=True)
         nudged = finals + nudges * (padded - finals).norm(dim=1, keepdim=True)
         found.append(judge.perturbation("pads", model.readout(padded), model.readout(nudged)))
     return found
 
 
 def random_bases(system: System, count: int, size: int, rng: np.random.Generator) -> Tensor:
-    """Draws (count, size, state) orthonormal rows, at right angles to the attractor."""
-    tangent = system.tangent()
-    drawn = torch.from_numpy(rng.standard_normal((count, size, len(tangent)), np.float32))
-    drawn = drawn.to(tangent)
-    drawn -= (drawn @ tangent)[..., None] * tangent
-    return torch.linalg.qr(drawn.mT.float())[0].mT.to(tangent)
+    """Draws (count, size, state) orthonormal rows, along which the logit stays the same."""
+    uphill = system.uphill()
+    drawn = torch.from_numpy(rng.standard_normal((count, size, len(uphill)), np.float32)).to(uphill)
+    drawn -= (drawn @ uphill)[..., None] * uphill
+    return torch.linalg.qr(drawn.mT.float())[0].mT.to(uphill)
 
 
 def without(system: System, states: Tensor, bases: Tensor) -> Tensor:
     """Removes the part of each state's deflection that lies in one basis, or in its own."""
-    parts = system.deflections(states)[:, None] @ bases.mT @ bases
+    parts = system.sideways(states)[:, None] @ bases.mT @ bases
     return states - parts[:, 0]
 
 

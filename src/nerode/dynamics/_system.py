@@ -32,6 +32,7 @@ class System:
         self.anchor = torch.tensor(attractor.anchor).to(like)[None]
         self._weights = torch.tensor(attractor.logit.weights).to(like)
         self._line = torch.tensor(attractor.states).to(like)
+        self._levels = torch.tensor(attractor.logits).to(like).cummax(0).values
 
     def logit(self, states: Tensor) -> Tensor:
         """Returns the (batch,) logits."""
@@ -87,10 +88,22 @@ class System:
         best = (squares - shares * (2 * along - shares * lengths)).argmin(1)
         return states - starts[best] - shares.gather(1, best[:, None]) * spans[best]
 
-    def tangent(self) -> Tensor:
-        """Returns the line's unit direction at the anchor, or zeros if there is no line."""
+    def sideways(self, states: Tensor) -> Tensor:
+        """As `deflections`, but from the point of the line that has the same logit."""
         if not self.attractor.dimension:
-            return torch.zeros_like(self.anchor[0])
+            return states - self.anchor
+        logits = self.logit(states)
+        above = torch.searchsorted(self._levels, logits).clamp(1, len(self._line) - 1)
+        low, high = self._levels[above - 1], self._levels[above]
+        shares = (logits - low) / (high - low).clamp(min=1e-6)
+        return states - self._line[above - 1].lerp(self._line[above], shares[:, None])
+
+    def uphill(self) -> Tensor:
+        """Returns the unit direction in which the logit rises fastest, at the anchor."""
+        return torch.nn.functional.normalize(row_gradients(self.logit, self.anchor)[0], dim=0)
+
+    def tangent(self) -> Tensor:
+        """Returns the line's unit direction at the anchor."""
         at = int((self._line - self.anchor).norm(dim=1).argmin())
         span = self._line[min(at + 1, len(self._line) - 1)] - self._line[max(at - 1, 0)]
         return torch.nn.functional.normalize(span, dim=0)

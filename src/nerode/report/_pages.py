@@ -11,6 +11,10 @@ from nerode.storage._files import refuse_occupied, write_atomically
 # Each function takes the result and a title or None, and returns a whole page.
 _PAGES = {
     "nerode.automata._dfa.DFA": "nerode.report._automaton:page",
+    "nerode.automata._machine.Machine": "nerode.report._machines:page",
+    "nerode.capacity._encoders.Part": "nerode.report._capacity_parts:page",
+    "nerode.capacity._result.Capacity": "nerode.report._capacity:page",
+    "nerode.dynamics._result.Dynamics": "nerode.report._dynamics:page",
     "nerode.extraction._result.Extraction": "nerode.report._extraction:page",
     "nerode.training._results.Evaluation": "nerode.report._evaluation:page",
     "nerode.training._results.Training": "nerode.report._training:page",

@@ -1,0 +1,122 @@
+"""`nerode dynamics`: fixed points, the line attractor, and how words modify each other."""
+
+import sys
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from nerode.cli import _file_options as files
+from nerode.cli._model_options import ModelArgument, ModelOptions, open_model, with_model_options
+from nerode.cli._out_folder import claimed_folder
+from nerode.cli._shared import Json, Out, Overwrite, Seed, print_json, stderr, stdout
+from nerode.data._corpus import FileOptions
+
+
+def _option(flag: str, metavar: str, help: str, **limits: Any) -> Any:
+    return typer.Option(flag, metavar=metavar, help=help, show_default=False, **limits)
+
+
+Data = Annotated[
+    str | None,
+    _option(
+        "--data",
+        "FILE",
+        "Inputs like those of training: text, labelled or not, or a .npy of real-valued "
+        "sequences. Default: drawn from the vocabulary.",
+    ),
+]
+Sentences = Annotated[
+    list[str] | None, _option("--sentence", "TEXT", "Follow this word by word. May be repeated.")
+]
+NoInput = Annotated[
+    str | None,
+    _option(
+        "--no-input",
+        "SYMBOL|VALUES",
+        "What stands for no input: a symbol such as the, values such as 0,1,0, or 0.0 for all "
+        "zeros. Default: chosen for the model, and stated.",
+    ),
+]
+Output = Annotated[
+    str | None, _option("--output", "LABEL|N", "Of several outputs, the one to follow, from 0.")
+]
+Words = Annotated[
+    int | None, _option("--words", "N", "The commonest words to test. Default: 2,000.", min=1)
+]
+Examples = Annotated[int, typer.Option(metavar="N", min=1, help="The most inputs to run.")]
+Starts = Annotated[
+    int | None, _option("--starts", "N", "Searches for fixed points. Default: up to 512.", min=1)
+]
+
+
+@with_model_options
+def dynamics(
+    model: ModelArgument,
+    options: ModelOptions,
+    data: Data = None,
+    sentences: Sentences = None,
+    no_input: NoInput = None,
+    output: Output = None,
+    words: Words = None,
+    examples: Examples = 2000,
+    starts: Starts = None,
+    out: Out = None,
+    overwrite: Overwrite = False,
+    seed: Seed = 0,
+    as_json: Json = False,
+    format: files.Format = None,
+    encoding: files.Encoding = None,
+    separator: files.Separator = None,
+    quoting: files.Quoting = None,
+    header: files.Header = None,
+    skip_rows: files.SkipRows = None,
+    text_column: files.TextColumn = None,
+    label_column: files.LabelColumn = None,
+    classes: files.Classes = None,
+    phrases: files.Phrases = None,
+    targets: files.Targets = None,
+) -> None:
+    """Find a network's fixed points and line attractor, and how it handles words such as "not".
+
+    Writes result.json, arrays.safetensors and report.html.
+    """
+    arguments = dict(locals())
+    reading = FileOptions(**{name: arguments[name] for name in vars(FileOptions())})
+
+    from nerode.cli._scores_output import print_findings, print_notes
+    from nerode.dynamics._analyze import analyze
+    from nerode.dynamics._result import ARRAYS_FILE, RESULT_FILE
+    from nerode.report._dynamics_findings import findings
+    from nerode.report._page import REPORT_FILE
+    from nerode.report._pages import write
+
+    opened = open_model(model, options)
+    written = RESULT_FILE, ARRAYS_FILE, REPORT_FILE
+    claim = claimed_folder(out, "dynamics", written, overwrite=overwrite)
+    # What the user's model prints must not mix with the result.
+    with claim as folder, redirect_stdout(sys.stderr):
+        result = analyze(
+            opened,
+            data,
+            sentences=sentences or (),
+            no_input=no_input,
+            output=output,
+            words=words,
+            examples=examples,
+            starts=starts,
+            seed=seed,
+            file_options=reading,
+            progress=lambda stage: stderr.print(f"{stage}..."),
+        )
+        result.save(folder, overwrite=True)
+        write(result, folder / REPORT_FILE, title=Path(model).name or model, overwrite=True)
+    print_notes(result.notes)
+    console = stderr if as_json else stdout
+    if as_json:
+        print_json(result.to_dict())
+    print_findings(findings(result), console)
+    if result.remedy:
+        console.print(f"\nNext: {result.remedy}")
+    console.print(f"\nReport: {folder / REPORT_FILE}")
