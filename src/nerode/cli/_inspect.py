@@ -61,6 +61,8 @@ def _model_rows(facts: Mapping[str, Any]) -> Iterator[Row]:
         yield "Alphabet", "not given: list the symbols in id order with --alphabet"
     if "architecture" in facts:
         yield from _architecture_rows(facts["architecture"])
+    if "design" in facts:
+        yield from _bag_rows(facts["design"])
     labels = f", for {preview(facts['labels'])}" if facts.get("labels") else ""
     yield "Outputs", f"{facts['outputs']:,}{labels}"
     yield "Contracts", ", ".join(facts["contracts"])
@@ -97,6 +99,15 @@ def _architecture_rows(architecture: Mapping[str, Any]) -> Iterator[Row]:
         f"linear to {architecture['outputs']}"
     ]
     yield "Head", f"{', '.join(steps)}, on {head['reads'].replace('_', ' ')}"
+
+
+def _bag_rows(design: Mapping[str, Any]) -> Iterator[Row]:
+    words, components = design["modifiers"], design["components"]
+    sources = [f"{len(words):,} words ({preview(words)})"] if words else []
+    sources += ["the beginning and the end"] if design["edges"] else []
+    yield "Modifiers", ", and ".join(sources) or "none"
+    if sources:
+        yield "Weights", f"their own, in {components} components" if components else "shared"
 
 
 def _alphabet(symbols: list[str]) -> str:

@@ -12,6 +12,7 @@ from nerode.core._batch import similar_lengths
 from nerode.core._contracts import Encoded, Scorer, symbolic
 from nerode.core._precision import full_precision
 from nerode.models._adapters._describe import input_features
+from nerode.models._bag import BagModel
 from nerode.models._network_model import NetworkModel
 from nerode.storage._errors import InputError
 
@@ -23,8 +24,8 @@ class Predictor:
 
     def __init__(self, model: Scorer) -> None:
         self._model = model
-        self._task = model.task if isinstance(model, NetworkModel) else None
-        self._names = model.labels if isinstance(model, NetworkModel) else None
+        self._task = model.task if isinstance(model, NetworkModel | BagModel) else None
+        self._names = model.labels if isinstance(model, NetworkModel | BagModel) else None
         self._tokens = self._unknown = 0
 
     @property
@@ -42,7 +43,8 @@ class Predictor:
             inputs = list(map(torch.from_numpy, batch.inputs)) if features else self._encode(batch)
             scored = self._steps(inputs) if self._task == "tagger" else self._wholes(inputs)
             # A regression's targets may have been for each step or for each input, so give both.
-            steps = self._steps(inputs) if self._task == "regression" else None
+            stepped = self._task == "regression" and isinstance(self._model, NetworkModel)
+            steps = self._steps(inputs) if stepped else None
             for index, logits in enumerate(scored):
                 if not np.isfinite(logits).all():
                     raise InputError(
@@ -75,7 +77,7 @@ class Predictor:
     def _steps(self, inputs: Sequence[Encoded]) -> list[NDArray[Any]]:
         """Returns each input's (length, outputs) logits."""
         model = self._model
-        assert isinstance(model, NetworkModel)  # No other model has a task.
+        assert isinstance(model, NetworkModel)  # No other model has outputs at each step.
         rows = {}
         for group in similar_lengths(inputs, _STEPS_A_CALL):
             with full_precision(model.device):

@@ -27,12 +27,18 @@ _WEIGHTS_METADATA = {"nerode.weights.format_version": "1"}
 _RESTORE = "Copy the whole folder again, or train again."
 
 
-class _StoredVocabulary(BaseModel):
+class StoredVocabulary(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     symbols: tuple[str, ...]
     tokenizer: str
     unknown: str | None = None
+
+    @classmethod
+    def of(cls, vocabulary: Vocabulary) -> "StoredVocabulary":
+        """Keeps all of a vocabulary but the code of a tokeniser."""
+        symbols, tokenizer = vocabulary.symbols, vocabulary.tokenizer
+        return cls(symbols=symbols, tokenizer=tokenizer, unknown=vocabulary.unknown)
 
 
 class _Settings(BaseModel):
@@ -44,7 +50,7 @@ class _Settings(BaseModel):
     assumptions: tuple[str, ...]
     training: dict[str, JsonValue]
     weights_sha256: str = Field(pattern=r"^[0-9a-f]{64}$")
-    vocabulary: _StoredVocabulary | None
+    vocabulary: StoredVocabulary | None
 
 
 _FORMAT = Format("nerode.model", 1, _Settings)
@@ -67,23 +73,25 @@ def save_folder(model: NetworkModel, folder: Path, *, overwrite: bool = False) -
         refuse_occupied(folder)
     state = model.network.state_dict()
     tensors = {name: values.cpu().contiguous() for name, values in state.items()}
-    weights = safetensors.torch.save(tensors, _WEIGHTS_METADATA)
-    sha256 = hashlib.sha256(weights).hexdigest()
-    vocabulary = model.vocabulary and _StoredVocabulary(
-        symbols=model.vocabulary.symbols,
-        tokenizer=model.vocabulary.tokenizer,
-        unknown=model.vocabulary.unknown,
-    )
     fields = {
         "task": model.task,
         "labels": model.labels,
         "architecture": model.architecture,
         "assumptions": model._given_assumptions,
         "training": _lists_for_tuples(model.training),
-        "weights_sha256": sha256,
-        "vocabulary": vocabulary,
+        "vocabulary": model.vocabulary and StoredVocabulary.of(model.vocabulary),
     }
-    settings = to_json(_FORMAT.stamp(validate(_Settings, fields, folder / SETTINGS_FILE)))
+    write_folder(folder, _FORMAT, fields, tensors)
+
+
+def write_folder(
+    folder: Path, format: Format[Any], fields: dict[str, Any], tensors: dict[str, Tensor]
+) -> None:
+    """Writes the weights, and `model.json` with these fields and the weights' hash."""
+    weights = safetensors.torch.save(tensors, _WEIGHTS_METADATA)
+    sha256 = hashlib.sha256(weights).hexdigest()
+    checked = validate(format.schema, fields | {"weights_sha256": sha256}, folder / SETTINGS_FILE)
+    settings = to_json(format.stamp(checked))
     pending = folder / _PENDING_FILE.format(sha256)
     write_atomically(pending, weights)
     write_atomically(folder / SETTINGS_FILE, settings)
@@ -115,12 +123,12 @@ def load_folder(
             "Name a folder that `nerode train` wrote, or a checkpoint file."
         )
     settings = _FORMAT.load(path)
-    network = _build(settings.architecture, _read_weights(folder, settings.weights_sha256), path)
+    network = _build(settings.architecture, read_weights(folder, settings.weights_sha256), path)
     stored = settings.vocabulary
     try:
         return as_model(
             network.to(device),
-            None if stored is None else _vocabulary(stored, tokenize, path),
+            None if stored is None else restored_vocabulary(stored, tokenize, path),
             assumptions=settings.assumptions,
             task=settings.task,
             labels=settings.labels,
@@ -130,7 +138,11 @@ def load_folder(
         raise InputError(f"{path}: {error}") from None
 
 
-def _vocabulary(stored: _StoredVocabulary, tokenize: Tokenize | None, path: Path) -> Vocabulary:
+def restored_vocabulary(
+    stored: StoredVocabulary, tokenize: Tokenize | None, path: Path
+) -> Vocabulary:
+    """Builds a stored vocabulary. Without `tokenize`, one with a custom tokeniser refuses text."""
+
     def refuse(text: str) -> list[str]:
         raise InputError(
             f"{path}: this model cuts text with the code in {stored.tokenizer!r}, which is not "
@@ -142,7 +154,8 @@ def _vocabulary(stored: _StoredVocabulary, tokenize: Tokenize | None, path: Path
     return Vocabulary(stored.symbols, stored.tokenizer, stored.unknown, tokenize)
 
 
-def _read_weights(folder: Path, sha256: str) -> dict[str, Tensor]:
+def read_weights(folder: Path, sha256: str) -> dict[str, Tensor]:
+    """Reads the weights that have this hash."""
     for path in (folder / WEIGHTS_FILE, folder / _PENDING_FILE.format(sha256)):
         try:
             if path.is_file() and hashlib.sha256(data := path.read_bytes()).hexdigest() == sha256:

@@ -19,6 +19,7 @@ from nerode.models._adapters._user_code import (
     required_parameters,
     user_errors,
 )
+from nerode.models._bag_folder import is_bag_folder, load_bag
 from nerode.models._folder import SETTINGS_FILE, WEIGHTS_FILE, is_model_folder, load_folder
 from nerode.models._wrap import adapt
 from nerode.storage._errors import InputError, preview
@@ -41,9 +42,10 @@ def load(
     """Opens a model on disk. The other arguments and the result are those of `wrap`.
 
     Args:
-        path: A folder written by `train`; a checkpoint (.safetensors, .pt, .pth, .ckpt or .npz),
-            in which nothing is ever run; or `file.py:name`, which runs that file. The name is a
-            module, a class or function that builds one, or a function that scores words.
+        path: A folder written by `train` or by distillation; a checkpoint (.safetensors, .pt,
+            .pth, .ckpt or .npz), in which nothing is ever run; or `file.py:name`, which runs that
+            file. The name is a module, a class or function that builds one, or a function that
+            scores words.
 
     Raises:
         InputError: If the model cannot be read or run, or the alphabet does not fit it.
@@ -96,7 +98,8 @@ def _run(reference: str) -> tuple[object, tuple[str, ...]]:
 
 
 def _open_folder(folder: Path, options: Options) -> Scorer:
-    model = load_folder(folder, device=usable_device(options.device or "cpu"))
+    device = usable_device(options.device or "cpu")
+    model = load_bag(folder) if is_bag_folder(folder) else load_folder(folder, device=device)
     settled = ("pad", "start", "end", "unknown", "nonlinearity", "head_activation", "returns")
     options.refuse(f"{folder}, which records how it was trained", *settled)
     if options.alphabet is not None:

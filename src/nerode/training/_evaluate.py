@@ -16,6 +16,7 @@ from nerode.data._corpus import Corpus, FileOptions, RealSequences
 from nerode.data._corpus_files import read_corpus
 from nerode.data._language_names import LanguageSpec, resolve_language
 from nerode.models._architecture import TaskKind
+from nerode.models._bag import BagModel
 from nerode.models._network_model import NetworkModel
 from nerode.storage._errors import InputError, preview
 from nerode.storage._files import validate
@@ -72,7 +73,7 @@ def evaluate(
         )
     drawing = {"max_length": max_length, "examples": examples}
     sizes = checked(Sampling, drawing) | checked(Settings, {"seed": seed})
-    record = scorer.training if isinstance(scorer, NetworkModel) else {}
+    record = scorer.training if isinstance(scorer, NetworkModel | BagModel) else {}
     trained = validate(tuple[int, int] | None, record.get("lengths"), "The model's lengths")  # type: ignore[arg-type]
     path, options = corpus_path(task), file_options or FileOptions()
     kind: TaskKind = "acceptor"
@@ -148,7 +149,7 @@ def _read(path: Path, options: FileOptions, record: dict[str, Any]) -> Corpus:
 
 
 def _kind(model: Scorer, corpus: Corpus) -> TaskKind:
-    recorded = model.task if isinstance(model, NetworkModel) else None
+    recorded = model.task if isinstance(model, NetworkModel | BagModel) else None
     if recorded is not None:
         return recorded
     kind = kinds_for(corpus)[0]
@@ -175,7 +176,7 @@ def _names(
                 "Name each once, in the order of its outputs."
             )
         return [str(label) for label in given], ()
-    own = model.labels if isinstance(model, NetworkModel) else None
+    own = model.labels if isinstance(model, NetworkModel | BagModel) else None
     if kind == "language_model":
         if own is None and model.outputs != len(model.alphabet):
             raise _unnamed(corpus, classes)

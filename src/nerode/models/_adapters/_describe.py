@@ -5,6 +5,7 @@ from typing import Any
 from nerode.core._contracts import Recurrent, Scorer, Traceable
 from nerode.models._adapters._black_box import BlackBox
 from nerode.models._adapters._cell import CustomCell
+from nerode.models._bag import BagModel
 from nerode.models._network_model import NetworkModel
 
 
@@ -37,6 +38,8 @@ def describe(model: Scorer) -> dict[str, Any]:
         "sites": dict(model.sites) if isinstance(model, Traceable) else {},
         "assumptions": list(model.assumptions),
     }
+    if isinstance(model, BagModel):
+        return facts | model.describe()
     return (
         facts | model.describe() | {"kind": "network"} if isinstance(model, NetworkModel) else facts
     )
