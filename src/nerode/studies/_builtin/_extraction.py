@@ -24,11 +24,10 @@ _LENGTH_COLUMNS = [f"length {length:,}" for length in LENGTHS]
 
 
 def summarize(runs: Runs) -> Summary:
-    """Like the paper, judges only the networks that learned their language."""
-    regular, parens = (runs.step(f"{name}_automata") for name in ("regular", "parens"))
-    learned = regular.converged()
-    random = Runs([run for run in learned.all if str(run.point.get("task")).startswith("random")])
-    perfect = _perfect(regular + parens)
+    """Like the paper, uses only those networks that learned their regular language."""
+    learned = runs.step("tomita_automata", "random_automata").converged()
+    random, parens = learned.step("random_automata"), runs.step("parens_automata")
+    perfect = _perfect(learned + parens)
     claims = [
         *_regular_claims(learned, random),
         *_parens_claims(parens),
