@@ -1,5 +1,7 @@
-"""Finite automata: building, comparing, sampling and storing them. Needs no torch."""
+"""Automata: building, comparing, sampling and storing them. Needs no torch."""
 
+from nerode.automata._counter import CounterMachine
 from nerode.automata._dfa import DFA
+from nerode.automata._wfa import WFA
 
-__all__ = ["DFA"]
+__all__ = ["DFA", "WFA", "CounterMachine"]

@@ -57,6 +57,14 @@ def json_text(dfa: DFA) -> str:
 def read_json_dfa(path: Path) -> DFA:
     """Reads a stamped automaton, its bare fields, or the automaton of an extraction's result."""
     fields = read_json(path)
+    match fields:
+        case {"kind": "wfa" | "counter" as kind} | {
+            "automaton": {"kind": "wfa" | "counter" as kind}
+        }:
+            raise InputError(
+                f"{path}: this automaton is of the kind {kind!r}, and a DFA is needed here. "
+                "`nerode predict` runs it, and in Python WFA.load or CounterMachine.load reads it."
+            )
     if not isinstance(fields, dict) or "format" not in fields:
         if not isinstance(fields, dict) or "transitions" not in fields:
             raise InputError(

@@ -19,6 +19,7 @@ from nerode.cli._shared import stderr
 
 if TYPE_CHECKING:
     from nerode.automata._dfa import DFA
+    from nerode.automata._machine_files import Automaton
     from nerode.core._contracts import Scorer
 
 
@@ -120,14 +121,25 @@ def open_model(model: str, options: ModelOptions, *, quiet: bool = False) -> "Sc
 
 
 def open_automaton(model: str, options: ModelOptions) -> "DFA | None":
-    """Opens MODEL, without importing torch, if it names an automaton file."""
+    """Opens MODEL, without importing torch, if it names a DFA's file."""
     from nerode.automata._dfa import DFA
+
+    return DFA.load(model) if _is_automaton(model, options) else None
+
+
+def open_machine(model: str, options: ModelOptions) -> "Automaton | None":
+    """As `open_automaton`, for an automaton of any kind."""
+    from nerode.automata._machine_files import load_automaton
+
+    return load_automaton(Path(model)) if _is_automaton(model, options) else None
+
+
+def _is_automaton(model: str, options: ModelOptions) -> bool:
     from nerode.automata._formats import has_automaton_suffix
 
     if not has_automaton_suffix(path := Path(model)) or path.is_dir():
-        return None
-    automaton = DFA.load(path)
+        return False
     for name, value in asdict(options).items():
         if value is not None and name != "tokenizer":
             stderr.print(f"--{name.replace('_', '-')} has no effect on an automaton.")
-    return automaton
+    return True

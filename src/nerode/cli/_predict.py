@@ -12,7 +12,7 @@ import typer
 from nerode.cli._model_options import (
     ModelArgument,
     ModelOptions,
-    open_automaton,
+    open_machine,
     open_model,
     with_model_options,
 )
@@ -21,7 +21,7 @@ from nerode.cli._shared import Json, stderr
 from nerode.storage._errors import InputError
 
 if TYPE_CHECKING:
-    from nerode.automata._dfa import DFA
+    from nerode.automata._machine_files import Automaton
 
 File = Annotated[
     str,
@@ -38,7 +38,7 @@ File = Annotated[
 def predict(model: ModelArgument, file: File, options: ModelOptions, json: Json = False) -> None:
     """Print the label and logits of each input in FILE. MODEL may be an automaton file."""
     predictor, assumptions = None, []
-    if automaton := open_automaton(model, options):
+    if automaton := open_machine(model, options):
         predictions = _walks(automaton, file, options.tokenizer)
     else:
         from nerode.cli._predictors import Predictor
@@ -63,15 +63,16 @@ def predict(model: ModelArgument, file: File, options: ModelOptions, json: Json 
         sys.stdout.write("\n]}\n" if json else "")
 
 
-def _walks(automaton: "DFA", file: str, tokenizer: str | None) -> Iterator[dict[str, Any]]:
+def _walks(automaton: "Automaton", file: str, tokenizer: str | None) -> Iterator[dict[str, Any]]:
     cuts = {None: str, "chars": list, "words": str.split}
     if tokenizer not in cuts:
         raise InputError("An automaton takes --tokenizer chars or words. Choose one, or neither.")
     symbols = frozenset(automaton.alphabet)
     for batch in text_batches(file):
         for index, line in enumerate(batch.inputs):
+            word = cuts[tokenizer](trimmed(line, symbols))  # type: ignore[operator]
             try:
-                accepted = automaton.accepts(cuts[tokenizer](trimmed(line, symbols)))  # type: ignore[operator]
+                accepted = automaton.accepts(word)
             except InputError as error:
                 raise InputError(f"{batch.place(index)}: {error}") from None
             yield {"label": int(accepted), "logits": None}

@@ -14,6 +14,7 @@ from nerode.automata._formats import reader_for
 from nerode.data._language import Language, PredicateLanguage, RegularLanguage, ReorderedLanguage
 from nerode.data._language_brackets import dyck, parens
 from nerode.data._language_counting import EqualRuns
+from nerode.data._language_machines import Band, MatchedPrefix
 from nerode.data._language_regular import random_dfa, tomita
 from nerode.storage._errors import InputError, did_you_mean, preview
 
@@ -22,7 +23,7 @@ LanguageSpec = str | os.PathLike[str] | DFA | Language | Callable[[Any], object]
 
 NAMES = (
     *(f"tomita{number}" for number in range(1, 8)),
-    *("parens", "anbn", "anbncn", "dyck1", "dyck2", "random:10x3"),
+    *("parens", "anbn", "anbncn", "anbn_prefix", "l5", "dyck1", "dyck2", "random:10x3"),
 )
 """The built-in names, with examples of those that take numbers."""
 
@@ -76,6 +77,8 @@ def _built_in(name: str, alphabet: _Alphabet) -> Language | None:
         return parens(alphabet)
     if name in ("anbn", "anbncn"):
         return EqualRuns(name[::2])
+    if name in ("anbn_prefix", "l5"):
+        return Band() if name == "l5" else MatchedPrefix()
     if match := re.fullmatch(r"dyck(\d{1,20})", name):
         return dyck(int(match[1]))
     if match := re.fullmatch(r"random:(\d{1,20})x(\d{1,20})(?::(\d{1,20}))?", name):
