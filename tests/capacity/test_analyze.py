@@ -1,0 +1,117 @@
+import pytest
+from set_weights import black_box, recurrent_model
+from small_networks import layer, model
+from trained_networks import trained
+
+import nerode
+from nerode import DFA, InputError
+from nerode.capacity import Capacity, Status, _constructions, analyze, find_counters
+from nerode.search._oracle import oracle_for
+from nerode.search._staircase import find_staircases
+
+
+@pytest.mark.parametrize(
+    ("name", "unit"),
+    [
+        ("anbn_lstm", "layer0.c[0]"),
+        ("anbn_qrnn_d2", "layer0.c[0]"),
+        ("prefix_two_qrnns", "layer1.c[0]"),
+    ],
+)
+def test_only_the_cell_whose_value_is_read_is_a_counter(name, unit):
+    (counter,) = find_counters(getattr(_constructions, name)())
+
+    assert (counter.unit, counter.increments) == (unit, {"a": 1, "b": -1})
+    assert counter.clamped_changes > 0.4
+
+
+def test_a_network_with_hard_gates_equals_its_limit(tmp_path):
+    result = analyze(_constructions.anbn_lstm(), against="anbn")
+
+    assert (result.space, result.rational, result.status) == ("logarithmic", False, "complete")
+    assert {gate.saturated for gate in result.saturation.gates} == {1}
+    assert {row.rate for row in (*result.saturation.agreement, *result.against.accuracy)} == {1}
+    assert result.against.first_error_length is None
+    assert result.growing == ("layer0.c[1]", "layer0.c[2]")
+    result.save(tmp_path)
+    assert Capacity.load(tmp_path) == result
+
+
+def test_the_suffix_attack_fools_one_qrnn_layer_and_not_two():
+    one = analyze(_constructions.anbn_qrnn_d2(), against="anbn_prefix")
+    two = analyze(_constructions.prefix_two_qrnns())
+
+    assert {(it.saturated_same, it.language) for it in one.attacks} == {(True, (True, False))}
+    assert {(it.saturated_same, it.network) for it in two.attacks} == {(False, (True, False))}
+    assert one.against.first_error_length == 0
+
+
+def test_the_parens_lstm_counts_brackets_and_not_letters(shared_data):
+    network = trained(shared_data, "parens_lstm")
+    result = analyze(network, against="parens")
+
+    assert result.counters
+    for counter in result.counters:
+        steps = dict(counter.increments)
+        assert steps.pop("(") * steps.pop(")") < -0.6
+        assert max(map(abs, steps.values())) < 0.3
+    error = result.against.errors[0]
+    assert (network.logits([error.symbols]).argmax() == 1) == error.network
+    assert result.ranks.counts[-1] > result.ranks.counts[-2]
+
+
+def test_cells_that_grow_but_decide_nothing_are_no_counters(shared_data):
+    result = analyze(trained(shared_data, "tomita4_lstm"))
+
+    assert result.growing
+    assert (result.counters, result.counting, result.ranks.counts[-1]) == ((), None, 3)
+
+
+@pytest.mark.parametrize(
+    "name", ["tomita3_gru", "tomita3_flawed_gru", "tomita7_gru", "rand10_gru", "rand30_gru"]
+)
+def test_a_network_for_a_regular_language_has_no_staircase(shared_data, name):
+    assert find_staircases(oracle_for(trained(shared_data, name))) == []
+
+
+def test_counting_modulo_a_large_number_is_not_counting():
+    cycle = DFA("ab", [[(state + 1) % 13, (state - 1) % 13] for state in range(13)], [0])
+
+    assert find_staircases(oracle_for(recurrent_model(cycle))) == []
+
+
+def test_a_black_box_is_measured_by_its_verdicts_alone():
+    result = analyze(black_box(lambda w: w == tuple(sorted("abc" * (len(w) // 3))), "abc"))
+
+    assert (result.status, result.space, result.saturation) == (Status.PARTIAL, None, None)
+    assert (result.counting.pattern, result.counting.reach) == ("'a'^n 'b'^n 'c'^m", 64)
+    assert "cannot be stepped" in result.warnings[0]
+
+
+def test_a_classifier_is_measured_for_saturation_alone():
+    result = analyze(model(layer("gru"), outputs=3))
+
+    assert (result.status, result.space, result.ranks) == (Status.PARTIAL, "constant", None)
+    assert result.saturation.finite
+    assert "3 outputs" in result._repr_html_()
+
+
+def test_one_seed_gives_one_result():
+    network = model(layer("lstm"))
+
+    assert analyze(network, seed=3) == analyze(network, seed=3)
+
+
+@pytest.mark.parametrize(
+    ("build", "arguments", "message"),
+    [
+        (lambda: model(input="real"), {}, "no alphabet"),
+        (lambda: model(layer("rnn_relu"), outputs=3), {}, "3 outputs"),
+        (model, {"against": "tomita1"}, "alphabets differ"),
+        (model, {"seed": -1}, "seed"),
+        (lambda: nerode.nn.GRU(2, 2), {}, "nerode.wrap"),
+    ],
+)
+def test_what_cannot_be_analysed_is_refused(build, arguments, message):
+    with pytest.raises(InputError, match=message):
+        analyze(build(), **arguments)
