@@ -60,7 +60,7 @@ def extract(
         str,
         typer.Option(
             metavar="NAME",
-            help="tolerant, refinement, quantization, sampling, tree, kmeans or merging.",
+            help="tolerant, counter, refinement, quantization, sampling, tree, kmeans or merging.",
         ),
     ] = "tolerant",
     seconds: Annotated[

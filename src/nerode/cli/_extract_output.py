@@ -9,11 +9,13 @@ from rich.console import Console
 from rich.live import Live
 from rich.text import Text
 
+from nerode.automata._counter import CounterMachine
 from nerode.automata._dfa import DFA
 from nerode.cli._shared import stderr
 from nerode.extraction._result import Disagreement, Extraction, Progress
 from nerode.report._automaton import transition_table
 from nerode.report._extraction_findings import departures_are_errors, findings, language_name
+from nerode.report._machines import describe, machine_table
 from nerode.report._symbols import compact, spell
 from nerode.report._wording import plural
 
@@ -79,11 +81,15 @@ def print_caveats(result: Extraction, console: Console) -> None:
         console.print("\n" + _wrapped(result.remedy, console, "Next: "))
 
 
-def _print_automaton(dfa: DFA, console: Console) -> None:
-    table = transition_table(dfa, _MOST_ROWS, _MOST_COLUMNS)
+def _print_automaton(automaton: DFA | CounterMachine, console: Console) -> None:
+    if isinstance(automaton, DFA):
+        table = transition_table(automaton, _MOST_ROWS, _MOST_COLUMNS)
+        size = plural(automaton.size, "state")
+    else:
+        table, size = machine_table(automaton, _MOST_ROWS), describe(automaton)
     rows = [table.head, *table.rows]
     widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
-    console.print(f"\nAutomaton: {plural(dfa.size, 'state')}", style="bold")
+    console.print(f"\nAutomaton: {size}", style="bold")
     for row in rows:
         cells = (
             cell + " " * (room - cell_len(cell)) for cell, room in zip(row, widths, strict=True)

@@ -12,8 +12,9 @@ from nerode.automata._dfa import DFA
 from nerode.core._contracts import Recurrent, Scorer, require, symbolic
 from nerode.core._vocabulary import Word
 from nerode.data._language_names import resolve_language
+from nerode.extraction._counter_session import CounterSession
 from nerode.extraction._evidence import compile_kernel
-from nerode.extraction._methods import CLASSIC, DEFAULT, NEED_STATE, load_classic
+from nerode.extraction._methods import CLASSIC, COUNTER, DEFAULT, NEED_STATE, load_classic
 from nerode.extraction._result import Extraction, Progress, Settings
 from nerode.extraction._session import Session
 from nerode.search._hunt import choose_effort
@@ -49,7 +50,8 @@ def extract(
             or its file, `re:PATTERN`, or a predicate on a word. It is used to find errors, and
             never to learn the automaton.
         data: Words of your own to test and learn from, as text or as sequences of symbols.
-        method: `tolerant`, or one of the published methods: `refinement`, `quantization`,
+        method: `tolerant`; `counter`, for a one-counter machine; or a published method:
+            `refinement`, `quantization`,
             `sampling`, `tree`, `kmeans` or `merging`.
         seconds: The time for learning and search together.
         seed: Seeds everything random.
@@ -69,11 +71,13 @@ def extract(
     _check_model(model, method)
     counts = {"states": states, "max_states": max_states, "max_memory_mb": max_memory_mb}
     _check_numbers(seconds, seed, {**counts, "max_queries": max_queries})
+    if method == COUNTER and states is not None:
+        raise InputError("--states picks among finite automata. Leave it out of --method counter.")
     settings = Settings(method, seed, seconds, states, max_states, max_memory_mb, max_queries)
     language = None if against is None else resolve_language(against, model.alphabet)
     examples = _encoded(model, data)
     oracle = oracle_for(model)
-    if method != DEFAULT:
+    if method in CLASSIC:
         load_classic(method)  # Its imports belong to start-up, not to its time or memory.
     # The matrices are small, and a pool of threads would spend longer waking than working.
     with threadpool_limits(1, "blas"):
@@ -84,7 +88,8 @@ def extract(
         )
         if callable(against) and language is not None:
             language = PacedLanguage(language, budget)
-        session = Session(oracle, settings, language, examples, effort)
+        kind = CounterSession if method == COUNTER else Session
+        session = kind(oracle, settings, language, examples, effort)
         if progress is not None:
             budget.on_tick = lambda: progress(session.progress())
         with budget.catching_interrupts():
@@ -102,9 +107,9 @@ def _check_model(model: Scorer, method: str) -> None:
             f"The model has {len(model.alphabet):,} symbols, and extraction takes {MAX_SYMBOLS:,} "
             "at most. Wrap a function that feeds it a smaller alphabet."
         )
-    if method != DEFAULT and method not in CLASSIC:
+    if method not in (DEFAULT, COUNTER, *CLASSIC):
         raise InputError(
-            f"There is no method {method!r}. {did_you_mean(method, [DEFAULT, *CLASSIC])}"
+            f"There is no method {method!r}. {did_you_mean(method, [DEFAULT, COUNTER, *CLASSIC])}"
         )
     if method in NEED_STATE:
         require(model, Recurrent, f"The method {method!r}, unlike {DEFAULT!r},")

@@ -6,6 +6,9 @@ from nerode.extraction._run import Method
 
 DEFAULT = "tolerant"
 
+COUNTER = "counter"
+"""Answers with a one-counter machine, where the network counts."""
+
 CLASSIC = ("refinement", "quantization", "sampling", "tree", "kmeans", "merging")
 """The published methods. Each answers with its last hypothesis."""
 

@@ -8,11 +8,13 @@ from typing import Annotated, Any
 
 from pydantic import PlainSerializer, PlainValidator
 
+from nerode.automata._counter import CounterMachine
 from nerode.automata._dfa import DFA
 from nerode.automata._json import DFARecord, from_record, to_record
+from nerode.automata._machine_files import CounterRecord, machine_from, machine_record
 from nerode.search._fidelity import Agreement
 from nerode.storage._display import Displayable
-from nerode.storage._files import Format, refuse_occupied
+from nerode.storage._files import Format, read_json, refuse_occupied
 
 RESULT_FILE = "result.json"
 
@@ -20,6 +22,11 @@ StoredDFA = Annotated[
     DFA,
     PlainSerializer(to_record, return_type=DFARecord),
     PlainValidator(lambda fields: from_record(DFARecord.model_validate(fields), "the automaton")),
+]
+StoredCounterMachine = Annotated[
+    CounterMachine,
+    PlainValidator(lambda fields: machine_from(fields, "the automaton")),
+    PlainSerializer(machine_record, return_type=CounterRecord),
 ]
 
 
@@ -30,6 +37,10 @@ class Status(StrEnum):
     """The method ended by itself: it found nothing more that it would learn from."""
     GROWING = "growing"
     """Each longer counterexample added states, as when a network counts."""
+    NO_COUNTER = "no_counter"
+    """The method `counter` saw no counting, and answers with the default method's DFA."""
+    NO_MACHINE = "no_machine"
+    """It saw counting, but no one-counter machine fitted. It too answers with that DFA."""
     TIME_LIMIT = "time_limit"
     QUERY_LIMIT = "query_limit"
     STATE_LIMIT = "state_limit"
@@ -190,19 +201,50 @@ class Extraction(Displayable):
 
     def to_dict(self) -> dict[str, Any]:
         """Returns the fields of `result.json`."""
-        return _FORMAT.stamp(self)
+        return _format(type(self)).stamp(self)
 
     def save(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Writes `result.json` into a folder."""
         if not overwrite:
             refuse_occupied(Path(folder), [RESULT_FILE])
-        _FORMAT.save(Path(folder) / RESULT_FILE, self)
+        _format(type(self)).save(Path(folder) / RESULT_FILE, self)
 
     @staticmethod
     def load(path: str | os.PathLike[str]) -> "Extraction":
         """Reads a `result.json`, or the folder that holds one."""
         path = Path(path)
-        return _FORMAT.load(path / RESULT_FILE if path.is_dir() else path)
+        path = path / RESULT_FILE if path.is_dir() else path
+        match fields := read_json(path):
+            case {"automaton": {"kind": str(kind)}} if kind in _OTHER_KINDS:
+                return _format(_OTHER_KINDS[kind]).parse(fields, path)
+        return _format(Extraction).parse(fields, path)
 
 
-_FORMAT = Format("nerode.extraction", 1, Extraction)
+@dataclass(frozen=True)
+class AtDepth:
+    """Agreement on words that count up to more than half of `depth` steps, and back down."""
+
+    depth: int
+    agreement: Agreement
+
+
+@dataclass(frozen=True)
+class CounterExtraction(Extraction):
+    """An extraction whose automaton is a one-counter machine. It has no curve.
+
+    Attributes:
+        by_depth: Agreement on fresh words that count far, for each of the machine's verdicts.
+        counts_up_to: How many steps up the network counts exactly on plain runs, of 64 tried.
+    """
+
+    automaton: StoredCounterMachine  # type: ignore[assignment]
+    by_depth: tuple[AtDepth, ...] = field(repr=False)
+    counts_up_to: int
+
+
+_OTHER_KINDS: dict[str, type[Extraction]] = {"counter": CounterExtraction}
+"""The result for each `automaton.kind` but "dfa". All share one format."""
+
+
+def _format(kind: type[Extraction]) -> Format[Extraction]:
+    return Format("nerode.extraction", 1, kind)

@@ -200,16 +200,21 @@ class Session:
                 self._cut_short = stops[0]
                 self._budget.wind_down(_WIND_DOWN_SECONDS)
 
+    def _is_growing(self) -> bool:
+        shortest = self._departures.shortest if self._departures else None
+        limited = self._status not in (Status.SETTLED, Status.INTERRUPTED)
+        sizes = [step.states for step in self._run.history]
+        return self._learner.is_growing(shortest) or (
+            limited and shortest is not None and _still_rising(sizes)
+        )
+
     def _result(self) -> Extraction:
         automaton, departures, hunter = self._automaton, self._departures, self._hunter
         assert departures is not None
         hunter.share_finds()
         status = self._status
         limited = status is not Status.SETTLED and status is not Status.INTERRUPTED
-        sizes = [step.states for step in self._run.history]
-        growing = self._learner.is_growing(departures.shortest) or (
-            limited and departures.shortest is not None and _still_rising(sizes)
-        )
+        growing = self._is_growing()
         if self._cut_short is Status.INTERRUPTED:
             status = Status.INTERRUPTED
         elif growing and not limited:

@@ -5,11 +5,15 @@ from nerode.extraction._result import Fidelity, Settings, Status
 _POOR_FIDELITY = 0.9
 _SHORT = 20
 
+TRY_COUNTER = "If it counts, --method counter looks for its one-counter machine."
+
 
 def remedy(status: Status, settings: Settings) -> str | None:
     """Names the setting to change, where the method was cut short."""
     return {
-        Status.GROWING: "Read the automaton as a description of short strings only.",
+        Status.GROWING: "Read the automaton as a description of short strings only, and try "
+        "--method counter.",
+        Status.NO_MACHINE: "`nerode capacity` lists the units that count.",
         Status.TIME_LIMIT: f"Raise --seconds (seconds={settings.seconds:g}).",
         Status.QUERY_LIMIT: f"Raise --max-queries (max_queries={settings.max_queries}).",
         Status.STATE_LIMIT: f"Raise --max-states (max_states={settings.max_states}).",
@@ -31,8 +35,9 @@ def warnings(
     found = []
     if growing:
         found.append(
-            "The automaton keeps growing: longer strings kept adding states. The network may "
-            "count, or its language may not be regular, so that no finite automaton fits it."
+            "The automaton keeps growing: longer strings kept adding states, so it seems that no "
+            "finite automaton fits the network. It may count, or its language may not be regular. "
+            + TRY_COUNTER
         )
     short = [row for row in fidelity.by_length if row.length is not None and row.length <= _SHORT]
     agreed, tested = sum(row.agreed for row in short), sum(row.tested for row in short)

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 
-from nerode.extraction._result import Disagreement, Extraction
+from nerode.automata._counter import CounterMachine
+from nerode.extraction._result import CounterExtraction, Disagreement, Extraction
 from nerode.report._automaton import WALK_SCRIPT, automaton_view
 from nerode.report._extraction_charts import curve_chart, length_chart
 from nerode.report._extraction_findings import (
@@ -12,6 +13,7 @@ from nerode.report._extraction_findings import (
     findings,
     language_name,
 )
+from nerode.report._machines import machine_view
 from nerode.report._page import Frame, render_page
 from nerode.report._symbols import compact, spell
 from nerode.report._wording import percent, shortened
@@ -47,13 +49,20 @@ def page(result: Extraction, title: str | None) -> str:
     others = () if departures_are_errors(result) else result.departures
     departures = _failures(others, dfa.alphabet, len(errors))
     pooled = [*fidelity.by_class, fidelity.overall] if fidelity.overall else []
+    counts = isinstance(result, CounterExtraction)
+    depths = result.by_depth if isinstance(result, CounterExtraction) else ()
+    words = [row.found.symbols for row in errors + departures]
     return render_page(
         "extraction.html",
         frame,
-        script=WALK_SCRIPT,
+        script=None if counts else WALK_SCRIPT,
+        counts=counts,
+        by_depth=[
+            (f"{row.depth // 2 + 1} to {row.depth}", *_cells(row.agreement)) for row in depths
+        ],
         result=result,
         language=language_name(result.against) if result.against else None,
-        view=automaton_view(dfa, [row.found.symbols for row in errors + departures]),
+        view=machine_view(dfa) if isinstance(dfa, CounterMachine) else automaton_view(dfa, words),
         errors=errors,
         departures=departures,
         length_chart=length_chart(fidelity.by_length) if fidelity.by_length else None,

@@ -2,7 +2,14 @@
 
 from collections.abc import Sequence
 
-from nerode.extraction._result import Comparison, Disagreement, Extraction, Status
+from nerode.extraction._result import (
+    Comparison,
+    CounterExtraction,
+    Disagreement,
+    Extraction,
+    Status,
+)
+from nerode.report._machines import describe
 from nerode.report._page import Finding
 from nerode.report._symbols import compact, spell
 from nerode.report._wording import percent, plural, shortened, visible
@@ -17,6 +24,8 @@ _LONGEST_QUOTED = 40
 _ENDINGS = {
     Status.SETTLED: "when it found nothing more to learn from",
     Status.GROWING: "while longer strings were still adding states",
+    Status.NO_COUNTER: "without finding a counter",
+    Status.NO_MACHINE: "without a one-counter machine that fits",
     Status.TIME_LIMIT: "at the time limit",
     Status.QUERY_LIMIT: "at the limit on queries",
     Status.STATE_LIMIT: "at the limit on states",
@@ -28,6 +37,8 @@ _ENDINGS = {
 def findings(result: Extraction) -> list[Finding]:
     """States what was found, and says of each thing whether it was proved or sampled."""
     found = [_fit(result)]
+    if isinstance(result, CounterExtraction):
+        found.append(_depth(result))
     if result.against:
         found += [_same_language(result, result.against), _errors(result, result.against)]
     if not departures_are_errors(result):
@@ -48,6 +59,8 @@ def language_name(against: Comparison) -> str:
 
 def _fit(result: Extraction) -> Finding:
     automaton = f"an automaton of {plural(result.automaton.size, 'state')}"
+    if isinstance(result, CounterExtraction):
+        automaton = f"a {describe(result.automaton)}"
     overall, rows = result.fidelity.overall, result.fidelity.by_length
     if overall is None:
         headline = f"The best guess so far is {automaton}."
@@ -74,12 +87,33 @@ def _fit(result: Extraction) -> Finding:
     return Finding(headline, f"{detail}.", "fidelity", adverse=overall.rate < _MOSTLY)
 
 
+def _depth(result: CounterExtraction) -> Finding:
+    slips = [row for row in result.by_depth if row.agreement.rate < _MOSTLY]
+    detail = "The machine's counter has no such limit."
+    if slips:
+        detail += (
+            f" On fresh {slips[0].agreement.group} strings that count {slips[0].depth // 2 + 1} to "
+            f"{slips[0].depth} steps up, they agree on only {percent(slips[0].agreement.rate)}."
+        )
+    elif result.by_depth:
+        overall, deepest = pooled([row.agreement for row in result.by_depth]), result.by_depth[-1]
+        detail = f"They agree on {_share(overall)} that count up to {deepest.depth} steps."
+    least = "" if slips else "at least "
+    headline = f"On plain runs, the network counts exactly up to {least}{result.counts_up_to}."
+    return Finding(headline, detail, "depth", adverse=bool(slips))
+
+
 def _share(row: Agreement) -> str:
     return f"{percent(row.rate)} of {plural(row.tested, 'fresh string')}"
 
 
 def _same_language(result: Extraction, against: Comparison) -> Finding:
     name = language_name(against)
+    if against.same_automaton is None and isinstance(result, CounterExtraction):
+        return Finding(
+            f"That automaton was not proved to accept exactly {name}.",
+            "Only a finite automaton can be compared in full. The network was tested against both.",
+        )
     if against.same_automaton is None:
         return Finding(
             f"That automaton was not compared with {name}.",
