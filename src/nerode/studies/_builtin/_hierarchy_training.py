@@ -26,7 +26,12 @@ _TOKENS_A_CALL = 1 << 17
 
 
 class Experiment(Settings):
-    """One network on one task. Each update reads `batch_size` fresh strings of `length` symbols."""
+    """One network on one task. Each update reads `batch_size` fresh strings of `length` symbols.
+
+    Attributes:
+        forget_bias: Added at the start to the bias of the gate that keeps the state.
+        input_gain: Multiplies the embedding's first values.
+    """
 
     task: Task
     network: Model
@@ -37,6 +42,8 @@ class Experiment(Settings):
     length: PositiveInt = 64
     batch_size: PositiveInt = 16
     learning_rate: PositiveFloat = 0.01
+    forget_bias: float = 0.0
+    input_gain: PositiveFloat = 1.0
     updates: PositiveInt
     test_lengths: list[PositiveInt]
     test_strings: PositiveInt
@@ -59,6 +66,7 @@ def run_experiment(settings: Experiment, job: Job) -> Outcome:
     from nerode.models._network_model import as_model
 
     network = Network(_architecture(settings), seed=settings.seed).to(job.device)
+    _initialise(network, settings)
     loss = _train(network, settings)
     save_folder(as_model(network, Vocabulary.of("ab"), task="acceptor"), job.folder / MODEL_FOLDER)
     accuracies: list[float | None] = []
@@ -92,6 +100,14 @@ def _architecture(settings: Experiment) -> Architecture:
         head=d2 if settings.network == "qrnn_d2" else Head(),
         outputs=1,
     )
+
+
+def _initialise(network: "Network", settings: Experiment) -> None:
+    network.get_parameter("embedding.weight").data *= settings.input_gain
+    # The gate that keeps the state is the second of an LSTM, a GRU and a QRNN. Elman has none.
+    for cell in network.named_cells().values():
+        hidden = cell.layer.hidden
+        cell.get_parameter("bias_ih").data[hidden : 2 * hidden] += settings.forget_bias
 
 
 def _train(network: "Network", settings: Experiment) -> float:
