@@ -83,7 +83,7 @@ def file_problem(
     test = held_out(files[2], set(contents), "the training file")
     if dev is None:
         lines = corpus.lines if options.phrases and len(train) == len(corpus) else None
-        rows = _carve(train, contents, np.array(lines or contents), seed)
+        rows = carve(train, contents, np.array(lines or contents), seed)
         train, dev = _divide(train, rows, str(corpus.path))
         notes += dev.notes
     problem = Problem(str(corpus.path), kind, vocabulary, labels, train, dev, test, notes)
@@ -163,7 +163,7 @@ def _check_shapes(split: Split, train: Examples) -> None:
         )
 
 
-def _carve(examples: Examples, contents: list[bytes], keys: np.ndarray, seed: int) -> Indices:
+def carve(examples: Examples, contents: list[bytes], keys: np.ndarray, seed: int) -> Indices:
     """Chooses validation rows. Rows with one key stay together, and no input is on both sides."""
     groups = np.unique(keys, return_inverse=True)[1]
     sizes = np.bincount(groups)
