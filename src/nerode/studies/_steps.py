@@ -11,6 +11,7 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_va
 
 from nerode.data._corpus import FileFormat, FileOptions
 from nerode.data._language_names import resolve_language
+from nerode.data._tasks import TASKS
 from nerode.models._architecture import CellName, TaskKind
 from nerode.studies._paths import DataPath, NameOrPath, Symbols
 from nerode.studies._step import MODEL_FOLDER, Curve, Job, Outcome, Settings, Step, Steps, Value
@@ -159,7 +160,7 @@ class ExtractSettings(OnModel):
 
 def check_language(name: str | Path | None) -> None:
     """Refuses a mistyped name. A pattern can only be read with its model's alphabet."""
-    if isinstance(name, str) and not name.startswith("re:"):
+    if isinstance(name, str) and not name.startswith("re:") and name not in TASKS:
         resolve_language(name)
 
 
