@@ -215,3 +215,15 @@ def test_a_real_treebank_trains_a_tagger(shared_data):
     result = nerode.train(path, hidden=16, epochs=5, learning_rate=0.03)
 
     assert result.task == "tagger" and result.dev.accuracy > 0.7
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_fractional_target_for_each_sequence_is_regression(dtype, tmp_path):
+    x = np.random.default_rng(0).normal(size=(12, 3, 1))
+    y = (x.sum((1, 2)) * 1e5).astype(dtype)
+    np.savez(tmp_path / "sums.npz", x=x, y=y)
+
+    problem = problem_of(tmp_path / "sums.npz")
+
+    assert (problem.kind, problem.train.per) == ("regression", "sequence")
+    np.testing.assert_allclose(problem.train.targets[:, 0], y, rtol=1e-7)

@@ -96,7 +96,7 @@ def _usual_kind(corpus: Corpus) -> TaskKind:
         return kind
     written = written_labels(corpus)
     numbers = [number_in(label) for label in set(written)]
-    if None in numbers or len(numbers) <= 2:
+    if None in numbers:
         return kind
     fractional = any(number % 1 for number in numbers if number)
     if fractional and isinstance(corpus, RealSequences):

@@ -47,7 +47,7 @@ def read_arrays(path: Path, data: bytes, options: FileOptions, like: FileOptions
         if raw.ndim == 1 and shape[:1] == raw.shape:
             targets = targets[None]
         if targets.shape in ((len(inputs),), (len(inputs), 1)):
-            labels, meaning = _labels(home, targets.ravel()), "one label a sequence"
+            labels, meaning = _labels(home, targets.ravel()), "one target a sequence"
         elif targets.shape[:2] == inputs.shape[:2]:
             step_targets = _trim(home, _as_sequences(home, targets), lengths)
             meaning = "a target for each step"
@@ -180,13 +180,18 @@ def _trim(path: Path, padded: Array, lengths: Array) -> list[Array]:
 
 
 def _labels(path: Path, values: Array) -> list[str]:
-    if values.dtype.kind == "f" and (np.abs(values) < 2**15).all() and not (values % 1).any():
-        values = values.astype(np.int64)
+    if values.dtype.kind == "f":
+        if (wrong := np.flatnonzero(~np.isfinite(values))).size:
+            raise InputError(
+                f"{path}, sequence {wrong[0] + 1}: its target is {values[wrong[0]]}. "
+                "Correct it, or remove the sequence."
+            )
+        # NumPy writes the fewest digits that give the value back in its own precision.
+        return [str(value + 0).removesuffix(".0") for value in values]
     if values.dtype.kind == "S":
         return [value.decode(errors="backslashreplace") for value in values]
     if values.dtype.kind not in "biuU":
         raise InputError(
-            f"{path}: one target a sequence must be a class, and these are {values.dtype} values "
-            "that are not. Save whole numbers or strings, or a target for every step."
+            f"{path}: the targets have type {values.dtype}. Save real numbers or strings."
         )
     return [str(value) for value in values.tolist()]
