@@ -234,7 +234,8 @@ def test_targets_can_come_from_a_second_array_file(tmp_path):
         (npz(x=np.where(X == 17, np.nan, X)), "sequence 2, step 2"),
         (npz(x=X * 1e300), "too large"),
         (npz(x=X, y=[0, 1, 1]), "do not fit"),
-        (npz(x=X, y=[0.5, 0.25]), "must be a class"),
+        (npz(x=X, y=[0.5, np.nan]), "sequence 2: its target is nan"),
+        (npz(x=X, y=[1j, 2j]), "real numbers or strings"),
         (npz(a=X, b=X), "--text-column"),
         (npy(X.astype(complex)), "real numbers"),
         (npy(X)[:-9], "damaged"),
@@ -259,3 +260,19 @@ def test_an_npz_that_unpacks_past_the_limit_is_refused(tmp_path, monkeypatch):
 def test_an_impossible_option_is_refused(tmp_path, options):
     with pytest.raises(InputError, match=str(*options.values())):
         read(tmp_path, "a.tsv", "ab\t1\n", **options)
+
+
+def test_words_that_are_fewer_than_their_tags_are_not_swapped_with_them(tmp_path):
+    words = ("can", "fish", "can")
+    tags = [("AUX", "VERB", "NOUN"), ("VERB", "NOUN", "AUX"), ("NOUN", "PROPN", "VERB")] * 2
+
+    def columns(row):
+        return "\n".join("".join(map(row.format, words, marks)) for marks in tags)
+
+    expected = [(words, marks) for marks in tags]
+    assert pairs(read(tmp_path, "a.tsv", columns("{0}\t{1}\n"))) == expected
+    tags_first = "\n".join(f"DET\tthe\nNOUN\tdog{n}\nVERB\tran\n" for n in range(4))
+    assert read(tmp_path, "b.tsv", tags_first).targets[0] == ("DET", "NOUN", "VERB")
+    unclear = columns("{0}\t{1}\n").lower()
+    assert "--text-column" in refusal(tmp_path, "c.tsv", unclear)
+    assert read(tmp_path, "c.tsv", unclear, text_column="1").inputs[0] == words

@@ -10,6 +10,7 @@ from nerode.data._readers._names import (
     CLASS_VALUE,
     ID_NAME,
     LABEL_TIERS,
+    TAG,
     TEXT_TIERS,
     plain_name,
 )
@@ -72,6 +73,11 @@ def _is_prose(values: Sequence[str]) -> bool:
 
 def are_stock_classes(values: Sequence[str]) -> bool:
     return all(CLASS_VALUE.fullmatch(value.strip()) for value in set(values))
+
+
+def are_tags(values: Sequence[str]) -> bool:
+    """Whether most are written as tags are: `NOUN`, `B-per`."""
+    return 2 * sum(bool(TAG.fullmatch(value)) for value in values) > len(values)
 
 
 def are_classes(values: Sequence[str]) -> bool:
@@ -145,6 +151,11 @@ def _guess_text(source: Source, table: Table, label: int | None, format: str | N
         return free[0]
     if label is None and len(free) == 2:
         first, second = (table.columns[index] for index in free)
+        if format == "tagged":
+            # Words can be fewer than their tags, so counts alone do not put the tags first.
+            if are_tags(first) and _mean_length(first) > 1 and not are_tags(second):
+                return free[1]
+            raise _ask(source, table, "text", free)
         if are_classes(first) and are_classes(second):
             ranks = [
                 (not are_stock_classes(it), len(set(it)), _mean_length(it))
@@ -165,6 +176,8 @@ def _leads_with_words(table: Table, free: list[int], format: str | None) -> bool
     first, *others = (table.columns[index] for index in free)
     if format != "tagged" and (not table.blanks or any(map(_is_prose, [first, *others]))):
         return False
+    if not are_tags(first) and any(map(are_tags, others)):
+        return format == "tagged" or not are_stock_classes(first)
     return not are_stock_classes(first) and len(set(first)) >= min(len(set(it)) for it in others)
 
 

@@ -31,6 +31,7 @@ LANGUAGE_NAMES = frozenset().union(
 
 MISSING = frozenset(("na", "n/a", "#n/a", "nan", "null", "none", "inf", "infinity"))
 
+TAG = re.compile(r"[BIES]-\w+|[A-Z][A-Z$_-]*")
 ID_NAME = re.compile(r"(.*_)?(id|idx|index)|row|#|no|unnamed:_\d+")
 CLASS_VALUE = re.compile(
     r"[+-]?(0|[1-9]\d?)(\.0+)?|true|false|yes|no|pos(itive)?|neg(ative)?|neutral"

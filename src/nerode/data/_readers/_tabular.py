@@ -11,6 +11,7 @@ from nerode.data._readers._columns import (
     are_classes,
     are_short_names,
     are_stock_classes,
+    are_tags,
     choose_columns,
     choose_input_column,
     record_columns,
@@ -23,7 +24,6 @@ from nerode.data._readers._names import (
 from nerode.data._readers._source import Source, shorten
 from nerode.data._readers._table import Table
 
-_TAG = re.compile(r"[BIES]-\w+|[A-Z][A-Z$_-]*")
 _REAL_NUMBER = re.compile(r"[+-]?\d*[.,]\d+([eE][+-]?\d+)?")
 
 
@@ -43,8 +43,7 @@ def _is_tagged(source: Source, table: Table, text: int, label: int) -> bool:
     if len(tokens) == sentences:
         return False
     stock = are_stock_classes(tags)
-    capitals = 2 * sum(bool(_TAG.fullmatch(tag)) for tag in tags) > len(tags)
-    if capitals and not stock and (len(set(tags)) > 2 or len(tokens) <= 100 * sentences):
+    if are_tags(tags) and not stock and (len(set(tags)) > 2 or len(tokens) <= 100 * sentences):
         return True
     if sentences < 3 or len(tokens) > 100 * sentences or not are_classes(tags):
         return False
@@ -64,8 +63,8 @@ def _guess_format(source: Source, table: Table, text: int, label: int) -> FileFo
     if not are_stock_classes(labels) and all(map(_REAL_NUMBER.fullmatch, labels)):
         raise source.error(
             table.lines[0],
-            f"targets such as {shorten(labels[0])} are real numbers, not classes. Group them into "
-            "classes, or pass --format labelled to make each value a class.",
+            f"targets such as {shorten(labels[0])} are real numbers, not classes. To train on "
+            "them as values, pass --task regression; to keep each as a label, --format labelled.",
         )
     named = table.names and plain_name(table.names[label]) in CLASS_NAMES
     if named or are_classes(labels) or are_short_names(labels, texts):
@@ -78,6 +77,8 @@ def read_columns(source: Source, table: Table, format: FileFormat | None) -> Cor
     """Reads a table as the kind of corpus that `format` names, or that it looks like."""
     text, label = choose_columns(source, table, format)
     format = format or _guess_format(source, table, text, label)
+    if format == "tagged":
+        text, label = choose_columns(source, table, format)
     record_columns(source, table.names, len(table.columns), text=text, label=label)
     source.choose(format=format)
     texts, labels = table.columns[text], table.columns[label]
