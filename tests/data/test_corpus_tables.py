@@ -307,3 +307,13 @@ def test_inputs_alone_come_from_labelled_and_unlabelled_files(
     symbols = alphabet and tuple(alphabet)
 
     assert list(read_inputs(write(tmp_path, name, content), alphabet=symbols).inputs) == inputs
+
+
+@pytest.mark.parametrize("texts", ["one more story {}", "{:b}"])
+def test_an_unusual_header_above_a_few_rows_is_not_taken_for_data(texts, tmp_path):
+    rows = [(texts.format(n), topic) for n, topic in enumerate(["Sport", "Welt"] * 2 + ["Kunst"])]
+    content = table(rows, header=("Meldung", "Ressort"))
+
+    assert "--header" in refusal(tmp_path, "a.csv", content)
+    assert pairs(read(tmp_path, "a.csv", content, header=True)) == rows
+    assert pairs(read(tmp_path, "b.csv", table(rows, header=None))) == rows

@@ -21,6 +21,7 @@ from nerode.storage._errors import preview
 MAX_COLUMNS = 1000
 # Below this many rows, how often values repeat says little.
 FEW_ROWS = 20
+_FEW_SYMBOLS = 4
 
 _NAME = re.compile(r"([^\W\d][\w.:()-]{0,30}( [\w.:()-]{1,30}){0,2}(?<!\.))?")
 _NUMBER = re.compile(r"[\d., +-]*")
@@ -194,7 +195,11 @@ def _has_header(source: Source, rows: list[Row]) -> bool:
     )
     if all(unlike) and has_classes:
         return True
-    if not has_classes and not (all(unlike) and not any(map(str.isupper, cells))):
+    if len(rest) >= FEW_ROWS:
+        odd = all(unlike) and not any(map(str.isupper, cells))
+    else:
+        odd = len(rest) > 1 and any(_is_of_another_kind(cell, counts) for cell, counts in named)
+    if not has_classes and not odd:
         return False
     if source.like.header is not None:
         return source.like.header
@@ -203,6 +208,14 @@ def _has_header(source: Source, rows: list[Row]) -> bool:
         f"{preview(cells)} could be the columns' names, or an unusual row of data. "
         "Pass --header or --no-header.",
     )
+
+
+def _is_of_another_kind(cell: str, below: Counter[str]) -> bool:
+    """Whether a cell is one word above sentences, or a word above strings of a few symbols."""
+    if " " not in cell and all(" " in text for text in below):
+        return True
+    symbols = set().union(*below)
+    return len(symbols) <= min(_FEW_SYMBOLS, len(below) - 1) and len(set(cell) - symbols) > 1
 
 
 def _is_unlike(cell: str, below: Counter[str]) -> bool:
