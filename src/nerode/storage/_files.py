@@ -104,7 +104,14 @@ class Format(Generic[T]):
                 f"{where}: expected a {self.name} file, found {holds}. Check the path."
             )
         version = fields.get("format_version")
-        if type(version) is not int or not 1 <= version <= self.version:
+        if type(version) is not int or version < 1:
+            found = f"its format_version is {version!r}"
+            raise InputError(
+                f"{where}: {found if 'format_version' in fields else 'it has no format_version'}. "
+                f"It must be a whole number from 1, without quotes, such as {self.version}. "
+                "Correct it, or save the file again."
+            )
+        if version > self.version:
             raise InputError(
                 f"{where}: its format_version is {version!r}, and this nerode reads "
                 f"{self.name} files up to version {self.version}. Upgrade nerode."
