@@ -199,11 +199,20 @@ class BlackBox(Oracle):
         margins = np.empty(len(words), np.float32)
         order = sorted(range(len(words)), key=lambda row: len(words[row]))
         for at in self._paced(len(words), max(map(len, words), default=0) + 1):
-            logits = self.model.score([words[row] for row in order[at]])
+            logits = self._score([words[row] for row in order[at]])
             margins[order[at]] = to_margins(logits.float().cpu().numpy())
         if self.empty_margin is not None:
             margins[[row for row in order if not words[row]]] = self.empty_margin
         return margins
+
+    def _score(self, words: Sequence[IdWord]) -> torch.Tensor:
+        try:
+            return self.model.score(words)
+        except InputError as error:  # A table of positions is the usual cause, and gives no hint.
+            raise InputError(
+                f"{error} It was given strings of up to {max(map(len, words)):,} symbols, and "
+                "extraction needs a score for every string of up to 1,000."
+            ) from error
 
 
 def oracle_for(model: Scorer) -> Oracle:
