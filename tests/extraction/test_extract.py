@@ -167,3 +167,28 @@ def test_progress_reports_the_search_as_it_goes():
     counts = [update.prefixes_tested for update in seen]
     assert counts == sorted(counts)
     assert counts[0] < counts[-1] <= result.prefixes_tested
+
+
+def test_a_disagreement_that_was_seen_is_listed_wherever_the_limit_lands():
+    word = "01" * 20
+    model = recurrent_model(TOMITA4 - DFA.from_regex(word, "01"))
+
+    results = [
+        extract(model, queries, against="tomita4", data=[word]) for queries in range(100, 1300, 100)
+    ]
+
+    seen = [result for result in results if result.fidelity.on_data]
+    assert seen
+    for result in seen:
+        assert result.errors
+        assert result.departures or all(row.rate == 1 for row in result.fidelity.on_data)
+
+
+def test_a_model_that_refuses_long_words_is_told_what_the_search_needs():
+    def short_only(word):
+        if len(word) > 64:
+            raise IndexError("no such position")
+        return "ab" in word
+
+    with pytest.raises(InputError, match=r"no such position.* up to \d+ symbols.*1,000"):
+        extract(nerode.wrap(short_only, "ab"), 20_000)

@@ -158,6 +158,8 @@ class Session:
             hunter.compare_short_words(finds)
         if hunter.examples:
             verdicts = hunter.example_verdicts()
+            for finds in hunter.targets:
+                hunter.compare_examples(finds)
             agreed = verdicts == automaton.accepts_state[final_states(automaton, hunter.examples)]
             for group, rows in ((GROUPS[0], verdicts), (GROUPS[1], ~verdicts)):
                 if rows.any():
@@ -211,7 +213,7 @@ class Session:
     def _result(self) -> Extraction:
         automaton, departures, hunter = self._automaton, self._departures, self._hunter
         assert departures is not None
-        hunter.share_finds()
+        hunter.wind_up()
         status = self._status
         limited = status is not Status.SETTLED and status is not Status.INTERRUPTED
         growing = self._is_growing()

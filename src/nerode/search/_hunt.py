@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import compress, permutations
 
 import numpy as np
@@ -17,7 +18,7 @@ from nerode.search._guide import Guide, Lengths, plain_pumps
 from nerode.search._oracle import Bools, IdWord, Oracle, WhiteBox, contradicts, padded_groups
 from nerode.search._shrink import shortlex
 from nerode.search._tally import Tally
-from nerode.storage._limits import Budget
+from nerode.storage._limits import Budget, LimitReached
 
 LONGEST = 1000
 """No generated word is longer. The user's own words may be."""
@@ -112,7 +113,7 @@ class Hunter:
             steps //= 4
         self.share_finds()
         if round_number == 0:
-            finds.suspect(self._wrong_examples(finds.language), "data")
+            self.compare_examples(finds)
         if round_number < 2:
             length = LONGEST if round_number else 128
             self.test(plain_pumps(self.oracle.symbols, length, self.scaled(512)), "pumping")
@@ -132,6 +133,18 @@ class Hunter:
         """Checks each target's finds against the others, since one word may contradict them all."""
         for giver, taker in permutations(self.targets, 2):
             taker.adopt(giver)
+
+    def wind_up(self) -> None:
+        """Confirms the leads that a limit left waiting, even if there is no room to shrink them."""
+        for finds in self.targets:
+            if finds.has_lead:
+                with suppress(LimitReached):
+                    finds.settle(1, self.rng)
+        self.share_finds()
+
+    def compare_examples(self, finds: Finds) -> None:
+        """Compares a language with the user's own words."""
+        finds.suspect(self._wrong_examples(finds.language), "data")
 
     def compare_short_words(self, finds: Finds) -> None:
         """Compares a language with each length that has been enumerated since last time."""
