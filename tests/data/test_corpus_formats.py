@@ -263,16 +263,14 @@ def test_an_impossible_option_is_refused(tmp_path, options):
 
 
 def test_words_that_are_fewer_than_their_tags_are_not_swapped_with_them(tmp_path):
-    words = ("can", "fish", "can")
+    words = ("can", "fish", "will")
     tags = [("AUX", "VERB", "NOUN"), ("VERB", "NOUN", "AUX"), ("NOUN", "PROPN", "VERB")] * 2
 
-    def columns(row):
-        return "\n".join("".join(map(row.format, words, marks)) for marks in tags)
+    content = "\n".join("".join(map("{}\t{}\n".format, words, marks)) for marks in tags)
 
-    expected = [(words, marks) for marks in tags]
-    assert pairs(read(tmp_path, "a.tsv", columns("{0}\t{1}\n"))) == expected
+    assert pairs(read(tmp_path, "a.tsv", content)) == [(words, marks) for marks in tags]
     tags_first = "\n".join(f"DET\tthe\nNOUN\tdog{n}\nVERB\tran\n" for n in range(4))
     assert read(tmp_path, "b.tsv", tags_first).targets[0] == ("DET", "NOUN", "VERB")
-    unclear = columns("{0}\t{1}\n").lower()
+    unclear = content.lower()
     assert "--text-column" in refusal(tmp_path, "c.tsv", unclear)
     assert read(tmp_path, "c.tsv", unclear, text_column="1").inputs[0] == words
