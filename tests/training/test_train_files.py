@@ -227,3 +227,41 @@ def test_a_fractional_target_for_each_sequence_is_regression(dtype, tmp_path):
 
     assert (problem.kind, problem.train.per) == ("regression", "sequence")
     np.testing.assert_allclose(problem.train.targets[:, 0], y, rtol=1e-7)
+
+
+def dev_of(train, dev, **options):
+    tokens = Tokens(None, None, None)
+    return file_problem((train, dev, None), FileOptions(**options), None, tokens, 0)[0].dev.examples
+
+
+@pytest.mark.parametrize("name", ["{0}_{1}.npy", "{1}/{0}.npy", "{1}.{0}.npy"])
+def test_the_targets_of_a_dev_file_are_found_by_name(name, tmp_path):
+    def save(part, role, values):
+        path = tmp_path / name.format(part, role)
+        path.parent.mkdir(exist_ok=True)
+        np.save(path, values)
+        return path
+
+    train, dev = (save("x", role, np.ones((4, 3, 2))) for role in ("train", "val"))
+    targets = save("y", "train", [0, 0, 1, 1])
+    with pytest.raises(InputError, match=name.format("y", "val")):
+        dev_of(train, dev, targets=targets)
+    save("y", "val", [1, 0, 1, 0])
+
+    assert dev_of(train, dev, targets=targets).targets.tolist() == [1, 0, 1, 0]
+
+
+@pytest.mark.parametrize("top", ["", "Export\tv2\n", "Other export\tof\tMay\n"])
+def test_rows_skipped_in_training_cost_a_dev_file_no_data(top, tmp_path):
+    rows = "".join(f"{number:b}\t{number % 2}\n" for number in range(2, 10))
+    (tmp_path / "train.tsv").write_text("Export\tv2\n" + rows)
+    (tmp_path / "dev.tsv").write_text(top + rows)
+
+    assert len(dev_of(tmp_path / "train.tsv", tmp_path / "dev.tsv", skip_rows=1)) == 8
+
+
+def test_a_dev_treebank_is_scored_on_whole_sentences(tmp_path):
+    path = tmp_path / "trees.txt"
+    path.write_text("(4 (3 good) (2 film))\n(0 (1 bad) (2 film))\n")
+
+    assert dev_of(path, path, phrases=True).lengths.tolist() == [2, 2]

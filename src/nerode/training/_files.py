@@ -13,6 +13,7 @@ from nerode.models._adapters._tokens import with_tokenizer
 from nerode.models._architecture import TaskKind
 from nerode.storage._errors import InputError
 from nerode.training._examples import Examples, Indices
+from nerode.training._held_out import read_held_out
 from nerode.training._problem import Problem, Split
 from nerode.training._targets import (
     END,
@@ -71,7 +72,7 @@ def file_problem(
     def held_out(path: Path | None, seen: set[bytes], seen_in: str) -> Split | None:
         if path is None:
             return None
-        other = read_corpus(path, replace(options, targets=None, phrases=None), like=corpus.choices)
+        other = read_held_out(path, corpus, options)
         split = split_of(other, kind, vocabulary, labels)
         _check_shapes(split, train)
         repeated = sum(key in seen for key in split.examples.contents())
