@@ -49,6 +49,16 @@ Examples = Annotated[int, typer.Option(metavar="N", min=1, help="The most inputs
 Starts = Annotated[
     int | None, _option("--starts", "N", "Searches for fixed points. Default: up to 512.", min=1)
 ]
+Distill = Annotated[
+    bool,
+    typer.Option(
+        "--distill", help="Also fit six bag-of-words models with the network's modifiers."
+    ),
+]
+Test = Annotated[
+    str | None,
+    _option("--test", "FILE", "Scores the distilled models. Default: a tenth of --data."),
+]
 
 
 @with_model_options
@@ -62,6 +72,8 @@ def dynamics(
     words: Words = None,
     examples: Examples = 2000,
     starts: Starts = None,
+    distill: Distill = False,
+    test: Test = None,
     out: Out = None,
     overwrite: Overwrite = False,
     seed: Seed = 0,
@@ -80,20 +92,22 @@ def dynamics(
 ) -> None:
     """Find a network's fixed points and line attractor, and how it handles words such as "not".
 
-    Writes result.json, arrays.safetensors and report.html.
+    Writes result.json, arrays.safetensors and report.html, and any models under distilled/.
     """
     arguments = dict(locals())
     reading = FileOptions(**{name: arguments[name] for name in vars(FileOptions())})
 
     from nerode.cli._scores_output import print_findings, print_notes
     from nerode.dynamics._analyze import analyze
+    from nerode.dynamics._distill_result import DISTILLED_FOLDER
     from nerode.dynamics._result import ARRAYS_FILE, RESULT_FILE
+    from nerode.report._distill import findings as distilled_findings
     from nerode.report._dynamics_findings import findings
     from nerode.report._page import REPORT_FILE
     from nerode.report._pages import write
 
     opened = open_model(model, options)
-    written = RESULT_FILE, ARRAYS_FILE, REPORT_FILE
+    written = RESULT_FILE, ARRAYS_FILE, REPORT_FILE, *[DISTILLED_FOLDER] * distill
     claim = claimed_folder(out, "dynamics", written, overwrite=overwrite)
     # What the user's model prints must not mix with the result.
     with claim as folder, redirect_stdout(sys.stderr):
@@ -106,17 +120,21 @@ def dynamics(
             words=words,
             examples=examples,
             starts=starts,
+            distill=distill,
+            test=test,
             seed=seed,
             file_options=reading,
             progress=lambda stage: stderr.print(f"{stage}..."),
         )
         result.save(folder, overwrite=True)
         write(result, folder / REPORT_FILE, title=Path(model).name or model, overwrite=True)
-    print_notes(result.notes)
+    print_notes(result.notes + (result.distillation.notes if result.distillation else ()))
     console = stderr if as_json else stdout
     if as_json:
         print_json(result.to_dict())
-    print_findings(findings(result), console)
+    print_findings(findings(result) + distilled_findings(result.distillation), console)
     if result.remedy:
         console.print(f"\nNext: {result.remedy}")
     console.print(f"\nReport: {folder / REPORT_FILE}")
+    if distill:
+        console.print(f"Models: {folder / DISTILLED_FOLDER}")

@@ -2,6 +2,8 @@
 
 from nerode.dynamics._analyze import analyze
 from nerode.dynamics._attractor import Attractor, find_attractor
+from nerode.dynamics._distill import distill
+from nerode.dynamics._distill_result import Distillation
 from nerode.dynamics._fixed_points import (
     FixedPoint,
     FixedPoints,
@@ -19,6 +21,7 @@ from nerode.dynamics._result import Dynamics, Status
 
 __all__ = [
     "Attractor",
+    "Distillation",
     "Dynamics",
     "FixedPoint",
     "FixedPoints",
@@ -30,6 +33,7 @@ __all__ = [
     "Status",
     "Verdict",
     "analyze",
+    "distill",
     "find_attractor",
     "fixed_points",
     "jacobians",

@@ -12,6 +12,8 @@ from nerode.core._vocabulary import Word
 from nerode.data._corpus import FileOptions
 from nerode.dynamics._attractor import find_attractor
 from nerode.dynamics._carriers import Carriers, modifier_carriers
+from nerode.dynamics._distill import distilled, ranking_on
+from nerode.dynamics._distill_data import read_texts
 from nerode.dynamics._edges import Beginning, End, beginning, end
 from nerode.dynamics._fixed_points import fixed_points
 from nerode.dynamics._modifiers import LISTED, Modifier, describe_modifiers
@@ -64,6 +66,8 @@ def analyze(
     words: int | None = None,
     examples: int = EXAMPLES,
     starts: int | None = None,
+    distill: bool = False,
+    test: Data = None,
     seed: int = 0,
     file_options: FileOptions | None = None,
     progress: Callable[[str], None] | None = None,
@@ -84,6 +88,8 @@ def analyze(
         examples: The most inputs to run, chosen at random.
         starts: How many searches for fixed points to make. By default 512, and fewer for a state
             of over 32 values.
+        distill: Whether to fit six bag-of-words models to all of `data`, as `distill` does.
+        test: The inputs to score those on. By default a tenth of `data` is held out.
         seed: Seeds everything random.
         file_options: How to read the file, where that cannot be worked out.
         progress: Called with the name of each stage as it begins.
@@ -101,7 +107,10 @@ def analyze(
         raise InputError(f"sentences is a list of texts. For one, pass [{sentences!r}].")
     for sentence in sentences:
         encoded_sentence(model, sentence)
+    if test is not None and not distill:
+        raise InputError("--test scores the distilled models. Add --distill, or leave it out.")
     stage("Reading the inputs")
+    texts = read_texts(model, data, test, seed, file_options) if distill else None
     sample = sample_for(model, data, seed, examples, file_options)
     stage("Tracing the slow manifold")
     attractor = find_attractor(model, sample, no_input=no_input, output=output, seed=seed)
@@ -117,6 +126,10 @@ def analyze(
     subspace = context.subspace
     basis = None if subspace is None else torch.tensor(subspace.basis).to(system.anchor)
     perturbations = state_perturbations(system, sample, basis, seed)
+    distillation = None
+    if texts is not None:
+        ranking = context.ranking or ranking_on(model, attractor, texts)
+        distillation = distilled(model, attractor, ranking, texts, seed, stage)
     notes = (f"No input is {constant.name}, {constant.reason}.", *sample.notes, *context.notes)
     return Dynamics(
         status=(Status.NO_ATTRACTOR, Status.LINE_ATTRACTOR, Status.MANIFOLD)[
@@ -133,6 +146,7 @@ def analyze(
         seconds=time.perf_counter() - began,
         settings=sizes | {"no_input": constant.name, "logit": attractor.logit.name},
         versions=software_versions(),
+        distillation=distillation,
     )
 
 

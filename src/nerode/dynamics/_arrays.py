@@ -28,7 +28,8 @@ def without_arrays(value: Any, arrays: dict[str, Array], name: str = "") -> Any:
         arrays[name] = np.ascontiguousarray(value)
         return {"array": name}
     if is_dataclass(value):
-        value = {part.name: getattr(value, part.name) for part in fields(value)}
+        stored = (part.name for part in fields(value) if part.metadata.get("stored", True))
+        value = {key: getattr(value, key) for key in stored}
     lead = f"{name}." if name else ""
     if isinstance(value, dict):
         return {key: without_arrays(item, arrays, f"{lead}{key}") for key, item in value.items()}

@@ -13,6 +13,7 @@ from safetensors import numpy as safetensors
 from nerode.dynamics._arrays import Array, with_arrays, without_arrays
 from nerode.dynamics._attractor import Attractor
 from nerode.dynamics._carriers import Carriers
+from nerode.dynamics._distill_result import DISTILLED_FOLDER, Distillation
 from nerode.dynamics._edges import Beginning, End
 from nerode.dynamics._fixed_points import FixedPoints
 from nerode.dynamics._modifiers import Modifier
@@ -55,6 +56,7 @@ class Dynamics(Displayable):
         sentences: The user's, word by word.
         view: Visited states and example trajectories, for drawing.
         seconds: The time that the analysis took.
+        distillation: The bag-of-words models, if they were asked for.
     """
 
     status: Status
@@ -76,17 +78,20 @@ class Dynamics(Displayable):
     notes: tuple[str, ...] = field(repr=False)
     settings: dict[str, Any] = field(repr=False)
     versions: dict[str, str] = field(repr=False)
+    distillation: Distillation | None = field(default=None, repr=False)
 
     def to_dict(self) -> dict[str, Any]:
         """Returns the fields of `result.json`, where `{"array": name}` stands for each array."""
         return self._stored()[0]
 
     def save(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> None:
-        """Writes `result.json` and `arrays.safetensors` into a folder."""
+        """Writes `result.json`, `arrays.safetensors` and any `distilled` models into a folder."""
         if not overwrite:
             refuse_occupied(Path(folder), [RESULT_FILE, ARRAYS_FILE])
         fields, arrays = self._stored()
         text = to_json(fields)
+        if self.distillation is not None:
+            self.distillation.save_models(Path(folder) / DISTILLED_FOLDER, overwrite=overwrite)
         write_atomically(Path(folder) / ARRAYS_FILE, arrays)
         write_atomically(Path(folder) / RESULT_FILE, text)
 

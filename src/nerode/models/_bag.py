@@ -74,7 +74,7 @@ class BagModel(Scorer):
 
     Attributes:
         parameters: Float32 arrays, named and shaped as in `design.shapes`.
-        labels: Both classes, the second for a positive logit. None for regression.
+        labels: Both classes, the second for a positive logit, where their names are known.
         training: How it was fitted, as JSON values.
     """
 
@@ -97,8 +97,8 @@ class BagModel(Scorer):
                 "The weights are not finite float32 numbers with positive timescales. "
                 "Fit the model again."
             )
-        if len(set(self.labels or ())) != (0 if self.task == "regression" else 2):
-            raise InputError("Two classes need two labels, and regression none. Correct them.")
+        if self.labels is not None and not len(self.labels) == len(set(self.labels)) == 2:
+            raise InputError(f"The labels are {preview(self.labels)}. Name two classes, or none.")
         self._filter_of = self.design.filter_of(self.vocabulary)
 
     @property

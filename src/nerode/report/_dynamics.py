@@ -8,6 +8,7 @@ from nerode.dynamics._fixed_points import FixedPoint
 from nerode.dynamics._modifiers import fitted_timescale
 from nerode.dynamics._ranking import Ranking
 from nerode.dynamics._result import Dynamics
+from nerode.report import _distill
 from nerode.report import _dynamics_findings as words
 from nerode.report import _dynamics_state_charts as state_charts
 from nerode.report import _dynamics_test_charts as test_charts
@@ -23,7 +24,7 @@ def page(result: Dynamics, title: str | None) -> str:
     frame = Frame(
         "Dynamics report",
         title or f"Dynamics on {Path(result.data).name}",
-        words.findings(result),
+        words.findings(result) + _distill.findings(result.distillation),
         remedy=result.remedy,
         settings={"data": result.data, **result.settings},
         versions=result.versions,
@@ -44,6 +45,7 @@ def page(result: Dynamics, title: str | None) -> str:
         agreement=_agreement(result),
         longest_sentence=test_charts.LONGEST_SENTENCE,
         mode_name=words.mode_name,
+        distilled=result.distillation and _distill.view(result.distillation),
     )
 
 
