@@ -111,6 +111,14 @@ def _qualifications(result: Evaluation) -> Iterator[Finding]:
             "by-length",
             adverse=beyond < within - _FALL,
         )
+    answered = [row.label for row in result.by_class if row.precision is not None]
+    if len(answered) == 1 and sum(row.count > 0 for row in result.by_class) > 1:
+        yield Finding(
+            f"The answer is always '{label_text(answered[0])}'.",
+            "The accuracy is only the share of that class.",
+            "by-class",
+            adverse=True,
+        )
     if result.unknown_labels:
         yield Finding(
             f"{sum(result.unknown_labels.values()):,} of the {result.count:,} targets have a label "
