@@ -2,6 +2,7 @@ import json
 import signal
 from pathlib import Path
 
+import numpy as np
 import pytest
 from training_data import delayed, reviews
 from typer.testing import CliRunner
@@ -97,3 +98,25 @@ def test_ctrl_c_ends_with_the_way_to_resume(monkeypatch):
 def test_bad_input_leaves_no_folder_behind():
     assert isinstance(nerode("train", "tomita9").exception, InputError)
     assert list(Path().iterdir()) == []
+
+
+@pytest.mark.parametrize(("shape", "values"), [((12,), 1), ((12, 5), 5)])
+def test_a_regression_predicts_as_many_values_as_its_targets_had(shape, values):
+    rng = np.random.default_rng(0)
+    np.save("x.npy", rng.normal(size=(12, 5, 2)))
+    np.save("y.npy", rng.normal(size=shape))
+    answer("train", "x.npy", "--targets", "y.npy", "--epochs", 1, "--out", "m")
+
+    rows = nerode("predict", "m", "x.npy").stdout.splitlines()
+
+    assert [len(row.split("\t")) for row in rows] == [values] * 12
+    assert ("steps" in answer("predict", "m", "x.npy")["predictions"][0]) == (values > 1)
+
+
+@pytest.mark.parametrize(("pattern", "called_out"), [("[01]*", True), ("1*", False)])
+def test_a_model_with_one_answer_for_everything_is_called_out(pattern, called_out):
+    DFA.from_regex(pattern, "01").save(Path("a.json"))
+
+    scored = nerode("evaluate", "a.json", "tomita1", "--examples", 10)
+
+    assert ("The answer is always '1'" in scored.stdout) == called_out

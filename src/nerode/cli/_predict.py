@@ -79,8 +79,10 @@ def _walks(automaton: "Automaton", file: str, tokenizer: str | None) -> Iterator
 
 
 def _row(prediction: Mapping[str, Any]) -> str:
-    """Writes the label, then a tab and the logits. A tagger's row has only labels."""
+    """Writes the label, then a tab and the logits. Answers for each step have tabs between."""
     label, logits = prediction["label"], prediction["logits"]
+    if "steps" in prediction:
+        return "\t".join(map(_numbers, prediction["steps"])) + "\n"
     if label is None:
         return _numbers(logits) + "\n"
     if isinstance(label, list):

@@ -26,6 +26,11 @@ class Predictor:
         self._model = model
         self._task = model.task if isinstance(model, NetworkModel | BagModel) else None
         self._names = model.labels if isinstance(model, NetworkModel | BagModel) else None
+        self._stepped = (
+            self._task == "regression"
+            and isinstance(model, NetworkModel)
+            and model.training.get("targets_per") != "sequence"
+        )
         self._tokens = self._unknown = 0
 
     @property
@@ -42,9 +47,7 @@ class Predictor:
         for batch in array_batches(file, features) if features else text_batches(file):
             inputs = list(map(torch.from_numpy, batch.inputs)) if features else self._encode(batch)
             scored = self._steps(inputs) if self._task == "tagger" else self._wholes(inputs)
-            # A regression's targets may have been for each step or for each input, so give both.
-            stepped = self._task == "regression" and isinstance(self._model, NetworkModel)
-            steps = self._steps(inputs) if stepped else None
+            steps = self._steps(inputs) if self._stepped else None
             for index, logits in enumerate(scored):
                 if not np.isfinite(logits).all():
                     raise InputError(

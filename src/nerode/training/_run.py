@@ -65,6 +65,7 @@ def run(
     scaling.fold_into(network)
     lengths = int(problem.train.lengths.min()), int(problem.train.lengths.max())
     record = {"data": problem.name, "lengths": list(lengths), **settings.model_dump(), **source}
+    record["targets_per"] = problem.train.per
     model = as_model(network, vocabulary, task=problem.kind, labels=problem.labels, training=record)
 
     def score(split: Split) -> Evaluation:
