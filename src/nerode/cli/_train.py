@@ -31,8 +31,8 @@ Task = Annotated[
     str,
     typer.Argument(
         metavar="TASK|FILE",
-        help="A language (a name such as tomita3, an automaton file or re:PATTERN), a corpus file, "
-        "or a folder with files named train, dev and test.",
+        help="A language (a name such as tomita3, an automaton file or re:PATTERN), the task toy or "
+        "flipflop, a corpus file, or a folder with files named train, dev and test.",
         show_default=False,
     ),
 ]

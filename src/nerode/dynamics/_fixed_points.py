@@ -130,7 +130,7 @@ def fixed_points(
         tolerance: A point of at most this speed is fixed.
         slow: Any other point of at most this speed is slow.
         merge: Points are one if they differ by at most this, as a root mean square over units.
-        max_steps: The most solver steps from each start.
+        max_steps: The most solver steps in which a search may reach the tolerance.
         eigenvectors: For how many modes of each point to keep them. By default all, or as many
             as fit in 256 MB; `linearize` gives the rest.
         seed: Seeds the drawing of inputs and starts.
@@ -149,12 +149,12 @@ def fixed_points(
         first, constant = checked_states(model, starts, "starts"), _constant(model, no_input, data)
     else:
         sample = sample_for(model, data, seed)
-        first = _drawn_starts(model, sample, count, np.random.default_rng([seed, 1]))
+        first = drawn_starts(model, sample, count, np.random.default_rng([seed, 1]))
         constant = choose_no_input(model, sample, no_input)
-    return search(model, first, constant, tolerance, slow, merge, max_steps, eigenvectors)
+    return _search(model, first, constant, tolerance, slow, merge, max_steps, eigenvectors)
 
 
-def search(
+def _search(
     model: Recurrent,
     starts: Tensor,
     constant: NoInput,
@@ -168,6 +168,9 @@ def search(
     x, size = constant.like(starts), starts.shape[1]
     # Going past the tolerance brings the searches that end at one point close enough to merge.
     descent = Descent(model, starts, x, tolerance / 1000).run(max_steps)
+    unfinished = int((descent.active & (descent.costs > tolerance)).sum())
+    descent.active &= descent.costs <= tolerance
+    descent.run(max_steps)
     if not descent.costs.isfinite().all():
         row = int((~descent.costs.isfinite()).nonzero()[0])
         raise InputError(f"The step from start {row} is not finite. Check the model's weights.")
@@ -182,7 +185,6 @@ def search(
         verdict = Verdict.SLOW if speed <= slow else Verdict.FAILED
         verdict = Verdict.FIXED if speed <= tolerance else verdict
         points.append(FixedPoint(verdict, speed, *_stability(modes), count, state, outputs, modes))
-    unfinished = int((descent.active & (descent.costs > tolerance)).sum())
     remedy = None
     if unfinished:
         remedy = f"{unfinished:,} searches were still getting slower. Raise max_steps={max_steps}."
@@ -244,7 +246,8 @@ def _constant(model: Recurrent, given: Constant | None, data: Data | Sample = No
     return choose_no_input(model, sample_for(model, data), given)
 
 
-def _drawn_starts(model: Recurrent, sample: Sample, count: int, rng: np.random.Generator) -> Tensor:
+def drawn_starts(model: Recurrent, sample: Sample, count: int, rng: np.random.Generator) -> Tensor:
+    """Draws visited states and, for every other start, a point between two of them."""
     visited = visited_states(model, sample.inputs, count, rng)
     one, other = visited[np.arange(count) % len(visited)], rng.integers(len(visited), size=count)
     shares = rng.uniform(0.3, 0.7, count) * (np.arange(count) % 2)

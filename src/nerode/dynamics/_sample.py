@@ -19,8 +19,7 @@ from nerode.data._tokenize import encode_all
 from nerode.dynamics._arrays import Array
 from nerode.models._network_model import NetworkModel
 from nerode.storage._errors import InputError
-from nerode.training._evaluate import _names as class_names
-from nerode.training._evaluate import _read as read_as_trained
+from nerode.training._evaluate import class_names, read_as_trained
 from nerode.training._targets import written_labels
 
 Data = str | os.PathLike[str] | Sequence[Word | Tensor] | Tensor | Array | None

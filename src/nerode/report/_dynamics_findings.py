@@ -37,7 +37,9 @@ def steps(count: float | None) -> str:
 def mode_name(mode: Mode) -> str:
     """Describes a mode by its timescale and any oscillation."""
     name = "no decay" if mode.timescale is None else f"timescale {steps(mode.timescale)}"
-    return name if mode.period is None else f"{name}, period {steps(mode.period)}"
+    # An oscillation far slower than the decay never shows.
+    shows = mode.period is not None and mode.period < 10 * (mode.timescale or mode.period)
+    return f"{name}, period {steps(mode.period)}" if shows else name
 
 
 def findings(result: Dynamics) -> list[Finding]:

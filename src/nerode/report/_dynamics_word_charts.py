@@ -15,6 +15,7 @@ from nerode.report._dynamics_findings import label, steps
 from nerode.report._figures import BLUE, GREY, INK, MARKERS, ORANGE, PALETTE, Chart
 
 _BARS_A_SIDE, _NAMED_PROBES = 8, 10
+_PLATE = {"facecolor": "white", "edgecolor": "none", "alpha": 0.85, "pad": 1}
 
 
 def strongest(modifiers: Sequence[Modifier], a_side: int) -> list[Modifier]:
@@ -147,7 +148,7 @@ def subspace(found: Subspace) -> Chart:
             right.plot(*points[side].T, marker, color=colour, label=kind)
             for row in np.flatnonzero(side)[:1]:
                 word, shift = label(found.removals[row].word), {"textcoords": "offset points"}
-                right.annotate(word, points[row], (0, 5), ha="center", **shift)
+                right.annotate(word, points[row], (0, 8), ha="center", bbox=_PLATE, **shift)
         right.plot(0, 0, "+", color=INK, ms=9)
         right.set(xlabel="component 1", ylabel="component 2")
         right.margins(0.2)

@@ -29,6 +29,7 @@ from nerode.training._settings import Sampling, Settings, checked
 from nerode.training._sources import corpus_path, required_file
 from nerode.training._summary import summarise
 from nerode.training._targets import kinds_for, ordered_labels, split_of, truth, written_labels
+from nerode.training._tasks import named_task, task_split_for
 from nerode.training._train import refuse_unused
 
 EXAMPLES_PER_LENGTH = 200
@@ -51,7 +52,7 @@ def evaluate(
 
     Args:
         model: From `nerode.train`, `load` or `wrap`; or an automaton.
-        task: A language, named as for `train`; a corpus file; or a folder with a test file.
+        task: A language or task, named as for `train`; a corpus file; or a folder with a test file.
         max_length: For a language, the longest string. By default, four times the longest that
             the model was trained on, or 120 where that is not known.
         examples: For a language, the strings at each length.
@@ -78,14 +79,20 @@ def evaluate(
     path, options = corpus_path(task), file_options or FileOptions()
     kind: TaskKind = "acceptor"
     names: Sequence[str] | None = LABELS
-    if path is None:
+    if path is None and (steps := named_task(task)):
+        refuse_unused({"labels": labels, **vars(options)}, f"the task {steps.name}")
+        length, count = sizes.get("max_length"), sizes.get("examples")
+        split = task_split_for(scorer, steps, sizes["seed"], length, count)
+        kind, names = "regression", None
+        _check_targets(scorer, split)
+    elif path is None:
         split = _drawn(scorer, task, trained, **sizes)
         refuse_unused({"labels": labels, **vars(options)}, "a language")
     else:
         refuse_unused(drawing, "a file")
-        corpus = _read(required_file(path, "test") if path.is_dir() else path, options, record)
+        corpus = read_as_trained(required_file(path, "test") if path.is_dir() else path, options, record)
         kind = _kind(scorer, corpus)
-        names, notes = _names(scorer, corpus, kind, labels)
+        names, notes = class_names(scorer, corpus, kind, labels)
         reads_values = scorer.vocabulary is None and isinstance(corpus, RealSequences)
         vocabulary = None if reads_values or _is_real(scorer) else symbolic(scorer)
         split = split_of(corpus, kind, vocabulary, names)
@@ -142,7 +149,7 @@ def _drawn(
     return Split(language.name, labelled(language, blocks), (note,))
 
 
-def _read(path: Path, options: FileOptions, record: dict[str, Any]) -> Corpus:
+def read_as_trained(path: Path, options: FileOptions, record: dict[str, Any]) -> Corpus:
     """Reads a file as the model's training file was read, unless the user says otherwise."""
     like = validate(FileOptions, record.get("file_options", {}), "The model's file options")
     return read_corpus(path, options, like=None if options.format else like)
@@ -161,7 +168,7 @@ def _kind(model: Scorer, corpus: Corpus) -> TaskKind:
     return "acceptor" if isinstance(model, _Automaton) and kind == "classifier" else kind
 
 
-def _names(
+def class_names(
     model: Scorer, corpus: Corpus, kind: TaskKind, given: Sequence[str] | None
 ) -> tuple[Sequence[str] | None, tuple[str, ...]]:
     """Returns the label that each output has in this file, and a note on any assumption."""

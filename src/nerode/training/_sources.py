@@ -6,6 +6,7 @@ from pathlib import Path
 
 from nerode.automata._formats import has_automaton_suffix
 from nerode.data._language_names import NAMES, LanguageSpec
+from nerode.data._tasks import TASKS
 from nerode.storage._errors import InputError, preview
 from nerode.storage._text import read_text
 
@@ -27,7 +28,8 @@ def corpus_path(task: LanguageSpec) -> Path | None:
         return None
     if path.is_dir():
         # `train tomita3 --out tomita3` must not change what the name means.
-        built_in = task in NAMES or re.fullmatch(r"dyck\d+|random:[\dx:]+", str(task))
+        named = task in NAMES or task in TASKS
+        built_in = named or re.fullmatch(r"dyck\d+|random:[\dx:]+", str(task))
         return None if isinstance(task, str) and built_in else path
     return None if is_automaton_file(path) else path
 

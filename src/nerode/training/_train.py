@@ -24,6 +24,7 @@ from nerode.training._results import Progress, Training
 from nerode.training._run import run
 from nerode.training._settings import Sampling, checked, checked_settings
 from nerode.training._sources import corpus_path, find_file, required_file
+from nerode.training._tasks import named_task, task_problem
 
 PathLike = str | os.PathLike[str]
 
@@ -68,7 +69,8 @@ def train(
 
     Args:
         task: A built-in language such as `tomita3`, an automaton or its file, `re:PATTERN` or a
-            predicate; or a corpus file; or a folder with files named train, dev and test.
+            predicate; the task `toy` or `flipflop`; a corpus file; or a folder with files named
+            train, dev and test.
         cell: `gru`, `lstm`, `rnn_tanh`, `rnn_relu`, `ugrnn`, `qrnn`, `stack` or `tape`.
         hidden: The units in each layer and direction.
         layers: How many layers are stacked.
@@ -141,10 +143,14 @@ def train(
             refuse_finished(folder)
 
     path, source = corpus_path(task), {}
-    if path is None:
+    for_files = {"dev": dev, "test": test, "tokenizer": tokenizer, **cutting, **vars(options)}
+    if path is None and (steps := named_task(task)):
+        unused = {"task": None if kind == "regression" else kind, "alphabet": alphabet}
+        refuse_unused(for_files | unused | {"prefixes": prefixes}, f"the task {steps.name}")
+        problem = task_problem(steps, sizes.get("max_length"), sizes.get("examples"), given["seed"])
+    elif path is None:
         symbols = None if alphabet is None else read_alphabet(alphabet).values()
         language = resolve_language(task, symbols)
-        for_files = {"dev": dev, "test": test, "tokenizer": tokenizer, **cutting, **vars(options)}
         refuse_unused(for_files | {"task": None if kind == "acceptor" else kind}, "a language")
         longest, count = sizes.get("max_length", MAX_LENGTH), sizes.get("examples", EXAMPLES)
         problem = language_problem(language, longest, count, prefixes is not False, given["seed"])
