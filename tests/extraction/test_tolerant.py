@@ -8,7 +8,7 @@ from set_weights import black_box, recurrent_model
 import nerode
 from nerode import DFA
 from nerode.data import resolve_language
-from nerode.extraction import Status
+from nerode.extraction import Status, _session
 
 TOMITA4 = resolve_language("tomita4").dfa
 
@@ -69,6 +69,23 @@ def test_a_rule_that_uniform_words_seldom_meet_is_still_learned():
     assert extract(recurrent_model(target), 2_000_000).automaton == target
 
 
+@pytest.mark.parametrize("pattern", ["abcde.*", ".*(a.*){6}"])
+def test_a_rule_that_only_the_longer_search_meets_is_learned_on_a_small_budget(pattern):
+    target = DFA.from_regex(pattern, "abcdefghijklmnop")
+
+    assert extract(recurrent_model(target), 250_000, against=target).automaton == target
+
+
+def test_a_short_departure_that_came_too_late_to_learn_from_is_announced(monkeypatch):
+    monkeypatch.setattr(_session, "_FIRST_LOOK_BY", 0.0)
+    target = DFA.from_regex(".*abcd.*", "abcdefghijklmnop")
+
+    result = extract(recurrent_model(target), 250_000, against=target)
+
+    assert text(result.departures[0]) == "abcd"
+    assert any("too late" in warning for warning in result.warnings)
+
+
 def test_the_only_accepted_word_is_found_without_a_hint():
     target = DFA.from_regex("abbabaabbb", "ab")
 
@@ -93,7 +110,7 @@ def test_a_word_beyond_any_search_is_learned_from_the_users_data():
     ]
 
 
-@pytest.mark.parametrize("name", ["random:120x2:1", "re:(.{20})*", "re:.*a.{5}"])
+@pytest.mark.parametrize("name", ["random:120x3:1", "re:(.{20})*", "re:.*a.{5}"])
 def test_large_and_slow_to_reveal_automata_are_learned_exactly(name):
     target = resolve_language(name, ("a", "b", "c")).dfa
 

@@ -11,6 +11,7 @@ from nerode.automata._paths import final_states
 from nerode.data._language import Language, RegularLanguage
 from nerode.extraction import _verdict
 from nerode.extraction._curve import size_curve
+from nerode.extraction._evidence import reach
 from nerode.extraction._methods import DEFAULT, load_classic
 from nerode.extraction._result import (
     Comparison,
@@ -34,6 +35,9 @@ from nerode.storage._version import software_versions
 
 # Shares of the budget by which each stage must end. The hunt has the rest.
 _LEARN_BY, _CURVE_BY, _MEASURE_BY = 0.7, 0.8, 0.9
+# Shares by which a departure may send the learner back to work. The first has longer, because
+# measuring a slow network takes up to half of the budget.
+_FIRST_LOOK_BY, _LATER_LOOKS_BY = 0.6, 0.35
 _WIND_DOWN_SECONDS = 0.5
 
 
@@ -60,6 +64,7 @@ class Session:
         self._cut_short: Status | None = None
         self._last_limit = Status.TIME_LIMIT
         self._learning_seconds = 0.0
+        self._looked_again = False
         self._picked: DFA | None = None
         self._curve: tuple[CurvePoint, ...] = ()
         self._by_length: list[Agreement] = []
@@ -142,11 +147,20 @@ class Session:
         return False
 
     def _may_learn_more(self) -> bool:
-        free = self._settings.method == DEFAULT and self._settings.states is None
-        return free and self._status is Status.SETTLED and self._budget.used < _LEARN_BY / 2
+        deadline = _LATER_LOOKS_BY if self._looked_again else _FIRST_LOOK_BY
+        return self._is_open_to_more() and self._budget.used < deadline
+
+    def _is_open_to_more(self) -> bool:
+        free = self._settings.method == DEFAULT and self._picked is None
+        return free and self._status is Status.SETTLED
+
+    def _found_too_late(self, shortest: int | None) -> bool:
+        """Whether the learner never saw a departure that is short enough to be a rule."""
+        unseen = self._is_open_to_more() and not self._looked_again
+        return unseen and shortest is not None and shortest <= reach(self._automaton)
 
     def _reconsider(self, departures: list[IdWord]) -> None:
-        held = len(self._run.held)
+        held, self._looked_again = len(self._run.held), True
         self._learn(lambda: self._learner.improve(departures))
         if len(self._run.held) == held:  # Running out of time on a second look changes nothing.
             self._status = Status.SETTLED
@@ -234,6 +248,7 @@ class Session:
             warnings=_verdict.warnings(
                 states=automaton.size,
                 growing=growing,
+                found_too_late=self._found_too_late(departures.shortest),
                 fidelity=fidelity,
                 empty_assumed=self._oracle.empty_margin is not None,
                 undecided=hunter.undecided,

@@ -26,6 +26,7 @@ def warnings(
     *,
     states: int,
     growing: bool,
+    found_too_late: bool,
     fidelity: Fidelity,
     empty_assumed: bool,
     undecided: int,
@@ -58,6 +59,11 @@ def warnings(
         found.append(
             "The automaton gives every string the same verdict. If the other class is rare, "
             "pass some of its strings with --data."
+        )
+    if found_too_late:
+        found.append(
+            "A short departure was found too late to learn from, so the automaton may lack a "
+            "rule. Raise --seconds, or --max-queries if that is set."
         )
     if empty_assumed:
         found.append(
