@@ -120,3 +120,10 @@ def test_a_model_with_one_answer_for_everything_is_called_out(pattern, called_ou
     scored = nerode("evaluate", "a.json", "tomita1", "--examples", 10)
 
     assert ("The answer is always '1'" in scored.stdout) == called_out
+
+
+def test_a_diverged_run_fails_and_its_model_carries_a_warning():
+    trained = nerode("train", "tomita4", *QUICK, "--learning-rate", 1e4, "--out", "m", "--json")
+
+    assert (trained.exit_code, json.loads(trained.stdout)["status"]) == (1, "diverged")
+    assert "training diverged" in nerode("evaluate", "m", "tomita4", "--examples", 2).stderr

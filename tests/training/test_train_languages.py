@@ -109,6 +109,7 @@ def test_a_diverged_run_stops_and_says_so(settings, tmp_path):
     assert result.status is Status.DIVERGED and len(result.curve) < 3
     assert "--learning-rate" in result.remedy
     assert nerode.load(tmp_path).logits(["0101"]).isfinite().all()
+    assert "training diverged" in nerode.load(tmp_path).assumptions[0]
 
 
 def test_a_run_that_was_cut_short_names_the_limit():

@@ -31,8 +31,8 @@ Task = Annotated[
     str,
     typer.Argument(
         metavar="TASK|FILE",
-        help="A language (a name such as tomita3, an automaton file or re:PATTERN), the task toy or "
-        "flipflop, a corpus file, or a folder with files named train, dev and test.",
+        help="A language (a name such as tomita3, an automaton file or re:PATTERN), the task toy "
+        "or flipflop, a corpus file, or a folder with files named train, dev and test.",
         show_default=False,
     ),
 ]
@@ -112,7 +112,7 @@ def train(
 
     Writes a folder that every other command takes as MODEL, with result.json and report.html. What
     you leave out gets a default that suits the data. An interrupted run resumes when the command
-    is repeated with the same --out.
+    is repeated with the same --out. A run that diverges exits with status 1.
     """
     arguments = dict(locals())
     reading = FileOptions(**{name: arguments.pop(name) for name in vars(FileOptions())})
@@ -142,4 +142,7 @@ def train(
         console.print(f"\nNext: {result.remedy}")
     if not finished:
         raise typer.Exit(128 + signal.SIGINT)
+    if result.status is Status.DIVERGED:
+        console.print(f"\nReport: {folder / REPORT_FILE}")
+        raise typer.Exit(1)
     console.print(f"\nModel: {folder}\nReport: {folder / REPORT_FILE}")

@@ -24,6 +24,7 @@ from nerode.training._trainer import Position, Trainer
 CHECKPOINT_SECONDS = 5.0
 # Writing a large network's checkpoints may take this share of the time.
 _CHECKPOINT_SHARE = 0.02
+_UNGATED = ("rnn_tanh", "rnn_relu", "stack", "tape")
 
 
 def run(
@@ -66,7 +67,14 @@ def run(
     lengths = int(problem.train.lengths.min()), int(problem.train.lengths.max())
     record = {"data": problem.name, "lengths": list(lengths), **settings.model_dump(), **source}
     record["targets_per"] = problem.train.per
-    model = as_model(network, vocabulary, task=problem.kind, labels=problem.labels, training=record)
+    model = as_model(
+        network,
+        vocabulary,
+        assumptions=[_divergence(position)] if status is Status.DIVERGED else [],
+        task=problem.kind,
+        labels=problem.labels,
+        training=record,
+    )
 
     def score(split: Split) -> Evaluation:
         outcomes = judge_network(model.network, split.examples)
@@ -118,6 +126,13 @@ def _drive(trainer: Trainer, folder: RunFolder | None, report: Callable[[], None
             folder.save(trainer)
 
 
+def _divergence(position: Position) -> str:
+    """The warning that stays with the model, for every command that opens it."""
+    best = position.best_epoch
+    kept = f"those of epoch {best}, from before that" if best else "untrained"
+    return f"This model's training diverged, and its weights are {kept}."
+
+
 def _remedy(
     status: Status, position: Position, settings: Settings, dev: Evaluation, out: Path | None
 ) -> str | None:
@@ -126,12 +141,8 @@ def _remedy(
             return "Nothing was saved. Pass out=FOLDER to be able to resume."
         return f"The run is saved. To resume it, repeat the command with --out {out}."
     if status is Status.DIVERGED:
-        best = position.best_epoch
-        kept = f"those of epoch {best}" if best else "the untrained ones"
-        return (
-            f"The loss blew up, and the weights kept are {kept}. Train again with a "
-            f"--learning-rate well below {settings.learning_rate:g}, or with a gated cell."
-        )
+        gated = ", or with a gated cell" * (settings.cell in _UNGATED)
+        return f"Train again with a --learning-rate well below {settings.learning_rate:g}{gated}."
     if status is Status.CONVERGED or dev.accuracy == 1:
         return None
     if status is Status.EPOCH_LIMIT and position.best_epoch == settings.epochs:
