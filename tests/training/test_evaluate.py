@@ -8,6 +8,7 @@ from training_data import quick, reviews
 import nerode
 from nerode import DFA, InputError
 from nerode.core import Scorer
+from nerode.data._corpus import FileOptions
 from nerode.training import Evaluation
 
 ENDS_IN_A = DFA.from_regex("[ab]*a", "ab")
@@ -130,3 +131,13 @@ def test_the_published_automaton_is_right_on_its_published_strings(shared_data):
     result = nerode.evaluate(DFA.load(folder / f"{name}.att"), folder / f"{name}_TestLA.txt.gz")
 
     assert result.accuracy == 1 and [row.count for row in result.by_class] == [500, 500]
+
+
+def test_naming_the_format_keeps_the_classes_that_training_chose(tmp_path):
+    path = tmp_path / "trees.txt"
+    path.write_text("(4 (3 good) (2 film))\n(1 (1 bad) (2 film))\n(2 (2 a) (2 film))\n")
+    model = nerode.train(path, epochs=1, file_options=FileOptions(classes=2)).model
+
+    result = nerode.evaluate(model, path, file_options=FileOptions(format="treebank"))
+
+    assert [(row.label, row.count) for row in result.by_class] == [("0", 1), ("1", 1)]

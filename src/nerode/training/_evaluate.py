@@ -90,7 +90,8 @@ def evaluate(
         refuse_unused({"labels": labels, **vars(options)}, "a language")
     else:
         refuse_unused(drawing, "a file")
-        corpus = read_as_trained(required_file(path, "test") if path.is_dir() else path, options, record)
+        file = required_file(path, "test") if path.is_dir() else path
+        corpus = read_as_trained(file, options, record)
         kind = _kind(scorer, corpus)
         names, notes = class_names(scorer, corpus, kind, labels)
         reads_values = scorer.vocabulary is None and isinstance(corpus, RealSequences)
@@ -152,7 +153,7 @@ def _drawn(
 def read_as_trained(path: Path, options: FileOptions, record: dict[str, Any]) -> Corpus:
     """Reads a file as the model's training file was read, unless the user says otherwise."""
     like = validate(FileOptions, record.get("file_options", {}), "The model's file options")
-    return read_corpus(path, options, like=None if options.format else like)
+    return read_corpus(path, options, like=replace(like, format=None) if options.format else like)
 
 
 def _kind(model: Scorer, corpus: Corpus) -> TaskKind:
