@@ -70,10 +70,14 @@ def analyze(model: Scorer | str, *, against: LanguageSpec | None = None, seed: i
     with threadpool_limits(1, "blas"):
         stairs = find_staircases(oracle) if oracle else []
         if isinstance(model, Recurrent):
-            result = replace(result, configurations=_measure.configurations(model))
-            if hard is not None:
-                words = _measure.sampled_words(len(alphabet), language, stairs, rng)
-                result = replace(result, saturation=_measure.measure_saturation(model, hard, words))
+            explored = _measure.explored_symbols(len(alphabet), stairs)
+            words = _measure.sampled_words(len(alphabet), language, stairs, rng)
+            result = replace(
+                result,
+                explored=tuple(alphabet[symbol] for symbol in explored),
+                configurations=_measure.configurations(model, explored),
+                saturation=hard and _measure.measure_saturation(model, hard, words, explored),
+            )
         if oracle is None:
             warnings.append(
                 f"The model has {model.outputs} outputs, and so no verdict. Counters, Hankel rank "
@@ -148,9 +152,9 @@ def _with_counters(result: Capacity, oracle: Oracle, stairs: list[Staircase]) ->
 
 def _remedy(model: Scorer, result: Capacity) -> str | None:
     if result.counting:
-        return "`nerode extract MODEL --method counter` looks for its one-counter machine."
+        return "For its one-counter machine, run: nerode extract MODEL --method counter"
     if not isinstance(model, Recurrent):
-        return "`nerode inspect MODEL` says why it cannot be stepped."
+        return "To see why it cannot be stepped, run: nerode inspect MODEL"
     return None
 
 

@@ -1,6 +1,6 @@
 """The exact automaton of a saturated network."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,23 +15,26 @@ from nerode.core._contracts import Recurrent, Scorer
 from nerode.models._network_model import NetworkModel
 from nerode.storage._errors import InputError
 
-MAX_STATES = 10_000
+MAX_STATES = 100_000
 
-_ROWS_A_STEP = 4096
+_ROWS_A_STEP, _MOST_ARCS = 4096, 10_000_000
 _PROBE = 4.0  # A count that no update can set, so that keeping it and resetting it differ.
 _UPDATE_NAMES = {effect: name for name, effect in UPDATES.items()}
 
 
 class Reachable:
-    """A breadth-first search of a network's states.
+    """A breadth-first search of a network's states, over some symbols or all.
 
     Attributes:
         states: Those found so far.
         table: For those that have been stepped, the number of each successor.
     """
 
-    def __init__(self, model: Recurrent, resolution: float | None = None) -> None:
+    def __init__(
+        self, model: Recurrent, symbols: Sequence[int] = (), resolution: float | None = None
+    ) -> None:
         self._model, self._resolution = model, resolution
+        self._symbols = list(symbols or range(len(model.alphabet)))
         self._numbers: dict[bytes, int] = {}
         self.states: list[Tensor] = []
         self.table: list[list[int]] = []
@@ -45,8 +48,8 @@ class Reachable:
     @torch.no_grad()
     def counts(self, most: int) -> Iterator[int]:
         """Yields how many states the words of up to 1, 2, ... symbols reach, up to `most`."""
-        symbols = len(self._model.alphabet)
-        inputs = self._model.embed(torch.arange(symbols, device=self.states[0].device))
+        symbols = len(self._symbols)
+        inputs = self._model.embed(torch.tensor(self._symbols, device=self.states[0].device))
         while not self.complete:
             frontier = torch.stack(self.states[len(self.table) :])
             for block in frontier.split(max(1, min(most, _ROWS_A_STEP) // symbols)):
@@ -66,7 +69,7 @@ class Reachable:
         for row, key in enumerate((keys.detach().double() + 0.0).cpu().numpy()):  # Not -0.0.
             found.append(self._numbers.setdefault(key.tobytes(), len(self.states)))
             if found[-1] == len(self.states):
-                self.states.append(states[row])
+                self.states.append(states[row].clone())
         return found
 
 
@@ -109,7 +112,7 @@ def to_counter_machine(model: Scorer, *, max_states: int = MAX_STATES) -> Counte
     search = _searched(_Controls(hard), max_states)
     controls, symbols = torch.stack(search.states), len(hard.alphabet)
     states = controls.repeat_interleave(symbols, 0)
-    x = hard.embed(torch.arange(symbols)).repeat(len(controls), 1)
+    x = hard.embed(torch.arange(symbols, device=first.device)).repeat(len(controls), 1)
     add, probed = (hard.step(_filled(states, c, count), x)[:, c] for count in (0.0, _PROBE))
     if hard._ties_seen > ties or (first[:, c] != first[:, c].round()).any():
         raise InputError(
@@ -196,11 +199,13 @@ def _acceptor(model: Scorer) -> Saturated:
 
 
 def _searched(search: Reachable, max_states: int) -> Reachable:
+    max_states = min(max_states, _MOST_ARCS // len(search._symbols))
     for _ in search.counts(max_states):
         pass
     if not search.complete:
         raise InputError(
-            f"The saturated network reaches more than {max_states:,} states. Raise max_states, "
+            f"The saturated network reaches more than {max_states:,} states. Raise --max-states "
+            f"(max_states in Python; states times symbols stop at {_MOST_ARCS:,}), "
             "unless it has cells that add up, as an LSTM's can without end."
         )
     return search

@@ -8,7 +8,9 @@ from torch.overrides import TorchFunctionMode
 
 from nerode.storage._errors import InputError
 
-_WEIGHTED = frozenset({"linear", "matmul", "mm", "addmm", "einsum", "conv1d", "bilinear"})
+_WEIGHTED = frozenset(
+    {"linear", "matmul", "rmatmul", "bmm", "mm", "addmm", "einsum", "conv1d", "bilinear"}
+)
 _FUSED = frozenset(
     f"{cell}{ending}"
     for cell in ("lstm", "gru", "rnn_tanh", "rnn_relu")
@@ -60,7 +62,8 @@ class HardGates(TorchFunctionMode):
             return before.copy_(limit)
         result = func(*args, **kwargs)
         if plain in _WEIGHTED or (growing and not name.endswith(_SHAPE_ONLY)):
-            self._growing.update((id(values), values) for values in _tensors([result]))
+            written = args[0] if name == "__setitem__" else result
+            self._growing.update((id(values), values) for values in _tensors([written]))
         return result
 
 

@@ -24,8 +24,7 @@ from nerode.search._oracle import IdWord, Oracle, WhiteBox
 from nerode.search._staircase import Staircase
 from nerode.storage._limits import Budget, LimitReached
 
-MOST_CONFIGURATIONS = 5000
-
+_MOST_CONFIGURATIONS, _MOST_EXPLORED = 5000, 4
 _SAMPLED_LENGTHS, _SAMPLED_WORDS = (4, 8, 16, 32, 64, 128), 96
 _TESTED_LENGTHS, _TESTED_WORDS = (8, 16, 32, 64, 128, 256, 512), 100
 _LONGEST_SEARCHED, _LONGEST_IN_BLOCK = 32, 16
@@ -59,7 +58,9 @@ def _near_turns(staircase: Staircase, length: int) -> list[IdWord]:
 
 
 @torch.no_grad()
-def measure_saturation(model: Recurrent, hard: Saturated, blocks: Sequence[Symbols]) -> Saturation:
+def measure_saturation(
+    model: Recurrent, hard: Saturated, blocks: Sequence[Symbols], explored: Sequence[int]
+) -> Saturation:
     """Compares a network with its limit."""
     words = [word for block in blocks for word in block.tolist()]
     ties = hard._ties_seen
@@ -78,19 +79,27 @@ def measure_saturation(model: Recurrent, hard: Saturated, blocks: Sequence[Symbo
         for group, members in groups:
             if len(chosen := same[members & (lengths == length)]):
                 rows.append(agreement(int(chosen.sum()), len(chosen), group, length))
-    search = Reachable(hard)
+    search = Reachable(hard, explored)
     growth = _growth(search)
     gates = _gates(model, blocks[len(blocks) // 2])
-    return Saturation(gates, tuple(rows), ties, growth, search.complete)
+    finite = search.complete and len(explored) == len(model.alphabet)
+    return Saturation(gates, tuple(rows), ties, growth, finite)
 
 
-def configurations(model: Recurrent) -> Growth:
+def explored_symbols(symbols: int, stairs: Sequence[Staircase]) -> list[int]:
+    """Chooses the symbols whose words are listed. Many would fill the list by length 2."""
+    if symbols <= _MOST_EXPLORED:
+        return list(range(symbols))
+    return sorted(set(stairs[0].word(1, 1))) if stairs else [0, 1]
+
+
+def configurations(model: Recurrent, explored: Sequence[int]) -> Growth:
     """Counts the network's own states, with each unit rounded to a multiple of 1/2."""
-    return _growth(Reachable(model, resolution=0.5))
+    return _growth(Reachable(model, explored, resolution=0.5))
 
 
 def _growth(search: Reachable) -> Growth:
-    counts = tuple(islice(search.counts(MOST_CONFIGURATIONS), _LONGEST_SEARCHED))
+    counts = tuple(islice(search.counts(_MOST_CONFIGURATIONS), _LONGEST_SEARCHED))
     return Growth(tuple(range(1, len(counts) + 1)), counts)
 
 

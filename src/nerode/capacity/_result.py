@@ -66,8 +66,9 @@ class Saturation:
         agreement: How often the two give the same answer on sampled words. For an acceptor, the
             group is the network's own verdict.
         ties: How many pre-activations of the saturated network were exactly 0 on those words.
-        configurations: How many states it reaches on all words up to each length.
-        finite: Whether that search ran out of new states, which proves that there are no more.
+        configurations: How many states it reaches on all words up to each length, over the
+            explored symbols.
+        finite: Whether a search over all symbols ran out of new states, which proves it finite.
     """
 
     gates: tuple[Gate, ...]
@@ -156,6 +157,7 @@ class Capacity(Displayable):
         counters: The units behind it, the strongest first.
         clamped_changes: The share of those words whose verdict changes with all counters at 0.
         growing: The other units that grow without bound.
+        explored: The symbols over which configurations are counted: all, if they are at most four.
         configurations: How many states the network itself reaches on all words up to each
             length, with each unit rounded to a multiple of 1/2.
         ranks: The Hankel rank of its verdicts, over some prefixes and suffixes up to each length.
@@ -174,6 +176,7 @@ class Capacity(Displayable):
     clamped_changes: float | None = None
     growing: tuple[str, ...] = field(default=(), repr=False)
     saturation: Saturation | None = field(default=None, repr=False)
+    explored: tuple[str, ...] = field(default=(), repr=False)
     configurations: Growth | None = field(default=None, repr=False)
     ranks: Growth | None = field(default=None, repr=False)
     attacks: tuple[Attack, ...] = field(default=(), repr=False)

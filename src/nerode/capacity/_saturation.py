@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor
@@ -74,11 +74,12 @@ class Saturated(Recurrent):
         self.assumptions = soft.assumptions
         self._ties_seen = 0
         # On this copy, the steps on start and end tokens are hard too.
-        self._hard: Any = copy.copy(soft)
-        self._hard.step = self.step
+        hard = cast(Any, copy.copy(soft))
+        hard.step = self.step
         if isinstance(soft, CustomCell):
             start = soft._tokens and soft._tokens.start
-            self._hard._start = self._hard._after(soft._wiring.start, start)
+            hard._start = hard._after(soft._wiring.start, start)
+        self._hard: Recurrent = hard
 
     def initial(self, batch: int) -> Tensor:
         return self._hard.initial(batch)

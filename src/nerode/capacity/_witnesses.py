@@ -13,6 +13,7 @@ from nerode.capacity import _constructions
 from nerode.capacity._encoders import SelfAttention, StackRNN
 from nerode.capacity._saturation import saturate
 from nerode.core._contracts import Scorer
+from nerode.models._architecture import CellName
 from nerode.search._hankel import all_words, hankel_block
 
 Word = tuple[str, ...]
@@ -104,7 +105,7 @@ def _symbol_counter() -> Witness:
 
 
 def _attention() -> Witness:
-    blind, counts = [[0], [0]], [[1, 0], [0, 1]]
+    blind, counts = ((0,), (0,)), ((1, 0), (0, 1))
     head = SelfAttention(alphabet=("a", "b"), queries=blind, keys=blind, values=counts)
     normalized = head.model_copy(update={"normalized": True})
     return Witness(
@@ -115,10 +116,10 @@ def _attention() -> Witness:
 
 
 def _stacks(function: str, count: int) -> Witness:
-    push, pop = [1, 0, 0], [0, 0, 1]
+    push, pop = (1, 0, 0), (0, 0, 1)
     stacks = [
-        StackRNN(alphabet=("a", "b"), values=[[1], [1]], actions=[push, pop]),
-        StackRNN(alphabet=("a", "b"), values=[[0], [1]], actions=[push, push]),
+        StackRNN(alphabet=("a", "b"), values=((1,), (1,)), actions=(push, pop)),
+        StackRNN(alphabet=("a", "b"), values=((0,), (1,)), actions=(push, push)),
     ][:count]
     return Witness(
         function,
@@ -127,8 +128,8 @@ def _stacks(function: str, count: int) -> Witness:
     )
 
 
-def _finite(cell: str) -> Witness:
-    model = _constructions.ends_in_ab(cell)  # type: ignore[arg-type]
+def _finite(cell: CellName) -> Witness:
+    model = _constructions.ends_in_ab(cell)
     return _network("1 if the word ends in ab", model, "layer0.h[1]", lambda h: int(h > 0))
 
 

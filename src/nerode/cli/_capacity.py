@@ -57,7 +57,7 @@ def capacity(
     ] = False,
     max_states: Annotated[
         int, typer.Option(min=1, metavar="N", help="The most states that --convert lists.")
-    ] = 10_000,
+    ] = 100_000,
     out: Out = None,
     overwrite: Overwrite = False,
     seed: Seed = 0,

@@ -33,6 +33,7 @@ def page(result: Capacity, title: str | None) -> str:
         "capacity.html",
         frame,
         result=result,
+        explored=" and ".join(map(symbol_name, result.explored)),
         hierarchy=hierarchy_chart(result),
         languages=language_table(result),
         counters=counter_table(result, _MOST_COUNTERS),

@@ -53,7 +53,8 @@ def machine_table(machine: WFA | CounterMachine, most_rows: int) -> TransitionTa
     if isinstance(machine, WFA):
         head, graph = ("from", "to", "symbols / weight"), graph_of(machine, _listed)
         rows += [("start", str(state), weight) for state, weight in graph.starts.items()]
-        rows += [(graph.states[u][0], str(v), "; ".join(it)) for (u, v), it in graph.arcs.items()]
+        rows += [(str(u), str(v), "; ".join(it)) for (u, v), it in sorted(graph.arcs.items())]
+        rows += [(str(state), "end", str(machine.final[state])) for state in sorted(graph.ringed)]
     else:
         head = ("state", "accepts", "on", "when", "update", "next")
         for state in range(min(machine.size, most_rows + 1)):

@@ -71,7 +71,7 @@ def find_counters(oracle: WhiteBox, staircases: Sequence[Staircase]) -> Units:
 def _counters_on(oracle: WhiteBox, staircase: Staircase) -> dict[int, Counter]:
     model = oracle.model
     assert isinstance(model, Recurrent)
-    n = min(staircase.reach, staircase.first + 10)
+    n = staircase.typical
     risen = staircase.stem + staircase.rise * n
     # Each leg is a loop, the word before it, and how often it is read before the verdict turns.
     legs = [(staircase.rise, staircase.stem, n), (staircase.middle, risen, n)]

@@ -45,6 +45,11 @@ class Staircase:
     first: int = 0
     reach: int = 0
 
+    @property
+    def typical(self) -> int:
+        """An n within its range, at which the verdict changes whatever the slope."""
+        return self.first + max(FEWEST_STEPS, 6 * self.slope.denominator)
+
     def top(self, n: int) -> IdWord:
         """Returns the word before the first fall."""
         return self.stem + self.rise * n + self.middle * n + self.bridge
@@ -88,7 +93,7 @@ def symbol_steps(oracle: Oracle, staircase: Staircase) -> list[int] | None:
     if staircase.middle or not ups or not downs:
         return None
     up, down = staircase.slope.numerator, staircase.slope.denominator
-    n = staircase.first + 4
+    n = staircase.typical
     falls = staircase.falls(n)
     usual = verdict_rows(oracle, [staircase], [staircase.top(n)], falls)[0]
     steps = [0] * oracle.symbols

@@ -168,13 +168,15 @@ def _accuracy_table(runs: Runs, task: str) -> Table:
             "can" if network in _ABLE[task] else "cannot",
             *(percent(group.median("accuracy", length)) for length in lengths),
             percent(max(group.values("accuracy", lengths[-1]), default=math.nan)),
+            f"{sum(it >= _FITS for it in group.values('accuracy', lengths[0]))} of {len(group)}",
         ]
         for (network,), group in runs.by("network").items()
     ]
-    rows.append(["majority class", "", *map(percent, majorities), ""])
+    ends = f"best seed at {lengths[-1]:,}", f"seeds at {percent(_FITS)} on {lengths[0]:,}"
+    rows.append(["majority class", "", *map(percent, majorities), "", ""])
     return Table(
         f"{_TASKS[task]}: accuracy per token, by length",
-        ["network", "theory", *(f"{it:,}" for it in lengths), f"best seed at {lengths[-1]:,}"],
+        ["network", "theory", *(f"{it:,}" for it in lengths), *ends],
         rows,
         "Medians over seeds. Theory says whether the saturated network can recognise the language.",
     )
