@@ -89,6 +89,9 @@ def test_an_lstm_trained_on_anbn_gives_its_machine():
     tested = words("ab", 8)
     assert list(map(result.automaton.accepts, tested)) == list(map(anbn, tested))
     assert (result.against.same_automaton, result.against.difference) == (False, ("a",))
+    ordinary = nerode.extract(network, **LIMITS | {"method": "tolerant"})
+    assert ordinary.growing and ordinary.departures
+    assert "--method counter" in ordinary.warnings[0]
 
 
 def test_an_exact_counter_has_no_departure_at_any_depth():

@@ -82,7 +82,7 @@ class CounterLearner:
 
     def _sight(self, staircase: Staircase, steps: list[int]) -> int:
         """Returns a count just past the farthest one at which the verdict changes."""
-        n = staircase.reach // 2
+        n = staircase.typical
         row = verdict_rows(self._oracle, [staircase], [staircase.top(n)], staircase.falls(n))[0]
         totals = [sum(steps[symbol] for symbol in staircase.word(n, m)) for m in range(len(row))]
         turns = [min(abs(totals[m]), abs(totals[m + 1])) for m in np.flatnonzero(np.diff(row))]

@@ -1,7 +1,7 @@
 """One extraction from start to end: learn an automaton, measure it, and hunt for disagreements."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import compress, count
 
 import numpy as np
@@ -30,7 +30,8 @@ from nerode.search._fidelity import GROUPS, Agreement, agreement, measure_fideli
 from nerode.search._finds import Finds
 from nerode.search._hunt import Hunter
 from nerode.search._oracle import IdWord, Oracle, WhiteBox
-from nerode.storage._limits import Limit, LimitReached
+from nerode.search._staircase import FEWEST_STEPS, find_staircases
+from nerode.storage._limits import Budget, Limit, LimitReached
 from nerode.storage._version import software_versions
 
 # Shares of the budget by which each stage must end. The hunt has the rest.
@@ -39,6 +40,7 @@ _LEARN_BY, _CURVE_BY, _MEASURE_BY = 0.7, 0.8, 0.9
 # measuring a slow network takes up to half of the budget.
 _FIRST_LOOK_BY, _LATER_LOOKS_BY = 0.6, 0.35
 _WIND_DOWN_SECONDS = 0.5
+_LAST_LOOK, _LAST_LOOK_QUERIES = 0.05, 500_000
 
 
 class Session:
@@ -220,9 +222,32 @@ class Session:
         shortest = self._departures.shortest if self._departures else None
         limited = self._status not in (Status.SETTLED, Status.INTERRUPTED)
         sizes = [step.states for step in self._run.history]
-        return self._learner.is_growing(shortest) or (
-            limited and shortest is not None and _still_rising(sizes)
-        )
+        rising = limited and shortest is not None and _still_rising(sizes)
+        return self._learner.is_growing(shortest) or rising or self._counts_further()
+
+    def _counts_further(self) -> bool:
+        """Says whether the network counts exactly past where the automaton stops following it.
+
+        Walks seldom go that deep in a sparse language such as a^n b^n. This brief look comes after
+        the search, and has its own budget.
+        """
+        oracle, departures = self._oracle, self._departures
+        if self._automaton.size <= FEWEST_STEPS or self._cut_short or departures is None:
+            return False
+        oracle.budget = Budget(self._budget.seconds * _LAST_LOOK, max_queries=_LAST_LOOK_QUERIES)
+        try:
+            for stairs in find_staircases(oracle) if isinstance(oracle, WhiteBox) else ():
+                words = [stairs.word(stairs.reach, m) for m in range(stairs.falls(stairs.reach))]
+                if wrong := list(compress(words, departures.fails(words))):
+                    departures.suspect(wrong, "pumping")
+                    with suppress(LimitReached):
+                        departures.settle(1, self._rng)
+                    return True
+        except LimitReached:
+            pass
+        finally:
+            oracle.budget = self._budget
+        return False
 
     def _result(self) -> Extraction:
         automaton, departures, hunter = self._automaton, self._departures, self._hunter

@@ -13,7 +13,7 @@ def remedy(status: Status, settings: Settings) -> str | None:
     return {
         Status.GROWING: "Read the automaton as a description of short strings only, and try "
         "--method counter.",
-        Status.NO_MACHINE: "`nerode capacity` lists the units that count.",
+        Status.NO_MACHINE: "To list the units that count, run: nerode capacity MODEL",
         Status.TIME_LIMIT: f"Raise --seconds (seconds={settings.seconds:g}).",
         Status.QUERY_LIMIT: f"Raise --max-queries (max_queries={settings.max_queries}).",
         Status.STATE_LIMIT: f"Raise --max-states (max_states={settings.max_states}).",
