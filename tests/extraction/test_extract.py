@@ -7,6 +7,7 @@ import subprocess
 import sys
 from dataclasses import replace
 
+import numpy as np
 import pytest
 import torch
 from set_weights import black_box, recurrent_model
@@ -182,6 +183,15 @@ def test_a_disagreement_that_was_seen_is_listed_wherever_the_limit_lands():
     for result in seen:
         assert result.errors
         assert result.departures or all(row.rate == 1 for row in result.fidelity.on_data)
+
+
+def test_a_result_made_with_numpys_numbers_can_be_saved(tmp_path):
+    counts = dict.fromkeys(("seed", "states", "max_states", "max_queries"), np.int64(50))
+
+    result = nerode.extract(recurrent_model(TOMITA4), seconds=np.float32(60), **counts)
+    result.save(tmp_path)
+
+    assert Extraction.load(tmp_path).settings == result.settings
 
 
 def test_a_model_that_refuses_long_words_is_told_what_the_search_needs():

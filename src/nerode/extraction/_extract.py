@@ -73,6 +73,10 @@ def extract(
     _check_numbers(seconds, seed, {**counts, "max_queries": max_queries})
     if method == COUNTER and states is not None:
         raise InputError("--states picks among finite automata. Leave it out of --method counter.")
+    # NumPy's numbers pass the checks, but a result that held them could not be saved.
+    seed, max_states, max_memory_mb = int(seed), int(max_states), int(max_memory_mb)
+    states, max_queries = (None if n is None else int(n) for n in (states, max_queries))
+    seconds = float(seconds)
     settings = Settings(method, seed, seconds, states, max_states, max_memory_mb, max_queries)
     language = None if against is None else resolve_language(against, model.alphabet)
     examples = _encoded(model, data)
