@@ -74,7 +74,8 @@ def _first_activations(record: Recording) -> list[str]:
     ]
     if not names:
         raise Mismatch(
-            "its head reads something other than the last state, such as a mean over time"
+            "its head reads something other than the last state, such as a mean over time "
+            "or a normalised state"
         )
     return names
 
