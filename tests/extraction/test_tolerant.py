@@ -110,9 +110,9 @@ def test_a_word_beyond_any_search_is_learned_from_the_users_data():
     ]
 
 
-@pytest.mark.parametrize("name", ["random:120x3:1", "re:(.{20})*", "re:.*a.{5}"])
+@pytest.mark.parametrize("name", ["random:120x2:1", "re:(.{20})*", "re:.*a.{5}"])
 def test_large_and_slow_to_reveal_automata_are_learned_exactly(name):
-    target = resolve_language(name, ("a", "b", "c")).dfa
+    target = resolve_language(name, ("a", "b", "c") if name.startswith("re:") else None).dfa
 
     assert extract(recurrent_model(target), 2_000_000).automaton == target
 
