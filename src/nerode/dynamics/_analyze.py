@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import torch
 from pydantic import BaseModel, Field
@@ -52,7 +52,7 @@ class _Context:
     bilinear: Bilinear | None = None
     beginning: Beginning | None = None
     end: End | None = None
-    notes: list[str] = field(default_factory=list)
+    notes: tuple[str, ...] = ()
 
 
 @torch.no_grad()
@@ -130,7 +130,8 @@ def analyze(
     if texts is not None:
         ranking = context.ranking or ranking_on(model, attractor, texts)
         distillation = distilled(model, attractor, ranking, texts, seed, stage)
-    notes = (f"No input is {constant.name}, {constant.reason}.", *sample.notes, *context.notes)
+    chosen = f"No input is {constant.name}, {constant.reason}."
+    context.notes = (chosen, *sample.notes, *context.notes)
     return Dynamics(
         status=(Status.NO_ATTRACTOR, Status.LINE_ATTRACTOR, Status.MANIFOLD)[
             min(attractor.dimension, 2)
@@ -139,7 +140,7 @@ def analyze(
         data=sample.name,
         attractor=attractor,
         fixed_points=points,
-        **vars(context) | {"notes": notes},
+        **vars(context),
         perturbations=(*perturbations, shuffle_test(model, sample, seed=seed)),
         sentences=tuple(read_sentence(model, attractor, sentence) for sentence in sentences),
         view=view_of(system, sample, seed),
@@ -154,24 +155,24 @@ def _context(
     system: System, sample: Sample, words: int | None, seed: int, stage: Callable[[str], None]
 ) -> _Context:
     if system.model.vocabulary is None:
-        return _Context(notes=["The model reads real values, so it has no modifier words."])
+        return _Context(notes=("The model reads real values, so it has no modifier words.",))
     stage("Ranking modifiers")
     ranking = rank_modifiers(system.model, system.attractor, sample, words=words)
     if not ranking.probes:
-        return _Context(notes=["No symbol moves the logit, so there is no effect to modify."])
+        return _Context(notes=("No symbol moves the logit, so there is no effect to modify.",))
     found = _Context(ranking, describe_modifiers(system, ranking))
     if not ranking.corrected:
-        found.notes.append("With under 100 words, the gains are not corrected for valence.")
+        found.notes += ("With under 100 words, the gains are not corrected for valence.",)
     stage("Finding the directions that carry them")
     found.bilinear = bilinear_model(system, ranking)
     found.beginning, found.end = beginning(system, ranking), end(system, ranking)
     strong = sum(modifier.strong for modifier in found.modifiers[:LISTED])
     if not strong:
-        found.notes.append("No word is a strong modifier, so there is no modifier subspace.")
+        found.notes += ("No word is a strong modifier, so there is no modifier subspace.",)
         return found
     found.subspace = modifier_subspace(system, ranking, strong, seed)
     if not system.attractor.modes.diagonalizable:
-        found.notes.append("The eigenvectors do not span the state, so no mode is singled out.")
+        found.notes += ("The eigenvectors do not span the state, so no mode is singled out.",)
         return found
     sides = ([at for at in range(strong) if ranking.gains[at] * sign > 0] for sign in (-1, 1))
     rows = [row for side in sides for row in side[:_CARRIED_A_SIDE]]

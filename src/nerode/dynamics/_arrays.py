@@ -23,7 +23,7 @@ def without_arrays(value: Any, arrays: dict[str, Array], name: str = "") -> Any:
     """Returns JSON values, having moved each array into `arrays` and left `{"array": name}`."""
     if isinstance(value, np.ndarray):
         if np.iscomplexobj(value):
-            arrays[name] = np.ascontiguousarray(np.stack([value.real, value.imag], -1))
+            arrays[name] = np.stack([value.real, value.imag], -1).astype(np.float32, order="C")
             return {"array": name, "complex": True}
         arrays[name] = np.ascontiguousarray(value)
         return {"array": name}
@@ -46,5 +46,5 @@ def with_arrays(value: Any, arrays: dict[str, Array]) -> Any:
         return value
     if isinstance(name := value.get("array"), str) and name in arrays:
         found = arrays[name]
-        return found[..., 0] + 1j * found[..., 1] if value.get("complex") else found
+        return found.view(np.complex64)[..., 0] if value.get("complex") else found
     return {key: with_arrays(item, arrays) for key, item in value.items()}

@@ -85,10 +85,10 @@ def end(system: System, ranking: Ranking) -> End | None:
     if not np.isfinite(effects).all():
         return None
     ratios, course = effects[:, -1] / effects[:, 0], array(probes.signs) @ effects
-    transients, control = (), None
     course /= course[0]
-    if system.attractor.modes.diagonalizable and np.ptp(course) > _LEAST_TRANSIENT:
-        transients, control = _transients(system, Probes.of(system, ranking, FEW_PROBES))
+    separable = system.attractor.modes.diagonalizable and np.ptp(course) > _LEAST_TRANSIENT
+    few = Probes.of(system, ranking, FEW_PROBES)
+    transients, control = _transients(system, few) if separable else ((), None)
     return End(float(np.median(ratios)), ratios, course, transients, control)
 
 

@@ -140,7 +140,7 @@ def _read(model: Scorer, path: Path, options: FileOptions) -> tuple[Corpus, Arra
 
 
 def _classes(model: Scorer, corpus: Corpus) -> Array | None:
-    kind = getattr(model, "task", None) or "classifier"
+    kind: Any = getattr(model, "task", None) or "classifier"
     whole = isinstance(corpus, LabelledTexts) or getattr(corpus, "labels", None)
     if not whole or kind not in ("classifier", "acceptor"):
         return None
@@ -185,7 +185,8 @@ def _drawn(model: Scorer, count: int, rng: np.random.Generator) -> Sample:
     if model.vocabulary is not None:
         # Only our own trainer is known to list the commonest symbols first.
         symbols = min(len(model.alphabet), _DRAWN_WORDS) if record else len(model.alphabet)
-        inputs, what = rng.integers(symbols, size=(count, length)), "symbols, evenly at random"
+        inputs: Array = rng.integers(symbols, size=(count, length))
+        what = "symbols, evenly at random"
     elif features := features_of(model):
         shape = count, length, features
         inputs = rng.standard_normal(shape) * (rng.random(shape) < _PULSE_RATE)
