@@ -57,6 +57,29 @@ def test_the_named_output_is_the_one_followed():
         find_attractor(model, output=3)
 
 
+def test_many_outputs_are_followed_through_one_weighted_sum():
+    model = small.model(outputs=40, end=2)
+    before = model.logits(["ab"])
+
+    found = find_attractor(model, output=7)
+
+    scores = model.readout(torch.tensor(found.states))
+    expected = scores[:, 7] - (scores.sum(1) - scores[:, 7]) / 39
+    assert found.logits == pytest.approx(expected.numpy(), abs=1e-5)
+    assert torch.equal(model.logits(["ab"]), before)
+
+
+def test_too_few_inputs_are_blamed_and_not_the_network():
+    assert "too few to tell" in find_attractor(toy_machine(), ["", "good"]).remedy
+
+
+def test_the_callers_inference_mode_does_not_block_gradients():
+    model = toy_machine()
+
+    with torch.inference_mode():
+        assert find_attractor(model, "toy").dimension == 1
+
+
 def test_a_neutral_word_stands_for_no_input_where_zero_is_not_neutral():
     exact = toy_machine()
     shifted = dict(zip(exact.alphabet, (exact.embed(list(range(7))) + 1).tolist(), strict=True))

@@ -55,6 +55,7 @@ class _Context:
     notes: tuple[str, ...] = ()
 
 
+@torch.inference_mode(False)
 @torch.no_grad()
 def analyze(
     model: Scorer,

@@ -24,7 +24,7 @@ from nerode.models._jacobians import row_gradients
 
 _GRID, _VISITED, _TAILS = 41, 4096, 0.01
 _SETTLING_STEPS, _SOLVER_STEPS, _RESTING_STEPS = 10, 60, 200
-_SLOW_SHARE = 0.75
+_SLOW_SHARE, _FEWEST_STATES = 0.75, 100
 _SMOOTHING = 3  # In steps of the grid.
 
 
@@ -66,6 +66,7 @@ class Attractor:
     remedy: str | None
 
 
+@torch.inference_mode(False)
 @torch.no_grad()
 def find_attractor(
     model: Scorer,
@@ -93,11 +94,7 @@ def find_attractor(
     rng = np.random.default_rng([seed, 2])
     visited = visited_states(model, sample.inputs, _VISITED, rng)
     logit, x = choose_logit(model, visited, output), constant.like(visited)
-    weights = torch.tensor(logit.weights).to(visited)
-
-    def measure(states: Tensor) -> Tensor:
-        return model.readout(states).to(weights) @ weights
-
+    measure = logit._reader(model)
     settled = _finite_or(held(model, visited, x, _SETTLING_STEPS), visited)
     targets = _grid(measure(visited))
     pin = Pin(measure, targets, 1 / SLOW_STEPS)
@@ -127,6 +124,10 @@ def find_attractor(
             f"attractor needs {_SLOW_SHARE:.0%}. If another input means 'nothing' to this "
             "network, name it with --no-input; if it has several outputs, try --output."
         )
+        if len(visited) < _FEWEST_STATES:
+            remedy = (
+                f"The inputs have only {len(visited)} steps, too few to tell. Give more --data."
+            )
     return Attractor(
         dimension=dimension,
         slow_share=float(slow.mean()),

@@ -1,13 +1,19 @@
 """The one number, called the logit, by which a model's outputs are followed."""
 
+import copy
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from nerode.core._contracts import Recurrent
 from nerode.dynamics._arrays import Array, array
+from nerode.models._network_model import RecurrentNetworkModel
 from nerode.storage._errors import InputError, preview
+
+_MANY_OUTPUTS, _STATES_FOR_COMPONENT = 16, 512
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +27,18 @@ class Logit:
 
     name: str
     weights: Array = field(repr=False)
+
+    def _reader(self, model: Recurrent) -> Callable[[Tensor], Tensor]:
+        """Returns the function from (batch, state) states to (batch,) logits."""
+        weights = torch.tensor(self.weights).to(model.initial(1))
+        if model.outputs < _MANY_OUTPUTS or not isinstance(model, RecurrentNetworkModel):
+            return lambda states: model.readout(states).to(weights) @ weights
+        # A language model's head costs far more than its step, so the weights are folded into it.
+        folded = copy.copy(model)
+        folded.network = copy.deepcopy(model.network)
+        for values in folded.network.head[-1].parameters():
+            values.data = weights[None] @ values.data
+        return lambda states: folded.readout(states)[:, 0]
 
 
 def gives_classes(model: object) -> bool:
@@ -50,7 +68,7 @@ def choose_logit(model: Recurrent, visited: Tensor, output: int | str | None) ->
     if count == 2 and classes:
         name = f"the score of {labels[1]!r} less that of {labels[0]!r}"
         return Logit(name, np.array([-1, 1], np.float32))
-    outputs = array(model.readout(visited))
+    outputs = array(model.readout(visited[:_STATES_FOR_COMPONENT]))
     if classes:  # Adding one number to every score changes no probability.
         outputs -= outputs.mean(1, keepdims=True)
     weights = np.linalg.svd(outputs - outputs.mean(0), full_matrices=False)[2][0]

@@ -18,6 +18,7 @@ class System:
     """Steps, logits and distances, on the model's device.
 
     Attributes:
+        logit: Maps states to their (batch,) logits.
         x: No input, of shape (input,).
         anchor: The state that words are tested at, of shape (1, state).
     """
@@ -30,13 +31,9 @@ class System:
             raise InputError("This attractor is not this model's. Use find_attractor(model).")
         self.x = attractor.no_input.like(like)
         self.anchor = torch.tensor(attractor.anchor).to(like)[None]
-        self._weights = torch.tensor(attractor.logit.weights).to(like)
+        self.logit = attractor.logit._reader(self.model)
         self._line = torch.tensor(attractor.states).to(like)
         self._levels = torch.tensor(attractor.logits).to(like).cummax(0).values
-
-    def logit(self, states: Tensor) -> Tensor:
-        """Returns the (batch,) logits."""
-        return self.model.readout(states).to(self._weights) @ self._weights
 
     def rest(self, states: Tensor, steps: int = 1) -> Tensor:
         """Returns the states after `steps` steps of no input."""
