@@ -56,7 +56,7 @@ def test_scattered_slips_on_short_words_do_not_become_states():
         slips = len(word) > 4 and hash(tuple(map(ord, word))) % 100 == 0
         return target.accepts(word) != slips
 
-    result = extract(black_box(noisy, target.alphabet), 200_000)
+    result = extract(black_box(noisy, target.alphabet), 800_000)
 
     assert result.automaton == target
     assert 0.98 < result.fidelity.overall.rate < 0.999
@@ -84,6 +84,12 @@ def test_a_short_departure_that_came_too_late_to_learn_from_is_announced(monkeyp
 
     assert text(result.departures[0]) == "abcd"
     assert any("too late" in warning for warning in result.warnings)
+
+
+def test_a_short_rule_far_beyond_what_the_rest_needs_is_learned_where_the_network_is_exact():
+    target = ~DFA.from_regex(".*aa.*|.*bcbbcacbccb.*", "abc")
+
+    assert extract(recurrent_model(target), 3_000_000).automaton == target
 
 
 def test_the_only_accepted_word_is_found_without_a_hint():
@@ -118,7 +124,7 @@ def test_large_and_slow_to_reveal_automata_are_learned_exactly(name):
 
 
 def test_counting_ends_small_and_with_a_warning():
-    result = extract(black_box(lambda word: word.count("a") == word.count("b"), "ab"), 60_000)
+    result = extract(black_box(lambda word: word.count("a") == word.count("b"), "ab"), 200_000)
 
     assert result.growing
     assert "keeps growing" in result.warnings[0]

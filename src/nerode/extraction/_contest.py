@@ -31,6 +31,7 @@ _WORTH_IF_EXACT = 0.04
 # States that are right only more often than not describe slips, so their mistakes count extra.
 _MISTAKE_PENALTY = 4
 _NEGLIGIBLE_ERROR = 0.002
+_SHORT_RULE = 13
 
 
 def cost(states: int, error_rate: float) -> float:
@@ -73,6 +74,11 @@ class Champion:
         tours = self._tours_of(entrant)
         if entrant.size < self.dfa.size:
             return not _larger_wins(entrant, self.dfa, ordinary, tours, self._tours)
+        short_sighted = self.dfa.size > 1 and self.reach < _SHORT_RULE
+        if short_sighted and dfa_error(entrant, [*ordinary, tours]) == 0:
+            # A drift leaves mistakes all round it. If none shows, this is a rule, however rare.
+            longer = tour_sample(self._hunter, Guide(entrant), _SHORT_RULE)
+            tours = longer if dfa_error(entrant, [longer]) == 0 else tours
         return _larger_wins(self.dfa, entrant, ordinary, self._tours, tours)
 
     def _tours_of(self, dfa: DFA) -> Sample:
@@ -112,6 +118,8 @@ def _larger_wins(
     small_error, large_error = (dfa_error(dfa, [*ordinary, small_tours]) for dfa in (small, large))
     if cost(small.size + extra, large_error) < cost(small.size, small_error):
         return True
+    if extra <= 2 and small_error > max(_NEGLIGIBLE_ERROR, 5 * large_error):
+        return True  # Slips have many causes, so a state or two cannot remove most of them.
     missed, mistaken = (dfa_error(dfa, [large_tours]) for dfa in (small, large))
     if large_error == mistaken == 0:
         # The network may be exactly regular. Then any state that matters at all is worth having.

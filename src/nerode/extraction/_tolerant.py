@@ -35,12 +35,12 @@ class TolerantLearner:
     def __init__(self, run: Run, hunter: Hunter) -> None:
         self._run, self._hunter = run, hunter
         self.rivals: list[DFA] = []
-        self._win_lengths: list[int] = []
+        self._reaches: list[int] = []
         self._capped = False
 
     def is_growing(self, shortest_departure: int | None) -> bool:
-        """Whether ever longer words kept adding states, and the last automaton fails as early."""
-        records = sorted(set(accumulate(self._win_lengths, max)))
+        """Whether new states kept needing longer words, and the last automaton fails as early."""
+        records = sorted(set(accumulate(self._reaches, max)))
         return (
             len(records) >= _GROWTH_STEPS
             and records[-1] - records[0] > _GROWTH_STEPS
@@ -139,7 +139,7 @@ class TolerantLearner:
         if not self._champion.face(challenger, fold=fold):
             return False
         if word is not None and self._champion.dfa.size > before.size:
-            self._win_lengths.append(len(word))
+            self._reaches.append(self._champion.reach)
         self._run.hold(self._champion.dfa, word)
         champion = self._champion
         while fold and champion.error < _POOR_ERROR and champion.face(champion.dfa, fold=True):
