@@ -117,13 +117,6 @@ class BagModel(Scorer):
             logits[group, 0] = sums(texts, self._terms)
         return torch.from_numpy(logits + self.parameters["bias"])
 
-    def weights_after(self, modifier: str) -> NDArray[np.float32]:
-        """Returns every word's weight when it comes straight after one of the modifiers."""
-        terms = self._terms
-        return (
-            terms.valences + terms.weights @ terms.strengths[self.design.modifiers.index(modifier)]
-        )
-
     def describe(self) -> dict[str, Any]:
         """Returns plain facts about the model, as JSON values."""
         return {

@@ -28,8 +28,10 @@ _RATE = 0.02
 _EPSILON = 1e-3
 _WORD_DROPOUT = 0.2
 _STRENGTH_PENALTY, _TIMESCALE_PENALTY = 10.0, 3.0
-_SHARED_TIMESCALE, _OWN_TIMESCALES, _EDGE_STRETCH = 3.0, (1.0, 6.0), 8
-_PRIOR_TEXTS, _LEAST_SCALE = 5, 0.3
+_SHARED_TIMESCALE, _OWN_TIMESCALES = 3.0, (1.0, 6.0)
+# The edges' first timescales grow with the texts, from this length and up to this factor.
+_SHORT_TEXT, _MOST_STRETCH = 12, 8
+_PRIOR_TEXTS, _LEAST_SCALE, _FEW_WORDS = 5, 0.3, 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,9 +58,12 @@ class BagProblem:
         """How large each word's weight is expected to be, which the penalty is relative to.
 
         Large where the word's texts are mostly of one class (Wang and Manning 2012), and small
-        where it comes in bursts, whose repeats say little more than the first.
+        where it comes in bursts, whose repeats say little more than the first. Neither means
+        anything in a tiny vocabulary, where most texts hold most words.
         """
         train, words = self.train, len(self.counts)
+        if words < _FEW_WORDS:
+            return torch.ones(words)
         entries = np.ones(len(train.inputs), np.float32), train.inputs.copy(), train.offsets.copy()
         table = scipy.sparse.csr_array(entries, (len(train), words))
         table.sum_duplicates()
@@ -172,7 +177,7 @@ class _Shape:
         parts, words = design.components, len(design.modifiers)
         first = np.geomspace(*_OWN_TIMESCALES, parts) if parts else [_SHARED_TIMESCALE]
         timescales = np.tile(first, (self._shapes["timescales"][0], 1))
-        timescales[words:] *= _EDGE_STRETCH
+        timescales[words:] *= np.clip(problem.train.lengths.mean() / _SHORT_TEXT, 1, _MOST_STRETCH)
         counts = np.full(len(timescales), float(len(problem.train)))
         counts[:words] = problem.counts[[problem.vocabulary.ids[it] for it in design.modifiers]]
         self._timescales = torch.tensor(timescales, dtype=torch.float32)

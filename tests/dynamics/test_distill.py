@@ -1,0 +1,195 @@
+"""Distilling a network into bags of words."""
+
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from typer.testing import CliRunner
+
+import nerode
+from nerode import InputError
+from nerode.cli._app import app
+from nerode.core import Layout, Vocabulary
+from nerode.data._corpus import FileOptions
+from nerode.dynamics import Dynamics, analyze, find_attractor
+from nerode.dynamics._distill import designs, distilled, ranking_on
+from nerode.dynamics._distill_data import read_texts
+from nerode.report import _distill as shown
+from nerode.training._files import Tokens, file_problem
+
+WORDS = ("the", "good", "bad", "<b>not</b>")
+NOT = WORDS[-1]
+
+
+class Negator(nerode.Recurrent):
+    """Sums valences, and with `flip` = 2 reverses the word after a negator."""
+
+    def __init__(self, flip=2.0):
+        self.flip, self.vocabulary, self.outputs = flip, Vocabulary.of(WORDS), 1
+        self.layout = Layout({"layer0.h": 2})
+        self.sites = self.layout.sites
+
+    def initial(self, batch):
+        return torch.zeros(batch, 2)
+
+    def embed(self, ids):
+        return torch.tensor([[0.0, 0], [1, 0], [-1, 0], [0, 1]])[ids]
+
+    def step(self, state, x):
+        total = state[:, 0] + x[:, 0] * (1 - self.flip * state[:, 1])
+        return torch.stack([total, x[:, 1]], 1)
+
+    def readout(self, state):
+        return state[:, :1] + 0.5
+
+    def score(self, inputs):
+        totals = []
+        for ids in map(np.array, inputs):
+            pushes = np.array([0.0, 1, -1, 0])[ids]
+            totals.append(pushes.sum() - self.flip * pushes[1:] @ (ids[:-1] == 3) + 0.5)
+        return torch.tensor(totals, dtype=torch.float32)[:, None]
+
+
+def sentences(count, seed=0):
+    ids = np.random.default_rng(seed).integers(4, size=(count, 8))
+    return [" ".join(row) for row in np.array(WORDS)[ids]]
+
+
+def labelled(path, count, seed=0, flipped=False):
+    lines = sentences(count, seed)
+    labels = (Negator().logits(lines)[:, 0] > 0) ^ flipped
+    rows = [{"text": a, "label": int(b)} for a, b in zip(lines, labels, strict=True)]
+    path.write_text("\n".join(map(json.dumps, rows)))
+    return path
+
+
+def quickly(model, data, test=None, rounds=1):
+    texts = read_texts(model, data, test, 0, None)
+    attractor = find_attractor(model, sentences(20))
+    return distilled(model, attractor, ranking_on(model, attractor, texts), texts, 0, rounds=rounds)
+
+
+@pytest.fixture
+def hurried(monkeypatch):
+    """For tests that do not need a good fit."""
+    monkeypatch.setattr("nerode.training._bag_fit._FEWEST_UPDATES", 5)
+
+
+@pytest.fixture(scope="module")
+def files(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("reviews")
+    return labelled(folder / "train.jsonl", 1000), labelled(folder / "test.jsonl", 300, seed=1)
+
+
+@pytest.fixture(scope="module")
+def found(files):
+    return quickly(Negator(), *files, rounds=2)
+
+
+def test_the_six_models_have_the_published_numbers_of_parameters():
+    words, modifiers, parts = 1000, 400, 3
+    augmented = designs(tuple(map(str, range(modifiers))))
+
+    sizes = {
+        name: sum(map(np.prod, design.shapes(words).values())) for name, design in augmented.items()
+    }
+
+    assert sizes == {
+        "edges-shared": words + 5,
+        "edges-own": (1 + parts) * words + 1 + 2 * 2 * parts,
+        "modifiers-shared": words + 1 + 2 * modifiers,
+        "modifiers-own": (1 + parts) * words + 1 + 2 * modifiers * parts,
+        "both-own": (1 + parts) * words + 1 + 2 * (modifiers + 2) * parts,
+    }
+
+
+def test_the_networks_modifier_recovers_its_gain_and_the_edges_do_not(found):
+    assert (found.targets, found.network_score, found["plain"].parameters) == ("labels", 1, 5)
+    assert found.models["modifiers-shared"].design.modifiers == (NOT,)
+    assert found[found.best].share > 0.7 > 0.2 > found["edges-own"].share
+    assert found.modifiers[0].strength < -0.5 and found.modifiers[0].network_gain == pytest.approx(
+        -2
+    )
+    assert [word for word, _ in found.valences][::3] == ["bad", "good"]
+    assert {it.word for it in found.changes if it.alone * it.after < -1} == {"good", "bad"}
+
+
+def test_scores_are_those_that_evaluate_gives(found, files):
+    for name, model in found.models.items():
+        assert nerode.evaluate(model, files[1]).accuracy == pytest.approx(found[name].score)
+
+
+@pytest.mark.usefixtures("hurried")
+def test_the_test_file_chooses_nothing_and_a_network_with_no_gain_gives_no_share(files, tmp_path):
+    flipped = labelled(tmp_path / "test.jsonl", 300, seed=1, flipped=True)
+
+    right, wrong = (quickly(Negator(), files[0], test) for test in (files[1], flipped))
+
+    assert right.best == wrong.best
+    for name, model in right.models.items():
+        assert np.array_equal(
+            model.parameters["valences"], wrong.models[name].parameters["valences"]
+        )
+        assert wrong[name].score == pytest.approx(1 - right[name].score)
+        assert wrong[name].share is None
+    assert "no clear gain" in shown.findings(wrong)[0].headline
+
+
+def test_a_regression_without_modifiers_is_fitted_to_its_own_logit():
+    model = Negator(flip=0)
+    model.task = "regression"
+
+    result = quickly(model, sentences(500))
+
+    assert (result.targets, result.measure, result.modifiers) == ("logit", "r_squared", ())
+    assert dict(result.valences)["good"] - dict(result.valences)["the"] == pytest.approx(1, abs=0.3)
+    assert shown.view(result)["filters"] is None
+
+
+def test_held_out_inputs_are_the_trainers_validation_inputs(files):
+    model = nerode.train(files[0], hidden=2, epochs=1, seed=3).model
+    problem, _ = file_problem((files[0], None, None), FileOptions(), None, Tokens(*[None] * 3), 3)
+
+    texts = read_texts(model, files[0], None, 0, None)
+
+    assert texts.test.fingerprint() == problem.dev.examples.fingerprint()
+    train, dev, test = (set(it.contents()) for it in (texts.train, texts.dev, texts.test))
+    assert not (train & dev or train & test or dev & test)
+    assert "pass --test" in texts.notes[0]
+
+
+def test_bad_input_is_refused_before_any_fitting(files, tmp_path):
+    real = nerode.wrap(torch.nn.GRU(2, 3))
+    (plain := tmp_path / "plain.txt").write_text("\n".join(sentences(5)))
+    for model, arguments, message in [
+        (Negator(), {"data": sentences(99), "distill": True}, "at least 100 inputs"),
+        (Negator(), {"data": ["good"] * 200, "distill": True}, "too few of its inputs differ"),
+        (Negator(), {"data": files[0], "test": plain, "distill": True}, "no labels"),
+        (Negator(), {"test": files[1]}, "Add --distill"),
+        (real, {"distill": True}, "reads symbols"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            analyze(model, **arguments)
+
+
+@pytest.mark.usefixtures("hurried")
+def test_the_command_writes_models_that_predict_and_a_sound_report(tmp_path, open_report):
+    data, out = labelled(tmp_path / "train.jsonl", 150), tmp_path / "out"
+    nerode.train(data, hidden=4, epochs=2, out=tmp_path / "model")
+    command = ["dynamics", tmp_path / "model", "--data", data, "--distill", "--starts", 2]
+
+    run = CliRunner().invoke(app, [*map(str, command), "--out", str(out), "--json"])
+
+    assert run.exit_code == 0, run.output
+    scores = json.loads(run.stdout)["distillation"]["scores"]
+    sizes = {it["name"]: it["parameters"] for it in scores}
+    assert sizes == {it.name: nerode.load(it).size for it in (out / "distilled").iterdir()}
+    assert len(sizes) == 6
+    result = Dynamics.load(out)
+    assert result.distillation["plain"].score == scores[0]["score"]
+    page = (out / "report.html").read_text()
+    assert "Distilled bags of words" in page and NOT not in page
+    open_report(out / "report.html").assert_sound()
+    assert "Distilled" not in replace(result, distillation=None)._repr_html_()
