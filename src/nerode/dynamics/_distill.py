@@ -106,11 +106,10 @@ def distilled(
     whole = _mean(own - plain)
     for name, bag in models.items():
         held = merits(bag, test)
-        gain, validated = _mean(held - plain), (bag.training["dev_loss"], merits(bag, dev).mean())
+        gain, validated = _mean(held - plain), float(merits(bag, dev).mean())
         share = gain.value / whole.value if (whole.low or 0) > 0 else None
-        scores.append(
-            Distilled(name, bag.size, *map(float, (*validated, held.mean())), gain, share)
-        )
+        loss = bag.training["dev_loss"]
+        scores.append(Distilled(name, bag.size, loss, validated, float(held.mean()), gain, share))
     return Distillation(
         targets="labels" if texts.labelled else "logit" if logit else "classes",
         measure="r_squared" if logit else "accuracy",

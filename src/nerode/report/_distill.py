@@ -89,7 +89,7 @@ def _score(found: Distillation, value: float) -> str:
 
 def _gain(found: Distillation, gain: Estimate) -> str:
     def written(value: float) -> str:
-        return f"{100 * value:+.2f}" if found.measure == "accuracy" else f"{value:+.3f}"
+        return f"{100 * value:+z.2f}" if found.measure == "accuracy" else f"{value:+z.3f}"
 
     if gain.low is None or gain.high is None:
         return written(gain.value)
@@ -97,7 +97,7 @@ def _gain(found: Distillation, gain: Estimate) -> str:
 
 
 def _share(share: float | None) -> str:
-    return "n/a" if share is None else f"{share:.0%}"
+    return "n/a" if share is None else f"{share:z.0%}"
 
 
 def _filter_cells(it: Filter) -> tuple[str, ...]:
@@ -139,7 +139,8 @@ def _valences_chart(valences: Sequence[tuple[str, float]]) -> Chart:
 
 
 def _filters_chart(filters: Sequence[Filter]) -> Chart:
-    sides = ([it for it in filters if it.strength * sign > 0] for sign in (-1, 1))
+    listed = sorted(filters[:_LISTED_FILTERS], key=lambda it: -abs(it.strength))
+    sides = ([it for it in listed if it.strength * sign > 0] for sign in (-1, 1))
     shown = [it for side in sides for it in side[:_DRAWN_A_SIDE]]
 
     def draw(figure: Figure) -> None:
@@ -151,4 +152,4 @@ def _filters_chart(filters: Sequence[Filter]) -> Chart:
         axes.set(xlabel="position after the modifier", ylabel="factor on the word's weight")
         figure.legend(lines, [label(it.word) for it in shown], loc="outside upper center", ncols=3)
 
-    return Chart("distilled-filters", "The most influential modifiers' filters", draw)
+    return Chart("distilled-filters", "The strongest modifiers' filters", draw)

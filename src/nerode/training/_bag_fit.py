@@ -63,7 +63,7 @@ class BagProblem:
         """
         train, words = self.train, len(self.counts)
         if words < _FEW_WORDS:
-            return torch.ones(words)
+            return torch.ones(words, dtype=torch.float32)
         entries = np.ones(len(train.inputs), np.float32), train.inputs.copy(), train.offsets.copy()
         table = scipy.sparse.csr_array(entries, (len(train), words))
         table.sum_duplicates()

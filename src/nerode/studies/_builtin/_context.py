@@ -63,7 +63,7 @@ def _toy_claims(runs: Runs) -> list[Claim]:
 
     def described(group: Runs) -> str:
         return ", ".join(
-            f"{word} {group.mean(f'gain_{word}'):+.2f} for {group.text(f'scope_{word}')}"
+            f"{word} {_two(group.mean(f'gain_{word}'))} for {group.text(f'scope_{word}')}"
             for word in words
         )
 
@@ -75,7 +75,7 @@ def _toy_claims(runs: Runs) -> list[Claim]:
 
     def left(group: Runs) -> str:
         return ", ".join(
-            f"{word} {group.mean(f'left_{word}'):.2f} ({group.mean(f'control_{word}'):.2f})"
+            f"{word} {_two(group.mean(f'left_{word}'))} ({_two(group.mean(f'control_{word}'))})"
             for word in words
         )
 
@@ -116,7 +116,7 @@ def _probe_claims(runs: Runs, corpus: str) -> list[Claim]:
                 all(holds(ratio) for pair in ratios.values() for ratio in pair),
                 list(gated.values()),
                 test=f"Each word's effect after it, over its effect alone, is {test}.",
-                ours="; ".join(f"{cell} {a:.2f}, {b:.2f}" for cell, (a, b) in ratios.items()),
+                ours="; ".join(f"{cell} {_two(a)}, {_two(b)}" for cell, (a, b) in ratios.items()),
                 published="so in the GRU, LSTM and UGRNN (Yelp)",
             )
         )
@@ -173,7 +173,7 @@ def _plain_claim(bags: Runs) -> Claim:
 
 def _gain_claim(bags: Runs, corpus: str) -> Claim:
     plain, *_, best = _PUBLISHED[corpus][: len(BAG_NAMES)]
-    names = ", ".join(dict.fromkeys(str(run.metrics["best"]) for run in bags))
+    names = ", ".join(dict.fromkeys(str(run.metrics["best"]) for run in bags)) or MISSING
     return judge(
         f"On {_CORPORA[corpus]}, the best augmented bag of words gains a point over the plain one",
         bags.mean("best_gain_value") >= _LEAST_GAIN,
@@ -209,7 +209,7 @@ def _context_table(runs: Runs, corpus: str) -> Table:
     for cell, group in _by_cell(runs, tuple(_CELLS)).items():
         if not len(group):
             continue
-        effects = [f"{group.mean(f'{word}_{context}'):+.2f}" for word, context in pairs]
+        effects = [_two(group.mean(f"{word}_{context}")) for word, context in pairs]
         scores = [_points(group.mean("accuracy")), _points(group.mean("shuffled")), _change(group)]
         shuffled = [group.text("shuffle_shift")] if corpus == "toy" else scores
         unconverged = "" if all(run.converged for run in group) else " (unconverged)"
@@ -253,6 +253,10 @@ def _by_cell(runs: Runs, cells: tuple[str, ...]) -> dict[str, Runs]:
 
 def _ratio(runs: Runs, word: str, context: str) -> float:
     return runs.mean(f"{word}_{context}") / (runs.mean(f"{word}_alone") or math.nan)
+
+
+def _two(value: float) -> str:
+    return MISSING if math.isnan(value) else f"{value:+z.2f}"
 
 
 def _points(share: float) -> str:
