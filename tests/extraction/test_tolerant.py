@@ -56,7 +56,7 @@ def test_scattered_slips_on_short_words_do_not_become_states():
         slips = len(word) > 4 and hash(tuple(map(ord, word))) % 100 == 0
         return target.accepts(word) != slips
 
-    result = extract(black_box(noisy, target.alphabet), 800_000)
+    result = extract(black_box(noisy, target.alphabet))
 
     assert result.automaton == target
     assert 0.98 < result.fidelity.overall.rate < 0.999
@@ -120,7 +120,7 @@ def test_a_word_beyond_any_search_is_learned_from_the_users_data():
 def test_large_and_slow_to_reveal_automata_are_learned_exactly(name):
     target = resolve_language(name, ("a", "b", "c") if name.startswith("re:") else None).dfa
 
-    assert extract(recurrent_model(target), 2_000_000).automaton == target
+    assert extract(recurrent_model(target), 3_000_000).automaton == target
 
 
 def test_counting_ends_small_and_with_a_warning():

@@ -58,24 +58,29 @@ class Champion:
         self._crowned: set[tuple[object, ...]] = set()
         self._crown(dfa)
 
-    def face(self, challenger: DFA, *, fold: bool) -> bool:
-        """Lets a challenger, and with `fold` its smaller forms, compete. Says whether one won."""
+    def face(self, challenger: DFA, *, fold: bool, longest_leap: float = math.inf) -> bool:
+        """Lets a challenger, and with `fold` its smaller forms, compete. Says whether one won.
+
+        An entrant that adds more than `longest_leap` states can win only by making no mistake.
+        """
         entrants = self._best_folds(challenger) if fold else [challenger]
         self._rivals.extend([challenger, *entrants] if fold else entrants)
         for entrant in entrants:
             # Contests are not transitive, so two automata could otherwise alternate for ever.
-            if _identity(entrant) not in self._crowned and self._loses_to(entrant):
+            if _identity(entrant) not in self._crowned and self._loses_to(entrant, longest_leap):
                 self._crown(entrant)
                 return True
         return False
 
-    def _loses_to(self, entrant: DFA) -> bool:
+    def _loses_to(self, entrant: DFA, longest_leap: float) -> bool:
         ordinary = [*self._common, self._walks]
         tours = self._tours_of(entrant)
         if entrant.size < self.dfa.size:
             return not _larger_wins(entrant, self.dfa, ordinary, tours, self._tours)
-        short_sighted = self.dfa.size > 1 and self.reach < _SHORT_RULE
-        if short_sighted and dfa_error(entrant, [*ordinary, tours]) == 0:
+        flawless = dfa_error(entrant, [*ordinary, self._tours, tours]) == 0
+        if entrant.size - self.dfa.size > longest_leap and not flawless:
+            return False
+        if flawless and self.dfa.size > 1 and self.reach < _SHORT_RULE:
             # A drift leaves mistakes all round it. If none shows, this is a rule, however rare.
             longer = tour_sample(self._hunter, Guide(entrant), _SHORT_RULE)
             tours = longer if dfa_error(entrant, [longer]) == 0 else tours

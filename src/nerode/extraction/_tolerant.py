@@ -4,8 +4,10 @@ A trained network is almost never exactly regular, so a learner that honours eve
 grows without end. Here a counterexample only proposes a challenger, which must win a contest.
 """
 
+import math
 from collections.abc import Sequence
 from itertools import accumulate
+from statistics import median
 
 from nerode.automata._dfa import DFA
 from nerode.extraction._contest import Champion
@@ -35,18 +37,21 @@ class TolerantLearner:
     def __init__(self, run: Run, hunter: Hunter) -> None:
         self._run, self._hunter = run, hunter
         self.rivals: list[DFA] = []
+        # For each win that added states: the champion's reach afterwards, and how many it added.
         self._reaches: list[int] = []
+        self._strides: list[int] = []
         self._capped = False
 
     def is_growing(self, shortest_departure: int | None) -> bool:
         """Whether new states kept needing longer words, and the last automaton fails as early."""
+        if shortest_departure is None or not self._has_grown:
+            return False
+        return shortest_departure <= self._champion.reach
+
+    @property
+    def _has_grown(self) -> bool:
         records = sorted(set(accumulate(self._reaches, max)))
-        return (
-            len(records) >= _GROWTH_STEPS
-            and records[-1] - records[0] > _GROWTH_STEPS
-            and shortest_departure is not None
-            and shortest_departure <= self._champion.reach
-        )
+        return len(records) >= _GROWTH_STEPS and records[-1] - records[0] > _GROWTH_STEPS
 
     def learn(self) -> None:
         """Builds a first automaton from short suffixes, then improves it."""
@@ -59,7 +64,7 @@ class TolerantLearner:
         self._champion = Champion(self._hunter, first, self.rivals)
         self._contest(first, None, fold=True)
         if not closed:
-            strict, closed = self._table.close(TOLERANCE, min(self._room, 4 * first.size + 100))
+            strict, closed = self._table.close(TOLERANCE, min(limit, 4 * first.size + 100))
             self._capped = not closed and strict.size == limit
             self._contest(strict.minimize(), None, fold=True)
         self._hunter.short_words.finish_within(self._hunter.scaled(1 << 15))
@@ -76,46 +81,50 @@ class TolerantLearner:
         if self._capped and self._champion.error > _POOR_ERROR / 5:
             raise LimitReached(Limit.STATES)
 
-    @property
-    def _room(self) -> float:
-        """A poor champion may be far too small. A good one is not worth outgrowing by much."""
-        limit, champion = self._run.budget.max_states, self._champion
-        return limit if champion.error >= _POOR_ERROR else min(limit, 1.5 * champion.dfa.size + 24)
-
     def _replace_champion(self, known: list[IdWord]) -> bool:
         graft = Graft(self._table, self._champion.dfa)
-        tried: set[Fault] = set()
         if self._champion.error < _POOR_ERROR:
-            for _ in range(_PATIENCE):
-                words = known + self._counterexamples(self._champion.dfa)
-                if self._mend_one_fault(graft, words, tried):
-                    return True
-        return self._mend_all_faults(graft, known)
+            # A good champion is not worth outgrowing by much.
+            room = 1.5 * graft.size + 24
+            return self._mend_singly(graft, known) or self._mend_all(graft, known, room)
+        # A poor one may be far too small, but on a noisy network unbounded growth never ends.
+        return (
+            self._mend_all(graft.branch(), known, 3 * graft.size + 40)
+            or self._mend_singly(graft, known)
+            or self._mend_all(graft, known, math.inf)
+        )
+
+    def _mend_singly(self, graft: Graft, known: list[IdWord]) -> bool:
+        tried: set[Fault] = set()
+        return any(
+            self._mend_one_fault(graft, known + self._counterexamples(self._champion.dfa), tried)
+            for _ in range(_PATIENCE)
+        )
 
     def _mend_one_fault(self, graft: Graft, words: list[IdWord], tried: set[Fault]) -> bool:
         """Tries a few counterexamples, each alone, so that a slip cannot spoil a real gain."""
-        most_tried = len(tried) + _TRIES_A_ROUND
+        most_tried, limit = len(tried) + _TRIES_A_ROUND, self._run.budget.max_states
         for word in words:
             fault = graft.fault(word)
             if fault is None or fault in tried:
                 continue
             tried.add(fault)
             challenger = graft.branch()
-            fits = challenger.honour(word, min(self._room, graft.size + _STATES_A_FAULT))
+            fits = challenger.honour(word, min(limit, graft.size + _STATES_A_FAULT))
             if fits and self._contest(challenger.automaton(), word, fold=False):
                 return True
             if len(tried) == most_tried:
                 break
         return False
 
-    def _mend_all_faults(self, graft: Graft, known: list[IdWord]) -> bool:
+    def _mend_all(self, graft: Graft, known: list[IdWord], room: float) -> bool:
         """Honours every counterexample for a while, as some gains take several of them."""
         words = known + self._counterexamples(self._champion.dfa)
         if not words:
             return False
         first, size, stale_rounds, won = words[0], graft.size, 0, False
         limit = self._run.budget.max_states
-        most_states = min(limit, self._room + len(first))
+        most_states = min(limit, room + len(first))
         while words and stale_rounds < _PATIENCE:
             before = graft.size
             fits = all(graft.honour(word, most_states) for word in words)
@@ -136,10 +145,14 @@ class TolerantLearner:
 
     def _contest(self, challenger: DFA, word: IdWord | None, *, fold: bool) -> bool:
         before = self._champion.dfa
-        if not self._champion.face(challenger, fold=fold):
+        # A counter gains states at a steady pace. A sudden leap only mimics where it breaks down.
+        steady = self._has_grown and self._champion.error < _POOR_ERROR
+        leap = 2 * median(self._strides) if steady else math.inf
+        if not self._champion.face(challenger, fold=fold, longest_leap=leap):
             return False
         if word is not None and self._champion.dfa.size > before.size:
             self._reaches.append(self._champion.reach)
+            self._strides.append(self._champion.dfa.size - before.size)
         self._run.hold(self._champion.dfa, word)
         champion = self._champion
         while fold and champion.error < _POOR_ERROR and champion.face(champion.dfa, fold=True):
