@@ -149,17 +149,24 @@ def _families(symbols: int, most: int) -> Iterator[list[Staircase]]:
 
 
 def _promising(oracle: Oracle, templates: Sequence[Staircase]) -> list[Staircase]:
-    """Keeps the templates whose verdicts move at all between two values of n."""
-    low, high = _LATEST_START, _LATEST_START + 3
-    rows = verdict_rows(oracle, templates, [it.top(low) for it in templates], 3 * low + 6)
+    """Keeps the templates that take one exact step, from an n that every staircase covers."""
+    n, falls = _LATEST_START, 3 * _LATEST_START + 6
+    rows = verdict_rows(oracle, templates, [it.top(n) for it in templates], falls)
     varied = np.flatnonzero(rows.any(axis=1) & ~rows.all(axis=1))
     if not len(varied):
         return []
-    kept = [templates[index] for index in varied]
-    later = verdict_rows(oracle, kept, [it.top(high) for it in kept], 3 * low + 6)
-    return [
-        it for it, moved in zip(kept, (later != rows[varied]).any(axis=1), strict=True) if moved
-    ]
+    kept, rows = [templates[index] for index in varied], rows[varied]
+    later = {
+        stride: verdict_rows(oracle, kept, [it.top(n + stride) for it in kept], falls)
+        for stride in {slope.denominator for slope in _SLOPES}
+    }
+
+    def steps(index: int, slope: Fraction) -> bool:
+        row, after = rows[index], later[slope.denominator][index]
+        cut = row[: int(slope * n) + _SPARE + 1]
+        return bool((row != after).any()) and _is_shift(cut, after, slope.numerator)
+
+    return [it for index, it in enumerate(kept) if any(steps(index, slope) for slope in _SLOPES)]
 
 
 def _confirmed(oracle: Oracle, template: Staircase) -> Staircase | None:
