@@ -120,7 +120,8 @@ def load_folder(
     if not path.is_file():
         raise InputError(
             f"{folder}: there is no {SETTINGS_FILE} here. "
-            "Name a folder that `nerode train` wrote, or a checkpoint file."
+            "Name a folder that `nerode train` wrote, or a checkpoint file. If its training was "
+            "interrupted, repeat that command to finish it."
         )
     settings = _FORMAT.load(path)
     network = _build(settings.architecture, read_weights(folder, settings.weights_sha256), path)
