@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import fields, replace
 from itertools import compress, count
+from typing import Any
 
 import numpy as np
 
@@ -104,7 +105,7 @@ class CounterSession(Session):
     def _with_machine(self, language: CounterLanguage) -> CounterExtraction:
         plain = self._result()
         shared = {field.name: getattr(plain, field.name) for field in fields(plain)}
-        own = {
+        own: dict[str, Any] = {
             "automaton": language.machine,
             "against": plain.against and self._compared(language, plain.against),
             "history": tuple(self._counter.history),
@@ -149,7 +150,9 @@ class CounterSession(Session):
         idle = [symbol for symbol, step in enumerate(steps) if not step]
         words = []
         for n in rng.integers(depth // 2, depth, self._hunter.scaled(_DEEP_WORDS)) + 1:
-            falls = int(staircase.slope * n) + rng.choice([0, 0, 0, -1, 1, rng.integers(-8, 9)])
+            falls = int(staircase.slope * n) + rng.choice(
+                [0, 0, 0, -1, 1, int(rng.integers(-8, 9))]
+            )
             word = list(staircase.word(n, max(falls, 0)))
             for _ in range(rng.integers(4) if idle else 0):
                 word.insert(rng.integers(len(word) + 1), int(rng.choice(idle)))

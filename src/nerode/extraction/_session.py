@@ -133,6 +133,7 @@ class Session:
         same = self._errors and self._errors.language.dfa == self._automaton
         own = RegularLanguage("the automaton", self._automaton)
         self._departures = departures = self._errors if same else Finds(self._oracle, own)
+        assert departures is not None
         self._aim()
         with self._stage(_MEASURE_BY):
             self._measure()
