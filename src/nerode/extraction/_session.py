@@ -1,7 +1,7 @@
 """One extraction from start to end: learn an automaton, measure it, and hunt for disagreements."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from itertools import compress, count
 
 import numpy as np
@@ -31,7 +31,7 @@ from nerode.search._finds import Finds
 from nerode.search._hunt import Hunter
 from nerode.search._oracle import IdWord, Oracle, WhiteBox
 from nerode.search._staircase import FEWEST_STEPS, find_staircases
-from nerode.storage._limits import Budget, Limit, LimitReached
+from nerode.storage._limits import Limit, LimitReached
 from nerode.storage._version import software_versions
 
 # Shares of the budget by which each stage must end. The hunt has the rest.
@@ -40,7 +40,7 @@ _LEARN_BY, _CURVE_BY, _MEASURE_BY = 0.7, 0.8, 0.9
 # measuring a slow network takes up to half of the budget.
 _FIRST_LOOK_BY, _LATER_LOOKS_BY = 0.6, 0.35
 _WIND_DOWN_SECONDS = 0.5
-_LAST_LOOK, _LAST_LOOK_QUERIES = 0.05, 500_000
+_COUNTING_SHARE = 0.05
 
 
 class Session:
@@ -66,7 +66,7 @@ class Session:
         self._cut_short: Status | None = None
         self._last_limit = Status.TIME_LIMIT
         self._learning_seconds = 0.0
-        self._looked_again = False
+        self._looked_again = self._counts_further = False
         self._picked: DFA | None = None
         self._curve: tuple[CurvePoint, ...] = ()
         self._by_length: list[Agreement] = []
@@ -137,6 +137,9 @@ class Session:
         self._aim()
         with self._stage(_MEASURE_BY):
             self._measure()
+        self._counts_further = False
+        with self._stage(self._budget.used + _COUNTING_SHARE):
+            self._look_for_counting(departures)
         with self._stage(1.0):
             considered = np.inf
             for round_number in count():
@@ -224,31 +227,21 @@ class Session:
         limited = self._status not in (Status.SETTLED, Status.INTERRUPTED)
         sizes = [step.states for step in self._run.history]
         rising = limited and shortest is not None and _still_rising(sizes)
-        return self._learner.is_growing(shortest) or rising or self._counts_further()
+        return self._learner.is_growing(shortest) or rising or self._counts_further
 
-    def _counts_further(self) -> bool:
-        """Says whether the network counts exactly past where the automaton stops following it.
+    def _look_for_counting(self, departures: Finds) -> None:
+        """Notes whether the network counts exactly past where the automaton stops following it.
 
-        Walks seldom go that deep in a sparse language such as a^n b^n. This brief look comes after
-        the search, and has its own budget.
+        Walks seldom go that deep in a sparse language such as a^n b^n.
         """
-        oracle, departures = self._oracle, self._departures
-        if self._automaton.size <= FEWEST_STEPS or self._cut_short or departures is None:
-            return False
-        oracle.budget = Budget(self._budget.seconds * _LAST_LOOK, max_queries=_LAST_LOOK_QUERIES)
-        try:
-            for stairs in find_staircases(oracle) if isinstance(oracle, WhiteBox) else ():
-                words = [stairs.word(stairs.reach, m) for m in range(stairs.falls(stairs.reach))]
-                if wrong := list(compress(words, departures.fails(words))):
-                    departures.suspect(wrong, "pumping")
-                    with suppress(LimitReached):
-                        departures.settle(1, self._rng)
-                    return True
-        except LimitReached:
-            pass
-        finally:
-            oracle.budget = self._budget
-        return False
+        if self._automaton.size <= FEWEST_STEPS or not isinstance(self._oracle, WhiteBox):
+            return
+        for stairs in find_staircases(self._oracle):
+            words = [stairs.word(stairs.reach, m) for m in range(stairs.falls(stairs.reach))]
+            if wrong := list(compress(words, departures.fails(words))):
+                self._counts_further = True
+                departures.suspect(wrong, "pumping")
+                return
 
     def _result(self) -> Extraction:
         automaton, departures, hunter = self._automaton, self._departures, self._hunter

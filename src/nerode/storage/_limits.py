@@ -67,10 +67,8 @@ class Budget:
 
     @property
     def used(self) -> float:
-        """The share of the queries spent where they are limited, and otherwise of the time."""
-        if self.max_queries < math.inf:
-            return self.queries / self.max_queries  # The clock would make a run unrepeatable.
-        return self.elapsed / self.seconds
+        """The share that is gone of the time or of the queries, whichever is larger."""
+        return max(self.queries / self.max_queries, self.elapsed / self.seconds)
 
     def queries_left(self) -> float:
         """Returns how many more queries fit, at the pace so far."""
