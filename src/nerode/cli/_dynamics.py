@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from nerode.cli import _file_options as files
+from nerode.cli._file_options import with_corpus_options
 from nerode.cli._model_options import ModelArgument, ModelOptions, open_model, with_model_options
 from nerode.cli._out_folder import claimed_folder
 from nerode.cli._shared import Json, Out, Overwrite, Seed, print_json, stderr, stdout
@@ -62,9 +62,11 @@ Test = Annotated[
 
 
 @with_model_options
+@with_corpus_options
 def dynamics(
     model: ModelArgument,
     options: ModelOptions,
+    reading: FileOptions,
     data: Data = None,
     sentences: Sentences = None,
     no_input: NoInput = None,
@@ -78,25 +80,11 @@ def dynamics(
     overwrite: Overwrite = False,
     seed: Seed = 0,
     as_json: Json = False,
-    format: files.Format = None,
-    encoding: files.Encoding = None,
-    separator: files.Separator = None,
-    quoting: files.Quoting = None,
-    header: files.Header = None,
-    skip_rows: files.SkipRows = None,
-    text_column: files.TextColumn = None,
-    label_column: files.LabelColumn = None,
-    classes: files.Classes = None,
-    phrases: files.Phrases = None,
-    targets: files.Targets = None,
 ) -> None:
     """Find a network's fixed points and line attractor, and how it handles words such as "not".
 
     Writes result.json, arrays.safetensors and report.html, and any models under distilled/.
     """
-    arguments = dict(locals())
-    reading = FileOptions(**{name: arguments[name] for name in vars(FileOptions())})
-
     from nerode.cli._scores_output import print_findings, print_notes
     from nerode.dynamics._analyze import analyze
     from nerode.dynamics._distill_result import DISTILLED_FOLDER

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from nerode.cli import _file_options as files
+from nerode.cli._file_options import with_corpus_options
 from nerode.cli._model_options import (
     ModelArgument,
     ModelOptions,
@@ -55,10 +55,12 @@ Labels = Annotated[
 
 
 @with_model_options
+@with_corpus_options
 def evaluate(
     model: ModelArgument,
     task: Task,
     options: ModelOptions,
+    reading: FileOptions,
     max_length: MaxLength = None,
     examples: Examples = None,
     labels: Labels = None,
@@ -66,25 +68,11 @@ def evaluate(
     overwrite: Overwrite = False,
     seed: Seed = 0,
     as_json: Json = False,
-    format: files.Format = None,
-    encoding: files.Encoding = None,
-    separator: files.Separator = None,
-    quoting: files.Quoting = None,
-    header: files.Header = None,
-    skip_rows: files.SkipRows = None,
-    text_column: files.TextColumn = None,
-    label_column: files.LabelColumn = None,
-    classes: files.Classes = None,
-    phrases: files.Phrases = None,
-    targets: files.Targets = None,
 ) -> None:
     """Score a model on a language or a labelled file, by length and by class.
 
     Writes result.json and report.html. MODEL may also be an automaton file.
     """
-    arguments = dict(locals())
-    reading = FileOptions(**{name: arguments[name] for name in vars(FileOptions())})
-
     from nerode.cli._scores_output import print_findings, print_notes, print_table
     from nerode.report._evaluation_findings import class_table, data_name, findings, length_table
     from nerode.report._page import REPORT_FILE

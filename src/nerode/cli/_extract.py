@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from nerode.cli import _file_options as files
+from nerode.cli._file_options import with_input_options
 from nerode.cli._model_options import (
     ModelArgument,
     ModelOptions,
@@ -46,9 +46,11 @@ def _count(help: str) -> Any:
 
 
 @with_model_options
+@with_input_options
 def extract(
     model: ModelArgument,
     options: ModelOptions,
+    reading: FileOptions,
     against: Annotated[
         str | None,
         typer.Option(
@@ -83,28 +85,12 @@ def extract(
     overwrite: Overwrite = False,
     seed: Seed = 0,
     as_json: Json = False,
-    format: files.Format = None,
-    encoding: files.Encoding = None,
-    separator: files.Separator = None,
-    quoting: files.Quoting = None,
-    header: files.Header = None,
-    skip_rows: files.SkipRows = None,
-    text_column: files.TextColumn = None,
 ) -> None:
     """Find the automaton that a network follows, and the strings that it gets wrong.
 
     Writes result.json, report.html, automaton.json and automaton.dot. Ctrl-C gives the best result
     so far. MODEL may also be an automaton file.
     """
-    reading = FileOptions(
-        format=format,
-        encoding=encoding,
-        separator=separator,
-        quoting=quoting,
-        header=header,
-        skip_rows=skip_rows,
-        text_column=text_column,
-    )
     if fail_on_error and against is None:
         raise InputError("--fail-on-error needs a language to judge by. Add --against LANGUAGE.")
     if data is None and reading != FileOptions():

@@ -1,6 +1,6 @@
 """Options for corpus files that are ambiguous, shared by every command that reads one.
 
-A command takes those it needs, each defaulting to None, and hands them to `FileOptions`.
+A command declares `reading: FileOptions` and wears one of the two decorators.
 """
 
 from pathlib import Path
@@ -8,7 +8,8 @@ from typing import Annotated, Any
 
 import typer
 
-from nerode.data._corpus import FileFormat
+from nerode.cli._option_groups import option_group
+from nerode.data._corpus import FileFormat, FileOptions
 
 
 def _option(flag: str, help: str, metavar: str | None = None) -> Any:
@@ -47,3 +48,22 @@ Phrases = Annotated[
 Targets = Annotated[
     Path | None, _option("--targets", "A second file with one target for each input.", "FILE")
 ]
+
+_FOR_INPUTS = {
+    "format": Format,
+    "encoding": Encoding,
+    "separator": Separator,
+    "quoting": Quoting,
+    "header": Header,
+    "skip_rows": SkipRows,
+    "text_column": TextColumn,
+}
+_FOR_TARGETS = {
+    "label_column": LabelColumn,
+    "classes": Classes,
+    "phrases": Phrases,
+    "targets": Targets,
+}
+
+with_input_options = option_group("reading", FileOptions, _FOR_INPUTS)
+with_corpus_options = option_group("reading", FileOptions, _FOR_INPUTS | _FOR_TARGETS)

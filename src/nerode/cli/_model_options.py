@@ -4,10 +4,7 @@ A command declares `model: ModelArgument` and `options: ModelOptions`, wears `@w
 and calls `open_model(model, options)`.
 """
 
-import functools
-import inspect
 import sys
-from collections.abc import Callable
 from contextlib import redirect_stdout
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
@@ -15,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from nerode.cli._option_groups import option_group
 from nerode.cli._shared import stderr
 
 if TYPE_CHECKING:
@@ -88,24 +86,9 @@ class ModelOptions:
     device: Device = None
 
 
-def with_model_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Shows Typer one option for each field, in place of the command's `options` parameter."""
-    signature = inspect.signature(command)
-    own = [parameter for name, parameter in signature.parameters.items() if name != "options"]
-    keyword = inspect.Parameter.KEYWORD_ONLY
-    shared = [
-        inspect.Parameter(field.name, keyword, default=None, annotation=field.type)
-        for field in fields(ModelOptions)
-    ]
-
-    @functools.wraps(command)
-    def run(**arguments: Any) -> None:
-        options = ModelOptions(**{option.name: arguments.pop(option.name) for option in shared})
-        command(**arguments, options=options)
-
-    run.__signature__ = signature.replace(parameters=own + shared)  # type: ignore[attr-defined]
-    run.__annotations__ = {parameter.name: parameter.annotation for parameter in own + shared}
-    return run
+with_model_options = option_group(
+    "options", ModelOptions, {field.name: field.type for field in fields(ModelOptions)}
+)
 
 
 def open_model(model: str, options: ModelOptions, *, quiet: bool = False) -> "Scorer":

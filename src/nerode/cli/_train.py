@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from nerode.cli import _file_options as files
+from nerode.cli._file_options import with_corpus_options
 from nerode.cli._out_folder import claimed_folder
 from nerode.cli._shared import (
     Device,
@@ -59,8 +59,10 @@ Prefixes = Annotated[
 ]
 
 
+@with_corpus_options
 def train(
     task: Task,
+    reading: FileOptions,
     cell: Cell = "gru",
     hidden: Annotated[int | None, _option("Units in each layer and direction.")] = None,
     layers: Annotated[int, typer.Option(metavar="N", help="Layers in the stack.")] = 1,
@@ -96,17 +98,6 @@ def train(
     seed: Seed = 0,
     device: Device = "cpu",
     as_json: Json = False,
-    format: files.Format = None,
-    encoding: files.Encoding = None,
-    separator: files.Separator = None,
-    quoting: files.Quoting = None,
-    header: files.Header = None,
-    skip_rows: files.SkipRows = None,
-    text_column: files.TextColumn = None,
-    label_column: files.LabelColumn = None,
-    classes: files.Classes = None,
-    phrases: files.Phrases = None,
-    targets: files.Targets = None,
 ) -> None:
     """Train a recurrent network on a language or a corpus.
 
@@ -115,8 +106,7 @@ def train(
     is repeated with the same --out. A run that diverges exits with status 1.
     """
     arguments = dict(locals())
-    reading = FileOptions(**{name: arguments.pop(name) for name in vars(FileOptions())})
-    del arguments["out"], arguments["as_json"]
+    del arguments["reading"], arguments["out"], arguments["as_json"]
 
     from nerode.cli._scores_output import print_findings, print_notes, progress_bar
     from nerode.report._page import REPORT_FILE

@@ -28,7 +28,7 @@ def ray_backend(
 ) -> "RayBackend":
     """Connects, and checks that some node can hold each run."""
     if find_spec("ray") is None:
-        raise InputError("--backend ray needs Ray. Install it with: pip install 'nerode[ray]'")
+        raise InputError("--backend ray needs Ray. Install it with: pip install ray")
     address = address or os.environ.get(ADDRESS_VARIABLE)
     if address is None:
         say("Starting Ray on this machine.")
