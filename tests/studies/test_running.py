@@ -8,6 +8,8 @@ import pytest
 from toy_steps import STEPS, plan_of, run
 
 from nerode import InputError
+from nerode.capacity._constructions import anbn_lstm
+from nerode.models._folder import save_folder
 from nerode.studies._execute import Task, execute
 from nerode.studies._folder import claimed, finished_record, run_folder
 from nerode.studies._parcels import Snapshots, pack, recover, replace_folder
@@ -201,3 +203,23 @@ def test_a_folder_that_was_being_replaced_is_recovered_whole(tmp_path):
     recover(folder)
 
     assert pack(tmp_path) == {"run/model/a": b"22"}
+
+
+def test_a_network_that_counts_is_measured_and_gives_its_counter_machine(tmp_path):
+    save_folder(anbn_lstm(), tmp_path / "anbn-lstm")
+    given = {"model": tmp_path / "anbn-lstm", "against": "anbn"}
+
+    def outcome(kind, **own):
+        (tmp_path / kind).mkdir()
+        step = STANDARD[kind]
+        return step.run(step.settings(**given, **own), Job(tmp_path / kind, (), "cpu"))
+
+    measured = outcome("capacity")
+    extracted = outcome("extract", method="counter", max_queries=1_000_000)
+
+    assert (measured.metrics["counters"], measured.metrics["counts_up_to"]) == (1, 64)
+    assert measured.metrics["saturated_agreement"] == 1
+    assert set(measured.curves["accuracy"].y) == {1}
+    assert extracted.metrics["shortest_error"] is None
+    saved = json.loads((tmp_path / "extract/result.json").read_text())
+    assert saved["automaton"]["kind"] == "counter"

@@ -1,4 +1,4 @@
-"""The kinds of run that every study has: train, evaluate and extract.
+"""The kinds of run that every study has: train, evaluate, extract and capacity.
 
 Their settings repeat the arguments of those functions, so that a file is checked without the
 seconds that importing torch takes. A test keeps the two in step.
@@ -21,7 +21,9 @@ if TYPE_CHECKING:
     from nerode.extraction._result import Extraction
     from nerode.training._results import Evaluation
 
-Method = Literal["tolerant", "refinement", "quantization", "sampling", "tree", "kmeans", "merging"]
+Method = Literal[
+    "tolerant", "counter", "refinement", "quantization", "sampling", "tree", "kmeans", "merging"
+]
 Share = Annotated[float, Field(ge=0, lt=1)]
 Tokenizer = Literal["chars", "words", "text"]
 
@@ -158,6 +160,18 @@ class ExtractSettings(OnModel):
         return self
 
 
+class CapacitySettings(OnModel):
+    """The arguments of `nerode.capacity.analyze`."""
+
+    against: NameOrPath | None = None
+    seed: NonNegativeInt = 0
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        check_language(self.against)
+        return self
+
+
 def check_language(name: str | Path | None) -> None:
     """Refuses a mistyped name. A pattern can only be read with its model's alphabet."""
     if isinstance(name, str) and not name.startswith("re:") and name not in TASKS:
@@ -244,6 +258,30 @@ def run_extraction(settings: ExtractSettings, job: Job) -> Outcome:
     return extraction_outcome(extracted(settings, settings.open(job), job.folder))
 
 
+def run_capacity(settings: CapacitySettings, job: Job) -> Outcome:
+    """Measures whether a model counts, and how near it is to its saturated limit."""
+    from nerode.capacity._analyze import analyze
+    from nerode.search._fidelity import pooled
+
+    result = analyze(settings.open(job), against=settings.against, seed=settings.seed)
+    result.save(job.folder, overwrite=True)
+    metrics: dict[str, Value] = {}
+    curves = {}
+    if result.ranks:
+        metrics["counts_up_to"] = result.counting.reach if result.counting else 0
+        metrics["hankel_rank"] = result.ranks.counts[-1]
+    if result.ranks and result.configurations:
+        metrics["counters"] = len(result.counters)
+    if result.saturation:
+        metrics["saturated_agreement"] = pooled(result.saturation.agreement).rate
+    if result.against:
+        metrics["shortest_error"] = result.against.first_error_length
+        rows = result.against.accuracy
+        lengths = [row.length or 0 for row in rows]
+        curves["accuracy"] = Curve("length", [*lengths], [row.rate for row in rows])
+    return Outcome(metrics, curves, {"notes": result.warnings})
+
+
 def _arguments(
     settings: Settings, only: set[str] | None = None, without: set[str] | None = None
 ) -> dict[str, Any]:
@@ -294,4 +332,5 @@ STEPS: Steps = {
     "train": Step(TrainSettings, run_training),
     "evaluate": Step(EvaluateSettings, run_evaluation, analysis=True, inherit=_what_to_score),
     "extract": Step(ExtractSettings, run_extraction, analysis=True, inherit=same_language),
+    "capacity": Step(CapacitySettings, run_capacity, analysis=True, inherit=same_language),
 }
