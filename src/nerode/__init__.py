@@ -11,7 +11,7 @@ from nerode.storage._errors import InputError
 from nerode.storage._version import VERSION as __version__  # noqa: F401
 
 if TYPE_CHECKING:
-    from nerode import dynamics, nn, report
+    from nerode import capacity, dynamics, nn, report
     from nerode.automata._dfa import DFA
     from nerode.core import Edit, Recurrent, Scorer, Traceable, trace
     from nerode.extraction import extract
@@ -40,6 +40,7 @@ __all__ = [
     "Recurrent",
     "Scorer",
     "Traceable",
+    "capacity",
     "dynamics",
     "evaluate",
     "extract",
@@ -53,7 +54,7 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("dynamics", "nn", "report"):
+    if name in ("capacity", "dynamics", "nn", "report"):
         return import_module(f"nerode.{name}")
     if name in _HOMES:
         return getattr(import_module(_HOMES[name]), name)

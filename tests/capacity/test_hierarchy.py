@@ -4,10 +4,12 @@ from itertools import product
 import numpy as np
 import pytest
 
+import nerode
 from nerode import InputError
 from nerode.capacity import D1, D2, SelfAttention, StackRNN, _constructions, place, saturate
 from nerode.capacity._hierarchy import PLACES, place_of
 from nerode.capacity._witnesses import witness
+from nerode.report._capacity_findings import findings
 
 WORDS = ["".join(word) for length in range(10) for word in product("ab", repeat=length)]
 WORDS += ["a" * 60 + "b" * m + tail for m in (59, 60, 61) for tail in ("", "a", "abb")]
@@ -118,3 +120,18 @@ def test_an_encoder_saves_and_draws_itself(tmp_path):
 
     assert StackRNN.load(tmp_path / "stack.json") == stack
     assert "svg" in stack._repr_html_()
+
+
+def test_capacity_is_reached_from_a_bare_import():
+    # Importing the package here has set the attribute, so the lazy path is called by name.
+    assert nerode.__getattr__("capacity").place is place
+    assert "capacity" in dir(nerode)
+
+
+def test_only_what_the_paper_proves_is_credited_to_it():
+    assert PLACES["stack"].statements[1].kind == "corollary"
+    assert "Merrill" not in PLACES["wfa"].statements[0].source
+
+
+def test_a_machine_without_gates_is_not_called_saturated():
+    assert findings(place("counter"))[0].headline.startswith("The counter machine can count")

@@ -113,7 +113,7 @@ PLACES: dict[str, Place] = {
         (
             Statement("A saturated LSTM's cells are counters, so it needs logarithmic space."),
             Statement("It is not rational: a cell can count with a floor at 0, and no WFA can."),
-            Statement("A WFA can compute the value of a binary number, and it cannot."),
+            Statement("A WFA can compute the value of a binary number; a saturated LSTM cannot."),
         ),
         (Recognition(ANBN, 1, "D1", True), Recognition(PREFIX, 1, "D1", True)),
         "floor",
@@ -145,7 +145,10 @@ PLACES: dict[str, Place] = {
         "linear",
         True,
         (
-            Statement("A function has a WFA exactly if its Hankel matrix has finite rank."),
+            Statement(
+                "A function has a WFA exactly if its Hankel matrix has finite rank.",
+                source="Carlyle and Paz 1971; Fliess 1974",
+            ),
             Statement("A WFA can need linear space, as for the value of a binary number."),
         ),
         (Recognition(ANBN, 1, "D1", True),),
@@ -157,12 +160,19 @@ PLACES: dict[str, Place] = {
         False,
         (
             Statement("A stack RNN can need linear space, as it can push every symbol."),
-            Statement("It is not rational. The witness printed there has rank 2; ours does not."),
+            _follows(
+                "It is not rational.",
+                "Push 1 on a and pop on b: the stack is empty after a^i b^j just if j ≥ i, so that "
+                "Hankel block is triangular. The paper's own witness has rank 2.",
+            ),
         ),
         (),
         "two_stacks",
     ),
 }
+
+FORMAL = frozenset(PLACES[it].name for it in ("wfa", "counter", "restricted_counter"))
+"""The names of the machines, which have no gates to saturate and are not trained."""
 
 _UNPLACED = {
     "rnn_relu": "A ReLU network has no saturated limit, so the hierarchy does not place it.",

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from nerode.capacity._hierarchy import FORMAL
 from nerode.capacity._result import Against, Capacity, Growth, Saturation
 from nerode.report._evaluation_findings import Table
 from nerode.report._page import Finding
@@ -89,9 +90,12 @@ def _place(result: Capacity) -> Finding:
             "It covers one-directional Elman (tanh), GRU, LSTM, QRNN and stack networks.",
         )
     rational = "is rational" if result.rational else "is not rational"
+    said = f"{_SPACES[result.space]}: it needs {result.space} space, and {rational}."
+    if result.architecture in FORMAL:
+        detail = "This is proved of these machines as a class. A single one may need less."
+        return Finding(f"The {result.architecture} {said}", detail, "place")
     return Finding(
-        f"The saturated {result.architecture} {_SPACES[result.space]}: it needs {result.space} "
-        f"space, and {rational}.",
+        f"The saturated {result.architecture} {said}",
         "This is proved of the architecture in the limit of large weights. That trained networks "
         "keep to it is a conjecture.",
         "place",
@@ -105,8 +109,8 @@ def _counting(result: Capacity) -> Iterator[Finding]:
             "Evidence: on the runs of symbols tried, no verdict kept in step with an earlier run."
         )
         if result.growing:
-            grow = "grows" if len(result.growing) == 1 else "grow"
-            detail += f" {plural(len(result.growing), 'unit')} {grow} without bound all the same."
+            keep = "keeps" if len(result.growing) == 1 else "keep"
+            detail += f" {plural(len(result.growing), 'unit')} {keep} growing all the same."
         yield Finding("No counter was found.", detail, "counters")
         return
     limit = "as far as was tried" if counting.reach >= counting.tried else "and then slips"
@@ -120,8 +124,8 @@ def _counting(result: Capacity) -> Iterator[Finding]:
         are = "is a counter" if len(counters) == 1 else "are counters"
         yield Finding(
             f"{plural(len(counters), 'unit')} {are}; the strongest is {counters[0].unit}.",
-            "Each grows without bound, and its value moves the output. Holding all at 0 changes "
-            f"{percent(result.clamped_changes or 0)} of the verdicts beside that change.",
+            "Evidence: each keeps growing, and its value moves the output. Holding all at 0 "
+            f"changes {percent(result.clamped_changes or 0)} of the verdicts beside that change.",
             "counters",
         )
     elif result.configurations:
