@@ -11,7 +11,7 @@ from nerode.core._contracts import Scorer
 from nerode.data._corpus import FileOptions
 from nerode.dynamics._arrays import Array, array
 from nerode.dynamics._logit import gives_classes
-from nerode.dynamics._running import Change, final_states, rows_at_once
+from nerode.dynamics._running import Change, final_states, rows_at_once, scorer
 from nerode.dynamics._sample import EXAMPLES, Data, Sample, sample_for
 from nerode.dynamics._system import System
 
@@ -81,7 +81,7 @@ def shuffle_test(
         seed: Seeds that choice and the shuffling.
         file_options: How to read the file, where that cannot be worked out.
     """
-    sample = sample_for(model, data, seed, examples, file_options)
+    sample = sample_for(scorer(model), data, seed, examples, file_options)
     rng = np.random.default_rng([seed, 3])
     shuffled = Sample("", [one[rng.permutation(len(one))] for one in sample.inputs])
     judge = _Judge(model, sample, model.score(sample.encoded))

@@ -16,14 +16,19 @@ _VALUES_AT_ONCE = 2**19
 MOST_UNITS = 4096
 
 
-def recurrent(model: Scorer) -> Recurrent:
-    """Returns the model if its dynamics can be analysed, and otherwise says why not."""
+def scorer(model: object) -> Scorer:
+    """Returns a model as it is, and says how to make one of anything else."""
     if not isinstance(model, Scorer):
         raise InputError(
             f"Dynamics needs a model, not a {type(model).__name__}. Pass the `model` of a "
             "training result, nerode.wrap(module, alphabet=...) or nerode.load(path)."
         )
-    found = require(model, Recurrent, "Dynamics")
+    return model
+
+
+def recurrent(model: Scorer) -> Recurrent:
+    """Returns the model if its dynamics can be analysed, and otherwise says why not."""
+    found = require(scorer(model), Recurrent, "Dynamics")
     if found.layout.size > MOST_UNITS:
         raise InputError(
             f"The state has {found.layout.size:,} values, and Jacobians are limited to "

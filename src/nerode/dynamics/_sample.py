@@ -1,13 +1,15 @@
 """The inputs that an analysis runs on: the user's, or some drawn for the model."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
+from pydantic import BaseModel, Field
 from torch import Tensor
 
 from nerode.core._contracts import Encoded, Scorer
@@ -18,8 +20,9 @@ from nerode.data._tasks import TASKS
 from nerode.data._tokenize import encode_all
 from nerode.dynamics._arrays import Array
 from nerode.models._network_model import NetworkModel
-from nerode.storage._errors import InputError
+from nerode.storage._errors import InputError, preview
 from nerode.training._evaluate import class_names, read_as_trained
+from nerode.training._settings import checked
 from nerode.training._targets import written_labels
 
 Data = str | os.PathLike[str] | Sequence[Word | Tensor] | Tensor | Array | None
@@ -59,6 +62,11 @@ class Sample:
         return np.argsort(-self.counts, kind="stable")[: min(most, np.count_nonzero(self.counts))]
 
 
+class _Choice(BaseModel):
+    examples: int = Field(ge=1)
+    seed: int = Field(ge=0)
+
+
 def sample_for(
     model: Scorer,
     data: Data | Sample,
@@ -67,6 +75,7 @@ def sample_for(
     options: FileOptions | None = None,
 ) -> Sample:
     """Reads or draws inputs for a model, and keeps a random `examples` of them."""
+    checked(_Choice, {"examples": examples, "seed": seed})
     if isinstance(data, Sample):
         return data
     rng = np.random.default_rng([seed, 0])
@@ -74,9 +83,14 @@ def sample_for(
         return _drawn(model, min(examples, _DRAWN), rng)
     if isinstance(data, str) and data in TASKS and not Path(data).is_file():
         return _from_task(model, data, min(examples, _DRAWN), rng)
+    # Unlike Path.exists, this answers for a text that is too long to be a path.
+    if isinstance(data, str) and data.isalnum() and not os.path.exists(data):  # noqa: PTH110
+        raise InputError(f"There is no file or task {data!r}. {_nearest_task(data)}")
     if isinstance(data, str | os.PathLike):
         corpus, classes = _read(model, Path(data), options or FileOptions())
         name, inputs, notes, place = str(data), corpus.inputs, corpus.notes, corpus.place
+    elif not isinstance(data, Iterable):
+        raise InputError(f"data is {data!r}. Give a file, a task's name or a list of inputs.")
     else:
         name, inputs, notes, classes = "the inputs given", list(data), (), None
         place = lambda index: f"Input {index + 1}"  # noqa: E731
@@ -168,8 +182,22 @@ def _values(model: Scorer, one: Any, place: str) -> Tensor:
     return values.detach().cpu()
 
 
+def _nearest_task(typed: str) -> str:
+    if nearest := get_close_matches(typed.lower(), TASKS, n=1):
+        return f"Did you mean {nearest[0]!r}?"
+    return f"Check the path, or name one of the tasks {preview(TASKS)}."
+
+
 def _from_task(model: Scorer, name: str, count: int, rng: np.random.Generator) -> Sample:
     task = TASKS[name]
+    if (task.alphabet is None) != (model.vocabulary is None):
+        has, reads = (
+            ("real values", "symbols") if task.alphabet is None else ("words", "real values")
+        )
+        raise InputError(
+            f"The task {name} has {has}, but the model reads {reads}. Give inputs like those of "
+            "training, or leave out --data."
+        )
     inputs: Any = task.draw(count, task.length, rng)[0]
     if task.alphabet is not None:
         inputs = np.array(task.alphabet)[inputs].tolist()

@@ -1,0 +1,39 @@
+import pytest
+import small_networks as small
+import torch
+from known_dynamics import toy_machine
+
+from nerode import InputError
+from nerode.dynamics import analyze, find_attractor, shuffle_test
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        ("tyo", "Did you mean 'toy'"),
+        ("FlipFlop", "Did you mean 'flipflop'"),
+        ("reviews", "Check the path, or name one of the tasks 'toy'"),
+        ("toy.txt", "no such file"),
+        ("flipflop", "The task flipflop has real values, but the model reads symbols"),
+        (5, "Give a file, a task's name or a list"),
+    ],
+)
+def test_data_that_name_nothing_usable_say_what_would_do(data, message, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    with pytest.raises(InputError, match=message):
+        analyze(toy_machine(), data)
+
+
+def test_a_task_of_words_is_refused_by_name_for_a_model_of_real_values():
+    with pytest.raises(InputError, match="The task toy has words"):
+        analyze(small.model(input="real"), "toy")
+
+
+def test_single_steps_check_their_arguments_as_the_whole_analysis_does():
+    with pytest.raises(InputError, match=r"examples in Python\) is -1"):
+        shuffle_test(toy_machine(), ["good bad", "not good"], examples=-1)
+    with pytest.raises(InputError, match=r"seed in Python\) is -1"):
+        find_attractor(toy_machine(), seed=-1)
+    with pytest.raises(InputError, match=r"nerode\.wrap"):
+        shuffle_test(torch.nn.Identity())
