@@ -37,3 +37,9 @@ def test_single_steps_check_their_arguments_as_the_whole_analysis_does():
         find_attractor(toy_machine(), seed=-1)
     with pytest.raises(InputError, match=r"nerode\.wrap"):
         shuffle_test(torch.nn.Identity())
+
+
+def test_sentences_from_an_iterator_are_all_read():
+    result = analyze(toy_machine(), sentences=iter(["good", "not bad"]), starts=2, examples=8)
+
+    assert [len(it.pushes) for it in result.sentences] == [1, 2]

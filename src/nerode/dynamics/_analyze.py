@@ -106,6 +106,7 @@ def analyze(
     sizes |= checked(_Sizes, sizes)
     if isinstance(sentences, str):
         raise InputError(f"sentences is a list of texts. For one, pass [{sentences!r}].")
+    sentences = tuple(sentences)  # Checking them would use up an iterator.
     for sentence in sentences:
         encoded_sentence(model, sentence)
     if test is not None and not distill:
