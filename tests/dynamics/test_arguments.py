@@ -5,6 +5,7 @@ from known_dynamics import toy_machine
 
 from nerode import InputError
 from nerode.dynamics import analyze, find_attractor, shuffle_test
+from nerode.report._dynamics_findings import findings
 
 
 @pytest.mark.parametrize(
@@ -43,3 +44,10 @@ def test_sentences_from_an_iterator_are_all_read():
     result = analyze(toy_machine(), sentences=iter(["good", "not bad"]), starts=2, examples=8)
 
     assert [len(it.pushes) for it in result.sentences] == [1, 2]
+
+
+def test_too_little_data_is_not_called_proof_that_there_is_no_attractor():
+    result = analyze(toy_machine(), ["good"], starts=2)
+
+    assert findings(result)[0].headline == "Found no line attractor."
+    assert "under 100 steps in all" in result.remedy

@@ -126,7 +126,8 @@ def find_attractor(
         )
         if len(visited) < _FEWEST_STATES:
             remedy = (
-                f"The inputs have only {len(visited)} steps, too few to tell. Give more --data."
+                f"The inputs have under {_FEWEST_STATES} steps in all, too few to tell. "
+                "Give more --data."
             )
     return Attractor(
         dimension=dimension,

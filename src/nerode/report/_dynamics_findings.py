@@ -65,7 +65,7 @@ def findings(result: Dynamics) -> list[Finding]:
         found.append(
             Finding(
                 f"A first word weighs {1 + share:.2f} times what it does at the anchor.",
-                f"After {PADS} steps of no input, a word keeps {result.end.settled:.0%} of its "
+                f"After {PADS} steps of no input, a word keeps {result.end.settled:z.0%} of its "
                 "first effect (the median over the probes).",
                 "edges",
             )
@@ -120,7 +120,7 @@ def _attractor(result: Dynamics) -> Finding:
     under = f"No input is {found.no_input.name}."
     if not found.dimension:
         rest = " Words were tested where the initial state comes to rest." * bool(result.ranking)
-        return Finding("The network has no line attractor.", under + rest, "attractor", True)
+        return Finding("Found no line attractor.", under + rest, "attractor", True)
     headline = "The network integrates along a line attractor."
     if found.dimension > 1:
         headline = f"The network integrates on a slow manifold of {found.dimension} dimensions."
