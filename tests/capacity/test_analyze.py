@@ -6,6 +6,8 @@ from trained_networks import trained
 import nerode
 from nerode import DFA, InputError
 from nerode.capacity import Capacity, Status, _constructions, analyze, find_counters
+from nerode.capacity._result import Attack, Growth
+from nerode.report._capacity_findings import findings
 from nerode.search._oracle import oracle_for
 from nerode.search._staircase import find_staircases
 
@@ -115,3 +117,21 @@ def test_one_seed_gives_one_result():
 def test_what_cannot_be_analysed_is_refused(build, arguments, message):
     with pytest.raises(InputError, match=message):
         analyze(build(), **arguments)
+
+
+@pytest.mark.parametrize(("symbols", "said"), [(28, False), (29, True)])
+def test_no_counter_says_when_some_symbols_were_not_tried(symbols, said):
+    alphabet = tuple(map(str, range(symbols)))
+    result = Capacity(
+        Status.PARTIAL, "unknown", None, None, alphabet=alphabet, ranks=Growth((1,), (1,))
+    )
+
+    assert ("ends of its alphabet" in findings(result)[1].detail) == said
+
+
+def test_an_attack_that_the_language_ignores_says_so_even_if_the_network_errs():
+    attack = Attack(("(", ")"), 32, (False, False), (True, True), None)
+
+    detail = findings(Capacity(Status.PARTIAL, "unknown", None, None, attacks=(attack,)))[1].detail
+
+    assert "Nor does the language. The network is wrong" in detail

@@ -10,6 +10,7 @@ from nerode.report._symbols import compact, list_symbols, spell, symbol_name
 from nerode.report._wording import percent, plural, shortened, visible
 from nerode.search._counters import Counter
 from nerode.search._fidelity import pooled
+from nerode.search._staircase import most_symbols
 
 _SPACES = {
     "constant": "is finite-state",
@@ -111,6 +112,8 @@ def _counting(result: Capacity) -> Iterator[Finding]:
         if result.growing:
             keep = "keeps" if len(result.growing) == 1 else "keep"
             detail += f" {plural(len(result.growing), 'unit')} {keep} growing all the same."
+        if len(result.alphabet or ()) > most_symbols(white_box=result.configurations is not None):
+            detail += " Only the symbols at the two ends of its alphabet were tried."
         yield Finding("No counter was found.", detail, "counters")
         return
     limit = "as far as was tried" if counting.reach >= counting.tried else "and then slips"
@@ -174,10 +177,10 @@ def _attack(result: Capacity) -> Finding:
     apart = sum(attack.network[0] != attack.network[1] for attack in attacks)
     wrong = [it.run for it in attacks if it.language is not None and it.language != it.network]
     detail = "A saturated one-layer QRNN cannot, once the runs are longer than its window."
+    if all(it.language and len(set(it.language)) == 1 for it in attacks):
+        detail += " Nor does the language."
     if wrong:
-        detail += f" It is wrong on one of the two strings at runs of {', '.join(map(str, wrong))}."
-    elif attacks[0].language and all(it.language and len(set(it.language)) == 1 for it in attacks):
-        detail += " The language does not tell them apart either."
+        detail += f" The network is wrong on one or both at runs of {', '.join(map(str, wrong))}."
     headline = (
         f"Its verdicts tell the suffix attack's strings apart in {apart} of {len(attacks)} tries."
     )

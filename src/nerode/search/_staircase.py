@@ -86,6 +86,11 @@ def find_staircases(oracle: Oracle) -> list[Staircase]:
     return sorted(found, key=lambda staircase: -staircase.reach)
 
 
+def most_symbols(*, white_box: bool) -> int:
+    """Returns the size of the largest alphabet of which every symbol is tried."""
+    return 2 * _half(_MOST_TEMPLATES if white_box else _MOST_BLACK_BOX_TEMPLATES)
+
+
 def symbol_steps(oracle: Oracle, staircase: Staircase) -> list[int] | None:
     """Returns what each symbol adds to the count, or None if the symbol does not decide it."""
     rise, fall = staircase.rise, staircase.fall
@@ -128,7 +133,7 @@ def verdict_rows(
 def _families(symbols: int, most: int) -> Iterator[list[Staircase]]:
     """Yields templates, from the simplest, for as long as they stay within `most` in all."""
     # Of a large alphabet, the ends are tried: that is where brackets and signs tend to be.
-    half = int(most**0.5) // 2
+    half = _half(most)
     singles = [(symbol,) for symbol in range(symbols) if not half <= symbol < symbols - half]
     pairs = list(permutations(singles, 2))
     loops = [x + y for x, y in pairs]
@@ -146,6 +151,10 @@ def _families(symbols: int, most: int) -> Iterator[list[Staircase]]:
             return
         most -= len(listed)
         yield listed
+
+
+def _half(most: int) -> int:
+    return int(most**0.5) // 2
 
 
 def _promising(oracle: Oracle, templates: Sequence[Staircase]) -> list[Staircase]:
