@@ -235,3 +235,10 @@ def test_a_dry_run_lists_the_runs_without_torch_and_writes_nothing(tmp_path):
     assert "48 runs, 48 to do" in done.stdout
     assert " torch\n" not in done.stderr
     assert os.listdir(tmp_path) == ["study.toml"]  # noqa: PTH208
+
+
+def test_a_number_of_states_is_refused_for_a_counter_before_any_work(tmp_path):
+    text = '[train]\ntask = "anbn"\n[extract]\nmethod = "counter"\nstates = 3'
+
+    with pytest.raises(InputError, match="Leave it out"), planned(write(tmp_path, text)):
+        pass

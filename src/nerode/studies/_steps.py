@@ -156,6 +156,8 @@ class ExtractSettings(OnModel):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
+        if self.method == "counter" and self.states:
+            raise ValueError("states picks among finite automata. Leave it out for a counter.")
         check_language(self.against)
         return self
 
