@@ -55,7 +55,8 @@ def counter_names(machine: CounterMachine) -> list[str]:
 
 def rules(machine: CounterMachine, state: int) -> dict[tuple[str, str, int], list[str]]:
     """Maps each (condition, updates, target) of a state to the symbols that have it."""
-    names, found = counter_names(machine), {}
+    names = counter_names(machine)
+    found: dict[tuple[str, str, int], list[str]] = {}
     for index, symbol in enumerate(machine.alphabet):
         targets, updates = machine.transitions[state, :, index], machine.updates[state, :, index]
         blind = (targets == targets[0]).all() and (updates == updates[0]).all()

@@ -70,7 +70,7 @@ class WFA(Machine):
         with np.errstate(over="ignore", invalid="ignore"):
             for symbol in word_ids(self.alphabet, word):
                 vector = vector @ self.transitions[symbol]
-            total = vector @ self.final
+            total = (vector[None] @ self.final)[0]
         if self.exact:
             return total
         if not np.isfinite(total):

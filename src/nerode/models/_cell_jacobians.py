@@ -114,8 +114,10 @@ def _memory(cell: Stack | Tape, x: Tensor, state: State, side: Side) -> Tensor:
     value, of_value = h, of_h
     for layer in cell.value if isinstance(cell.value, nn.Sequential) else [cell.value]:
         value = layer(value)
-        is_linear = isinstance(layer, nn.Linear)
-        of_value = layer.weight @ of_value if is_linear else of_value * (value > 0)[..., None]
+        if isinstance(layer, nn.Linear):
+            of_value = layer.weight @ of_value
+        else:
+            of_value = of_value * (value > 0)[..., None]
     if side == "state":
         of_memory = functional.pad(_identity(memory.shape[1], x), (h.shape[1], 0))
     else:

@@ -26,7 +26,12 @@ def state_space(result: Dynamics) -> Chart:
             axes.plot(*path[:60, :2].T, color=colour, lw=0.8, alpha=0.8)
         axes.plot([], [], color=GREEN, lw=0.8, label="two inputs")
         across, up, _ = view.project(attractor.states).T
-        shown = {"cmap": "coolwarm", "norm": CenteredNorm(), "edgecolors": INK, "linewidths": 0.4}
+        shown: dict[str, Any] = {
+            "cmap": "coolwarm",
+            "norm": CenteredNorm(),
+            "edgecolors": INK,
+            "linewidths": 0.4,
+        }
         dots = axes.scatter(across, up, c=attractor.logits, s=24, zorder=3, **shown)
         axes.plot(*view.trajectories[0][0, :2], "*", color=INK, ms=10, label="start", zorder=4)
         figure.colorbar(dots, label="logit on the attractor")
@@ -119,7 +124,7 @@ def searches(result: Dynamics) -> Chart:
 
 def _kinds(result: Dynamics, failed: bool = False) -> dict[str, tuple[str, str, list[FixedPoint]]]:
     """Groups the points under a name, with a marker and a colour."""
-    styles = {
+    styles: dict[str, tuple[str, str]] = {
         Verdict.SLOW: ("+", PURPLE),
         Stability.STABLE: ("o", BLUE),
         Stability.MARGINAL: ("s", GREEN),

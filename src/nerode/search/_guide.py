@@ -1,11 +1,12 @@
 """Test words shaped by an automaton: walks that stay alive, pumped loops and boundary cases."""
 
 from collections import Counter
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
 from numba import njit
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import shortest_path
 
@@ -58,6 +59,7 @@ class Guide:
         roaming = np.maximum(*rng.integers(length + 1, size=(2, count)))
         classes = rng.choice([_REJECT, _ACCEPT], count)
         roaming[(classes == _ACCEPT) & (rng.random(count) < 0.5)] = 0
+        legs: list[tuple[ArrayLike, ArrayLike]]
         legs = [(_ALIVE, roaming), (classes, length - roaming), (_ANYWHERE, length)]
         return self._walk(legs, self._distances, count, length, rng, bias)[0]
 
@@ -139,7 +141,7 @@ class Guide:
 
     def _walk(
         self,
-        legs: list[tuple[object, object]],
+        legs: Sequence[tuple[ArrayLike, ArrayLike]],
         distances: Symbols,
         count: int,
         longest: int,

@@ -49,7 +49,7 @@ class PacedLanguage(Language):
 
     def label_prefixes(self, ids: Ids) -> np.ndarray:
         labels = np.empty((len(ids), ids.shape[1] + 1), np.bool_)
-        for at in self._pacer.slices(*labels.shape, self._budget):
+        for at in self._pacer.slices(len(ids), ids.shape[1] + 1, self._budget):
             labels[at] = self._inner.label_prefixes(ids[at])
         return labels
 

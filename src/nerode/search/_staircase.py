@@ -164,7 +164,7 @@ def _promising(oracle: Oracle, templates: Sequence[Staircase]) -> list[Staircase
     varied = np.flatnonzero(rows.any(axis=1) & ~rows.all(axis=1))
     if not len(varied):
         return []
-    kept, rows = [templates[index] for index in varied], rows[varied]
+    kept, rows = [templates[index] for index in varied.tolist()], rows[varied]
     later = {
         stride: verdict_rows(oracle, kept, [it.top(n + stride) for it in kept], falls)
         for stride in {slope.denominator for slope in _SLOPES}

@@ -62,8 +62,9 @@ def _to_path_or_name(value: Any, info: ValidationInfo) -> Any:
 
 
 def _to_path_or_symbols(value: Any, info: ValidationInfo) -> Any:
-    is_text = isinstance(value, str) and info.context
-    is_file = is_text and (value.startswith(DATA) or _exists(info.context.base / value))
+    if not isinstance(value, str) or not info.context:
+        return value
+    is_file = value.startswith(DATA) or _exists(info.context.base / value)
     return _to_path(value, info) if is_file else value
 
 

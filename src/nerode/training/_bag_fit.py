@@ -143,7 +143,9 @@ def fit_bag(
             batch = train.take(batches.pop())
             kept = rng.random(len(batch.inputs), np.float32) >= dropout
             texts = Texts(
-                batch.inputs.astype(np.int64), batch.offsets, kept / np.float32(1 - dropout)
+                batch.inputs.astype(np.int64),
+                batch.offsets,
+                kept.astype(np.float32) / (1 - dropout),
             )
             adam.zero_grad()
             problem.loss(shape.logits(free, texts), batch).backward()

@@ -25,14 +25,14 @@ class CustomCell(Recurrent):
 
     def __init__(self, wiring: Wiring, tokens: Tokens | None) -> None:
         self._wiring, self._tokens = wiring, tokens
-        self.vocabulary = tokens and tokens.vocabulary
+        self.vocabulary = tokens.vocabulary if tokens else None
         self.features = None if tokens else wiring.features
         self.outputs = wiring.head.outputs
         self.layout, self.sites = wiring.layout, wiring.layout.sites
         self.source: Callable[[Sequence[Encoded]], Tensor] | None = None
         self._device = wiring.start.device
         self._rows = torch.tensor(tokens.rows if tokens else (), device=self._device).long()
-        self._start = self._after(wiring.start, tokens and tokens.start)
+        self._start = self._after(wiring.start, tokens.start if tokens else None)
 
     def initial(self, batch: int) -> Tensor:
         return self._start.repeat(batch, 1)
@@ -51,8 +51,9 @@ class CustomCell(Recurrent):
         self._check_state(state)
         if not len(state):
             return state.new_zeros(0, self.outputs)
+        end = self._tokens.end if self._tokens else None
         with full_precision(self._device):
-            return self._wiring.head.logits(self._after(state, self._tokens and self._tokens.end))
+            return self._wiring.head.logits(self._after(state, end))
 
     def score(self, inputs: Sequence[Encoded]) -> Tensor:
         return self._score(inputs, 0)

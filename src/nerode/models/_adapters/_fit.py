@@ -58,7 +58,7 @@ def check_table(tokens: Tokens, table: nn.Embedding) -> Tokens:
 def _without_alphabet(
     module: nn.Module, table: nn.Embedding | None
 ) -> tuple[Forward, Tokens | None]:
-    tokens = table and numbered_tokens(table.num_embeddings, table.padding_idx)
+    tokens = numbered_tokens(table.num_embeddings, table.padding_idx) if table else None
     try:
         return discover(module, tokens), tokens
     except Unrepeatable:

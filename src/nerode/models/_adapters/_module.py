@@ -73,7 +73,7 @@ def _strongest(module: nn.Module, tokens: Tokens | None, options: Options) -> Sc
     reason = reasons[-1] + (_other_layers(module) if not has_step else "")
     return BlackBox(
         replace(source, empty=empty),
-        tokens and tokens.vocabulary,
+        tokens.vocabulary if tokens else None,
         forward.outputs,
         reason,
         _notes(source, tokens),
@@ -113,7 +113,9 @@ def _as_network(source: ModuleSource, exact: ModuleSource) -> Scorer:
             continue
         backing, notes = _backing(source, model)
         notes = [*_notes(source, tokens), *notes, checked]
-        return as_model(network, tokens and tokens.vocabulary, assumptions=notes, source=backing)
+        return as_model(
+            network, tokens.vocabulary if tokens else None, assumptions=notes, source=backing
+        )
     raise problems[0]
 
 

@@ -27,4 +27,4 @@ def wrap_state_dict(held: Mapping[Any, Any], options: Options) -> Scorer:
     network = to_network(parts, tokens).to(usable_device(options.device or "cpu"))
     notes += [*recognised, *(tokens.assumptions if tokens else ())]
     notes += verdict_notes(network.architecture.outputs)
-    return as_model(network, tokens and tokens.vocabulary, assumptions=notes)
+    return as_model(network, tokens.vocabulary if tokens else None, assumptions=notes)

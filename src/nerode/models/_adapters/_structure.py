@@ -77,7 +77,7 @@ def _first_activations(record: Recording) -> list[str]:
             "its head reads something other than the last state, such as a mean over time "
             "or a normalised state"
         )
-    return names
+    return [*names]
 
 
 def _probe(tokens: Tokens, shift: int) -> Tensor:

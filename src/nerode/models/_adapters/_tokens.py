@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import cast
 
 import torch
 from torch import Tensor
@@ -167,6 +168,6 @@ def _checked(function: Callable[[str], object], name: str) -> Tokenize:
                 f"The tokenizer {name} returned {result!r:.80} for {text!r:.80}. Make it return "
                 "a list of symbols, each a string."
             )
-        return tokens
+        return cast(list[str], tokens)
 
     return tokenize

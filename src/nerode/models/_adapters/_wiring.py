@@ -96,8 +96,8 @@ def wirings(
                     yield Wiring(
                         subject, inputs.embed, x.shape[-1], step, shape.start, head, layout, notes
                     )
-            except InputError as error:
-                failures.append((progress, error))
+            except InputError as refusal:
+                failures.append((progress, refusal))
     if not found:
         progress, error = max(failures, key=lambda failure: failure[0], default=(0, None))
         advice = (

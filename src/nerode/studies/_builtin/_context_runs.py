@@ -38,7 +38,7 @@ class OnTexts(OnModel):
     @property
     def reading(self) -> FileOptions | None:
         """The options for reading `data`."""
-        return self.file_options and FileOptions(**self.file_options.model_dump())
+        return FileOptions(**self.file_options.model_dump()) if self.file_options else None
 
 
 class Probe(OnTexts):
