@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 import small_networks as small
 import torch
@@ -51,3 +53,12 @@ def test_too_little_data_is_not_called_proof_that_there_is_no_attractor():
 
     assert findings(result)[0].headline == "Found no line attractor."
     assert "under 100 steps in all" in result.remedy
+
+
+def test_findings_own_up_to_unfinished_searches_and_to_a_subspace_that_cannot_miss():
+    result = analyze(toy_machine(), "toy", starts=2, examples=64)
+    cut = replace(result, fixed_points=replace(result.fixed_points, unfinished=2))
+
+    headlines = [it.headline for it in findings(result)]
+    assert "The modifier subspace has 2 dimensions, one for each strong modifier." in headlines
+    assert "cut 2 of the searches short" in findings(cut)[1].detail

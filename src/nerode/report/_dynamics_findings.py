@@ -51,10 +51,14 @@ def findings(result: Dynamics) -> list[Finding]:
         removals = [it for it in subspace.removals if it.gain]
         left = median(abs(it.removed / it.gain) for it in removals) if removals else 0
         kept = median(abs(it.control / it.gain) for it in removals) if removals else 0
+        size = plural(len(subspace.components), "dimension")
+        held = f"{subspace.explained:.0%} of the modifiers' deflections"
+        headline = f"A subspace of {size} holds {held}."
+        if len(subspace.components) == len(subspace.removals):  # It cannot but hold them all.
+            headline = f"The modifier subspace has {size}, one for each strong modifier."
         found.append(
             Finding(
-                f"A subspace of {plural(len(subspace.components), 'dimension')} holds "
-                f"{subspace.explained:.0%} of the modifiers' deflections.",
+                headline,
                 f"With it projected out, the median modifier keeps {left:.0%} of its gain; with a "
                 f"random subspace of the same size, {kept:.0%}.",
                 "subspace",
@@ -150,6 +154,8 @@ def _fixed_points(found: FixedPoints) -> Finding:
         f"The search from {plural(found.starts, 'start')} also ended at "
         f"{plural(slow, 'slow point')}, and failed from {failed:,}. There may be others."
     )
+    if found.unfinished:
+        detail += f" The step limit cut {found.unfinished:,} of the searches short."
     return Finding(headline if kinds else "Found no exact fixed point.", detail, "fixed-points")
 
 
