@@ -59,7 +59,7 @@ def summarize(runs: Runs) -> Summary:
         (4.8, 3.6),
     )
     tables = [_accuracy_table(tested), _networks_table(tested)]
-    return Summary(list(_claims(tested)), tables, [plot] if len(tested) else [])
+    return Summary(list(_claims(tested.converged())), tables, [plot] if len(tested) else [])
 
 
 def _claims(runs: Runs) -> Iterator[Claim]:
