@@ -87,6 +87,25 @@ def test_short_words_list_exactly_the_words_that_a_language_splits(language):
     assert short.disagreements(language, 16, 100) == list(itertools.compress(words, wrong))
 
 
+@pytest.mark.parametrize("language", [DFA.from_regex("(ab)*", "ab"), "anbn"])
+def test_an_unfinished_length_is_compared_as_it_goes_and_counted_only_then(language):
+    language, tally = resolve_language(language, ("a", "b")), Tally(8)
+    short = ShortWords(oracle_for(recurrent_model(DFA.from_regex("a*b{8}", "ab"))), tally)
+    short.finish_within(2**16)
+    short.extend(2**15 + 1)
+    before = tally.total
+
+    found = short.latest_disagreements([language], 100)[0]
+    short.extend(2**14)
+    found += short.latest_disagreements([language], 100)[0]
+
+    compared = tally.total - before
+    assert before == 2**16 - 1
+    assert 2**15 + 2**14 < compared < 2**16
+    short.finish_within(2**16)
+    assert found == short.disagreements(language, 16, 100)
+
+
 def test_the_tally_counts_a_repeated_prefix_once_and_never_overcounts():
     ids = rng().integers(3, size=(2000, 20), dtype=np.int32)
     distinct = {tuple(row[:end]) for row in ids.tolist() for end in range(21)}

@@ -154,7 +154,7 @@ class Session:
 
     def _may_learn_more(self) -> bool:
         deadline = _LATER_LOOKS_BY if self._looked_again else _FIRST_LOOK_BY
-        return self._is_open_to_more() and self._budget.used < deadline
+        return self._is_open_to_more() and self._budget.used < deadline and not self._is_growing()
 
     def _is_open_to_more(self) -> bool:
         free = self._settings.method == DEFAULT and self._picked is None
@@ -234,7 +234,8 @@ class Session:
 
         Walks seldom go that deep in a sparse language such as a^n b^n.
         """
-        if self._automaton.size <= FEWEST_STEPS or not isinstance(self._oracle, WhiteBox):
+        small = self._automaton.size <= FEWEST_STEPS
+        if small or self._is_growing() or not isinstance(self._oracle, WhiteBox):
             return
         for stairs in find_staircases(self._oracle):
             words = [stairs.word(stairs.reach, m) for m in range(stairs.falls(stairs.reach))]

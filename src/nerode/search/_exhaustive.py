@@ -1,6 +1,6 @@
 """The network's verdict on every short word, computed once with shared prefixes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,7 +27,7 @@ class ShortWords:
         self.verdicts: list[Bools] = []
         self._frontier, self._frontier_length = oracle.start, 0
         self._found: list[Bools] = []
-        self._count = 0
+        self._count = self._blocks_compared = 0
 
     @property
     def words_left(self) -> float:
@@ -46,12 +46,12 @@ class ShortWords:
             self._found.append(oracle.margins(cursors) > 0)
             self._count += len(cursors)
             words -= len(cursors)
-            self._tally.add_enumerated(length, self._count)
             if not self.words_left:
+                self._tally.add_enumerated(length, self._count)
                 if len(self._found) == 1:
                     self._frontier, self._frontier_length = cursors, length
                 self.verdicts.append(np.concatenate(self._found))
-                self._found, self._count = [], 0
+                self._found, self._count, self._blocks_compared = [], 0, 0
 
     def finish_within(self, words: float) -> None:
         """Finishes each next length for as long as it has no more than this many words left."""
@@ -61,10 +61,30 @@ class ShortWords:
 
     def disagreements(self, language: Language, length: int, most: int) -> list[IdWord]:
         """Returns the first words of a finished length that the network and a language split."""
+        return self._split(language, length, 0, self.verdicts[length], most)
+
+    def latest_disagreements(self, languages: Sequence[Language], most: int) -> list[list[IdWord]]:
+        """Compares each language with the words of the unfinished length that are new."""
+        new = np.concatenate([np.empty(0, np.bool_), *self._found[self._blocks_compared :]])
+        length, first = len(self.verdicts), self._count - len(new)
+        if not len(new):
+            return [[] for _ in languages]
+        found = [self._split(language, length, first, new, most) for language in languages]
+        self._blocks_compared = len(self._found)
+        self._tally.add_enumerated(length, self._count)
+        return found
+
+    def _split(
+        self, language: Language, length: int, first: int, verdicts: Bools, most: int
+    ) -> list[IdWord]:
+        """Compares a run of words, which starts at index `first`, with a language."""
         found: list[IdWord] = []
-        for first, labels in self._labels(language, length):
-            wrong = np.flatnonzero(labels != self.verdicts[length][first : first + len(labels)])
-            found.extend(map(tuple, self._spell(first + wrong[:most], length).tolist()))
+        end = first + len(verdicts)
+        for at, labels in self._labels(language, length, first, end):
+            low, high = max(at, first), min(at + len(labels), end)
+            unequal = labels[low - at : high - at] != verdicts[low - first : high - first]
+            wrong = low + np.flatnonzero(unequal)[:most]
+            found.extend(map(tuple, self._spell(wrong, length).tolist()))
             if len(found) >= most:
                 break
         return found[:most]
@@ -82,14 +102,16 @@ class ShortWords:
             cursors = self._oracle.expand(cursors)
         return cursors
 
-    def _labels(self, language: Language, length: int) -> Iterator[tuple[int, Bools]]:
-        """Yields the labels of all words of one length in blocks, each with its first index."""
+    def _labels(
+        self, language: Language, length: int, first: int, end: int
+    ) -> Iterator[tuple[int, Bools]]:
+        """Yields blocks of labels that cover a run of words, each with its first index."""
         symbols, dfa = self._oracle.symbols, language.dfa
         tail = min(length, self._tail(8 * _BLOCK))
         endings = self._spell(np.arange(symbols**tail), tail) if dfa is None else None
         by_state: dict[int, Bools] = {}
-        stems = self._spell(np.arange(symbols ** (length - tail)), length - tail)
-        for index, stem in enumerate(stems):
+        indices = np.arange(first // symbols**tail, -(-end // symbols**tail))
+        for index, stem in zip(indices.tolist(), self._spell(indices, length - tail), strict=True):
             self._oracle.budget.check()
             if endings is not None:
                 labels = language.label(np.hstack([np.tile(stem, (len(endings), 1)), endings]))

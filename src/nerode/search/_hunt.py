@@ -118,7 +118,7 @@ class Hunter:
             length = LONGEST if round_number else 128
             self.test(plain_pumps(self.oracle.symbols, length, self.scaled(512)), "pumping")
             self.settle(finds)
-        self._enumerate(finds, 2 * steps)
+        self._enumerate(finds, 4 * steps)
         searches = (self._pump, self._walk, self._follow_margin, self._probe_boundary)
         for search in searches:
             search(finds, self._length_to_try(finds, round_number), steps)
@@ -158,10 +158,11 @@ class Hunter:
 
     def _enumerate(self, finds: Finds, words: int) -> None:
         self.compare_short_words(finds)
-        budget = self.oracle.budget
-        # A length that cannot be finished proves nothing, so it is not worth starting.
-        if self.short_words.words_left <= budget.queries_left() / 2:
-            self.short_words.extend(words)
+        self.short_words.extend(words)
+        languages = [target.language for target in self.targets]
+        found = self.short_words.latest_disagreements(languages, MOST_LISTED)
+        for target, wrong in zip(self.targets, found, strict=True):
+            target.suspect(wrong, "exhaustive")
         self.compare_short_words(finds)
 
     def _length_to_try(self, finds: Finds, round_number: int) -> int:

@@ -70,10 +70,6 @@ class Budget:
         """The share that is gone of the time or of the queries, whichever is larger."""
         return max(self.queries / self.max_queries, self.elapsed / self.seconds)
 
-    def queries_left(self) -> float:
-        """Returns how many more queries fit, at the pace so far."""
-        return self.queries * (1 / self.used - 1) if self.used else math.inf
-
     def spend(self, queries: int) -> None:
         """Accounts for queries that are about to be made, or raises if they do not fit."""
         self.check()
