@@ -1,4 +1,4 @@
-"""The entry point of extraction: checks the arguments, then runs a session."""
+"""The entry point of extraction: checks the arguments, then runs an extractor."""
 
 import math
 import os
@@ -12,11 +12,11 @@ from nerode.automata._dfa import DFA
 from nerode.core._contracts import Recurrent, Scorer, require, symbolic
 from nerode.core._vocabulary import Word
 from nerode.data._language_names import resolve_language
-from nerode.extraction._counter_session import CounterSession
+from nerode.extraction._counter_extractor import CounterExtractor
 from nerode.extraction._evidence import compile_kernel
+from nerode.extraction._extractor import Extractor
 from nerode.extraction._methods import CLASSIC, COUNTER, DEFAULT, NEED_STATE, load_classic
 from nerode.extraction._result import Extraction, Progress, Settings
-from nerode.extraction._session import Session
 from nerode.search._hunt import choose_effort
 from nerode.search._oracle import IdWord, oracle_for
 from nerode.search._pacing import PacedLanguage
@@ -92,12 +92,12 @@ def extract(
         )
         if callable(against) and language is not None:
             language = PacedLanguage(language, budget)
-        kind = CounterSession if method == COUNTER else Session
-        session = kind(oracle, settings, language, examples, effort)
+        kind = CounterExtractor if method == COUNTER else Extractor
+        extractor = kind(oracle, settings, language, examples, effort)
         if progress is not None:
-            budget.on_tick = lambda: progress(session.progress())
+            budget.on_tick = lambda: progress(extractor.progress())
         with budget.catching_interrupts():
-            return session.run()
+            return extractor.run()
 
 
 def _check_model(model: Scorer, method: str) -> None:

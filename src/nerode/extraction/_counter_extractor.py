@@ -13,6 +13,7 @@ from nerode.data._language import Language
 from nerode.data._language_machines import CounterLanguage
 from nerode.extraction import _verdict
 from nerode.extraction._counter import CounterLearner
+from nerode.extraction._extractor import Extractor
 from nerode.extraction._methods import DEFAULT
 from nerode.extraction._result import (
     AtDepth,
@@ -23,7 +24,6 @@ from nerode.extraction._result import (
     Settings,
     Status,
 )
-from nerode.extraction._session import Session
 from nerode.search._fidelity import GROUPS, Agreement, Group, agreement
 from nerode.search._finds import Finds
 from nerode.search._oracle import Bools, IdWord, Oracle
@@ -35,7 +35,7 @@ _DEPTHS, _DEEP_WORDS = (4, 8, 16, 32, 64, 128, 256), 200
 _IN_ITS_PLACE = "This is the finite automaton of the default method."
 
 
-class CounterSession(Session):
+class CounterExtractor(Extractor):
     """Looks for a machine first. Without one, it goes on as the default method does."""
 
     def __init__(

@@ -43,7 +43,7 @@ _WIND_DOWN_SECONDS = 0.5
 _COUNTING_SHARE = 0.05
 
 
-class Session:
+class Extractor:
     """Holds everything found so far, so that any limit can end the work with a result."""
 
     def __init__(
