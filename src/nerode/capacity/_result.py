@@ -10,9 +10,7 @@ from nerode.capacity._hierarchy import Recognition, Space, Statement
 from nerode.search._counters import Counter
 from nerode.search._fidelity import Agreement
 from nerode.storage._display import Displayable
-from nerode.storage._files import Format, refuse_occupied
-
-RESULT_FILE = "result.json"
+from nerode.storage._files import RESULT_FILE, Format, refuse_occupied
 
 
 class Status(StrEnum):

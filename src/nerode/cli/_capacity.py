@@ -11,6 +11,7 @@ from nerode.cli._model_options import ModelOptions, open_model, with_model_optio
 from nerode.cli._out_folder import claimed_folder
 from nerode.cli._shared import Json, Out, Overwrite, Seed, print_json, stderr, stdout
 from nerode.storage._errors import InputError
+from nerode.storage._files import REPORT_FILE, RESULT_FILE
 
 if TYPE_CHECKING:
     from nerode.automata._machine_files import Automaton
@@ -72,8 +73,6 @@ def capacity(
     if cell is not None and (against or convert or options != ModelOptions()):
         raise InputError("--against, --convert and a model's options need a MODEL, not --cell.")
     from nerode.capacity._analyze import analyze, place
-    from nerode.capacity._result import RESULT_FILE
-    from nerode.report._page import REPORT_FILE
     from nerode.report._pages import write
 
     opened = None if model is None else open_model(model, options)

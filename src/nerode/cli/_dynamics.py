@@ -12,6 +12,7 @@ from nerode.cli._model_options import ModelArgument, ModelOptions, open_model, w
 from nerode.cli._out_folder import claimed_folder
 from nerode.cli._shared import Json, Out, Overwrite, Seed, print_json, stderr, stdout
 from nerode.data._corpus import FileOptions
+from nerode.storage._files import REPORT_FILE, RESULT_FILE
 
 
 def _option(flag: str, metavar: str, help: str, **limits: Any) -> Any:
@@ -88,10 +89,9 @@ def dynamics(
     from nerode.cli._scores_output import print_findings, print_notes
     from nerode.dynamics._analyze import analyze
     from nerode.dynamics._distill_result import DISTILLED_FOLDER
-    from nerode.dynamics._result import ARRAYS_FILE, RESULT_FILE
+    from nerode.dynamics._result import ARRAYS_FILE
     from nerode.report._distill import findings as distilled_findings
     from nerode.report._dynamics_findings import findings
-    from nerode.report._page import REPORT_FILE
     from nerode.report._pages import write
 
     opened = open_model(model, options)

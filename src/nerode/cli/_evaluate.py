@@ -26,6 +26,7 @@ from nerode.cli._shared import (
     stdout,
 )
 from nerode.data._corpus import FileOptions
+from nerode.storage._files import REPORT_FILE, RESULT_FILE
 
 _MOST_CLASSES = 20
 
@@ -75,10 +76,8 @@ def evaluate(
     """
     from nerode.cli._scores_output import print_findings, print_notes, print_table
     from nerode.report._evaluation_findings import class_table, data_name, findings, length_table
-    from nerode.report._page import REPORT_FILE
     from nerode.report._pages import write
     from nerode.training import evaluate as score
-    from nerode.training._results import RESULT_FILE
 
     opened = open_automaton(model, options) or open_model(model, options)
     claim = claimed_folder(out, "evaluate", (RESULT_FILE, REPORT_FILE), overwrite=overwrite)

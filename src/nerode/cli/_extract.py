@@ -30,6 +30,7 @@ from nerode.cli._shared import (
 )
 from nerode.data._corpus import FileOptions
 from nerode.storage._errors import InputError
+from nerode.storage._files import REPORT_FILE, RESULT_FILE
 
 if TYPE_CHECKING:
     from nerode.core._contracts import Scorer
@@ -38,7 +39,7 @@ if TYPE_CHECKING:
 ERROR_FOUND = 1
 
 _AUTOMATON_FILES = ("automaton.json", "automaton.dot")
-EXTRACTION_FILES = ("result.json", "report.html", *_AUTOMATON_FILES)
+EXTRACTION_FILES = (RESULT_FILE, REPORT_FILE, *_AUTOMATON_FILES)
 
 
 def _count(help: str) -> Any:
@@ -137,8 +138,6 @@ def run_extraction(
     """
     from nerode.cli._extract_output import live_progress, print_caveats, print_result
     from nerode.extraction._extract import extract as search
-    from nerode.extraction._result import RESULT_FILE
-    from nerode.report._page import REPORT_FILE
     from nerode.report._pages import write
 
     claim = claimed_folder(out, "extract", EXTRACTION_FILES, overwrite=overwrite)

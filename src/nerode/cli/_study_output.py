@@ -10,6 +10,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 
 from nerode.cli._shared import print_json, stderr, stdout
 from nerode.report._wording import plural, shortened, visible
+from nerode.storage._files import REPORT_FILE, RESULT_FILE
 from nerode.studies import _folder
 from nerode.studies._outputs import StudyResult, gather
 from nerode.studies._overview import means_table
@@ -82,8 +83,8 @@ def print_result(result: StudyResult, folder: Path, console: Console) -> None:
     console.print(f"\nRuns: {', '.join(f'{count:,} {name}' for name, count in statuses.items())}.")
     for warning in result.warnings:
         console.print(f"Warning: {warning}")
-    beside = (_folder.RESULT_FILE, _folder.RUNS_TABLE, _folder.SUMMARY_TABLE, _folder.CURVES_TABLE)
-    console.print(f"Report: {folder / _folder.REPORT_FILE}\nBeside it: {', '.join(beside)}")
+    beside = (RESULT_FILE, _folder.RUNS_TABLE, _folder.SUMMARY_TABLE, _folder.CURVES_TABLE)
+    console.print(f"Report: {folder / REPORT_FILE}\nBeside it: {', '.join(beside)}")
 
 
 def _print_table(table: Table, console: Console) -> None:

@@ -21,6 +21,7 @@ from nerode.cli._shared import (
     stdout,
 )
 from nerode.data._corpus import FileOptions
+from nerode.storage._files import REPORT_FILE
 
 
 def _option(help: str, metavar: str = "N") -> Any:
@@ -109,7 +110,6 @@ def train(
     del arguments["reading"], arguments["out"], arguments["as_json"]
 
     from nerode.cli._scores_output import print_findings, print_notes, progress_bar
-    from nerode.report._page import REPORT_FILE
     from nerode.report._pages import write
     from nerode.report._training_findings import findings, later_notes
     from nerode.training import Status

@@ -23,9 +23,16 @@ from nerode.dynamics._readings import Reading, View
 from nerode.dynamics._subspace import Bilinear, Subspace
 from nerode.storage._display import Displayable
 from nerode.storage._errors import InputError
-from nerode.storage._files import Format, read_json, refuse_occupied, to_json, write_atomically
+from nerode.storage._files import (
+    RESULT_FILE,
+    Format,
+    read_json,
+    refuse_occupied,
+    to_json,
+    write_atomically,
+)
 
-RESULT_FILE, ARRAYS_FILE = "result.json", "arrays.safetensors"
+ARRAYS_FILE = "arrays.safetensors"
 
 
 class Status(StrEnum):

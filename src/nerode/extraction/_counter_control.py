@@ -13,6 +13,7 @@ from nerode.automata._counter import CounterMachine
 from nerode.automata._counter_graph import merged
 from nerode.automata._dfa import DFA
 from nerode.search._oracle import IdWord
+from nerode.search._shrink import shortlex
 from nerode.storage._limits import Budget
 
 _END = -1  # In place of a symbol, the key of a verdict.
@@ -110,7 +111,7 @@ def _prefix_tree(count: Count, sample: Mapping[IdWord, bool]) -> list[_Node]:
     prefixes = {word[:end] for word in sample for end in range(len(word) + 1)}
     nodes: list[_Node] = []
     places: dict[IdWord, tuple[int, int]] = {}
-    for word in sorted(prefixes, key=lambda word: (len(word), word)):
+    for word in sorted(prefixes, key=shortlex):
         total = 0
         if word:
             parent, before = places[word[:-1]]

@@ -20,6 +20,7 @@ from nerode.extraction._result import Extraction, Progress, Settings
 from nerode.search._hunt import choose_effort
 from nerode.search._oracle import IdWord, oracle_for
 from nerode.search._pacing import PacedLanguage
+from nerode.search._shrink import shortlex
 from nerode.storage._errors import InputError, did_you_mean
 from nerode.storage._limits import Budget
 
@@ -138,4 +139,4 @@ def _encoded(model: Scorer, data: Iterable[Word]) -> Sequence[IdWord]:
             words.add(tuple(vocabulary.encode(word)))
         except InputError as error:
             raise InputError(f"data[{index}]: {error}") from None
-    return sorted(words, key=lambda word: (len(word), word))
+    return sorted(words, key=shortlex)

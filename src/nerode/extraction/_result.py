@@ -14,9 +14,7 @@ from nerode.automata._json import DFARecord, from_record, to_record
 from nerode.automata._machine_files import CounterRecord, machine_from, machine_record
 from nerode.search._fidelity import Agreement
 from nerode.storage._display import Displayable
-from nerode.storage._files import Format, read_json, refuse_occupied
-
-RESULT_FILE = "result.json"
+from nerode.storage._files import RESULT_FILE, Format, read_json, refuse_occupied
 
 StoredDFA = Annotated[
     DFA,

@@ -16,8 +16,6 @@ from markupsafe import Markup
 
 from nerode.report._wording import percent, plural, visible
 
-REPORT_FILE = "report.html"
-
 
 @dataclass(frozen=True)
 class Finding:

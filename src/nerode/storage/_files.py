@@ -15,6 +15,9 @@ from nerode.storage._text import read_text
 
 T = TypeVar("T")
 
+# What every analysis writes into its folder.
+RESULT_FILE, REPORT_FILE = "result.json", "report.html"
+
 
 def write_atomically(path: Path, content: bytes | str) -> None:
     """Writes a file so that a reader, or a crash, sees the old content or the new, never a part."""

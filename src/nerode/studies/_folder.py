@@ -8,11 +8,9 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from nerode.storage._errors import InputError
-from nerode.storage._files import Format, refuse_occupied
+from nerode.storage._files import REPORT_FILE, RESULT_FILE, Format, refuse_occupied
 from nerode.studies._step import Outcome
 
-RESULT_FILE = "result.json"
-REPORT_FILE = "report.html"
 RUNS_TABLE, CURVES_TABLE, SUMMARY_TABLE = "runs.csv", "curves.csv", "summary.csv"
 RECORD_FILE = "run.json"
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from nerode.report._wording import plural
-from nerode.storage._files import Format, write_atomically
+from nerode.storage._files import REPORT_FILE, RESULT_FILE, Format, write_atomically
 from nerode.storage._version import software_versions
 from nerode.studies import _csv, _folder
 from nerode.studies._file import StudyFile
@@ -74,11 +74,11 @@ def write_outputs(result: StudyResult, summary: Summary, out: Path) -> None:
     from nerode.studies._report import report_page
 
     runs = Runs(result.runs)
-    _FORMAT.save(out / _folder.RESULT_FILE, result)
+    _FORMAT.save(out / RESULT_FILE, result)
     write_atomically(out / _folder.RUNS_TABLE, _csv.runs_table(runs))
     write_atomically(out / _folder.CURVES_TABLE, _csv.curves_table(runs))
     write_atomically(out / _folder.SUMMARY_TABLE, _csv.summary_table(runs))
-    write_atomically(out / _folder.REPORT_FILE, report_page(result, summary.plots))
+    write_atomically(out / REPORT_FILE, report_page(result, summary.plots))
 
 
 def _run(run: PlannedRun, ledger: Ledger) -> Run:

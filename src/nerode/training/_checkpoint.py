@@ -10,12 +10,19 @@ import safetensors.torch
 
 from nerode.models._folder import SETTINGS_FILE, WEIGHTS_FILE, save_folder
 from nerode.storage._errors import InputError
-from nerode.storage._files import Format, refuse_occupied, to_json, write_atomically
-from nerode.training._results import RESULT_FILE, Training
+from nerode.storage._files import (
+    REPORT_FILE,
+    RESULT_FILE,
+    Format,
+    refuse_occupied,
+    to_json,
+    write_atomically,
+)
+from nerode.training._results import Training
 from nerode.training._trainer import Position, Trainer
 
 CHECKPOINT_FILE = "checkpoint.safetensors"
-_FINISHED_FILES = (SETTINGS_FILE, WEIGHTS_FILE, RESULT_FILE, "report.html")
+_FINISHED_FILES = (SETTINGS_FILE, WEIGHTS_FILE, RESULT_FILE, REPORT_FILE)
 _AFRESH = "Name another folder, or pass --overwrite (overwrite=True in Python) to start afresh."
 
 

@@ -10,10 +10,8 @@ from nerode.models._architecture import TaskKind
 from nerode.models._folder import load_folder
 from nerode.models._network_model import NetworkModel
 from nerode.storage._display import Displayable
-from nerode.storage._files import Format, refuse_occupied
+from nerode.storage._files import RESULT_FILE, Format, refuse_occupied
 from nerode.training._settings import Settings
-
-RESULT_FILE = "result.json"
 
 
 @dataclass(frozen=True)
