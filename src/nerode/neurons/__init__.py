@@ -1,0 +1,1 @@
+"""Which neurons carry a concept, and which the network depends on."""

@@ -1,0 +1,1 @@
+"""What an encoder-decoder gets wrong, and where it stops generalising."""

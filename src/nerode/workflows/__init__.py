@@ -1,0 +1,1 @@
+"""What joins several analyses: explain, compare and repair."""
