@@ -11,20 +11,34 @@ if TYPE_CHECKING:
     from nerode.core._edit import Edit
     from nerode.core._layout import Layout
     from nerode.core._trace import Trace, trace
+    from nerode.core._transducer import Decoded, Transducer
     from nerode.core._vocabulary import Vocabulary
 
 _HOMES = {
+    "Decoded": "_transducer",
     "Edit": "_edit",
     "Layout": "_layout",
     "Recurrent": "_contracts",
     "Scorer": "_contracts",
     "Trace": "_trace",
     "Traceable": "_contracts",
+    "Transducer": "_transducer",
     "Vocabulary": "_vocabulary",
     "trace": "_trace",
 }
 
-__all__ = ["Edit", "Layout", "Recurrent", "Scorer", "Trace", "Traceable", "Vocabulary", "trace"]
+__all__ = [
+    "Decoded",
+    "Edit",
+    "Layout",
+    "Recurrent",
+    "Scorer",
+    "Trace",
+    "Traceable",
+    "Transducer",
+    "Vocabulary",
+    "trace",
+]
 
 
 def __getattr__(name: str) -> Any:
