@@ -1,12 +1,14 @@
 """A real study, and ways to start `nerode study` and catch it half-way."""
 
 import json
+import math
 import os
 import subprocess
 import sys
 import time
 from dataclasses import replace
 from pathlib import Path
+from unittest.mock import patch
 
 import psutil
 import safetensors
@@ -31,16 +33,34 @@ max_states = 8
 """
 
 
-def eager_training(settings, job):
-    """Saves checkpoints often, so that a test need not train for seconds to see one."""
-    from nerode.training import _run
+HOLD = "STUDY_TEST_HOLD"
 
-    _run.CHECKPOINT_SECONDS, _run._CHECKPOINT_SHARE = 0, 0.2
-    return run_training(settings, job)
+
+def held_training(settings, job):
+    """Stands still after its second epoch's checkpoint, for as long as the file `hold` exists.
+
+    The whole run takes under a second, so a test that raced it could miss every checkpoint.
+    """
+    from nerode.training import _checkpoint, _run
+
+    hold, save = Path(os.environ[HOLD]), _checkpoint.RunFolder.save
+    if not hold.exists():
+        return run_training(settings, job)
+
+    def save_and_wait(folder, trainer):
+        save(folder, trainer)
+        while len(trainer.position.curve) >= 2 and hold.exists():
+            time.sleep(0.01)
+
+    with (
+        patch.object(_checkpoint.RunFolder, "save", save_and_wait),
+        patch.multiple(_run, CHECKPOINT_SECONDS=0, _CHECKPOINT_SHARE=math.inf),
+    ):
+        return run_training(settings, job)
 
 
 def main():
-    STEPS["train"] = replace(STEPS["train"], run=eager_training)
+    STEPS["train"] = replace(STEPS["train"], run=held_training)
     _app.main()
 
 
@@ -51,12 +71,25 @@ def start(folder, *options):
     return subprocess.Popen(
         [sys.executable, "-c", code, *arguments],
         cwd=folder,
-        env={**os.environ, "PYTHONPATH": str(Path(__file__).parent)},
+        env={**os.environ, "PYTHONPATH": str(Path(__file__).parent), HOLD: str(folder / "hold")},
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         text=True,
         start_new_session=True,
     )
+
+
+def start_held(folder, *options):
+    """Starts the command, and returns once its first training stands still half-way."""
+    (folder / "hold").touch()
+    process = start(folder, *options)
+    until(lambda: epochs_saved(folder) >= 2 or process.poll() is not None)
+    assert process.returncode is None, process.communicate()[1]
+    return process
+
+
+def release(folder):
+    (folder / "hold").unlink()
 
 
 def finish(process):

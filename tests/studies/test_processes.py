@@ -9,7 +9,7 @@ from pathlib import Path
 import psutil
 import pytest
 import toy_steps
-from study_processes import REAL, epochs_saved, finish, is_gone, numbers, start, until
+from study_processes import REAL, finish, is_gone, numbers, release, start, start_held, until
 
 from nerode import InputError
 from nerode.studies._ray_cluster import LOOPBACK_ONLY
@@ -40,13 +40,13 @@ def test_two_processes_on_one_folder_do_each_run_once(undisturbed):
 
 def test_after_sigkill_a_half_trained_run_resumes_to_the_same_numbers(tmp_path, undisturbed):
     toy_steps.write(tmp_path, REAL)
-    killed = start(tmp_path, "--workers", "1")
-    until(lambda: epochs_saved(tmp_path) >= 2)
+    killed = start_held(tmp_path, "--workers", "1")
     orphans = psutil.Process(killed.pid).children(recursive=True)
 
     killed.kill()
     killed.communicate()
     until(lambda: all(map(is_gone, orphans)))
+    release(tmp_path)
     result = finish(start(tmp_path, "--workers", "1"))
 
     assert was_resumed(result)
@@ -55,8 +55,8 @@ def test_after_sigkill_a_half_trained_run_resumes_to_the_same_numbers(tmp_path, 
 
 def test_ctrl_c_writes_what_there_is_and_records_no_half_done_run(tmp_path):
     toy_steps.write(tmp_path, REAL.replace("= 25", "= 100_000"))
-    interrupted = start(tmp_path, "--workers", "1")
-    until(lambda: epochs_saved(tmp_path) >= 1)
+    interrupted = start_held(tmp_path, "--workers", "1")
+    release(tmp_path)
     workers = psutil.Process(interrupted.pid).children(recursive=True)
 
     os.killpg(interrupted.pid, signal.SIGINT)
@@ -82,8 +82,7 @@ def private_ray(monkeypatch):
 
 def test_ray_gives_the_same_numbers_though_a_worker_is_killed(tmp_path, undisturbed, private_ray):
     toy_steps.write(tmp_path, REAL)
-    study = start(tmp_path, "--backend", "ray", "--workers", "1")
-    until(lambda: epochs_saved(tmp_path) >= 1)  # A checkpoint has come back through Ray.
+    study = start_held(tmp_path, "--backend", "ray", "--workers", "1")
     cluster = psutil.Process(study.pid).children(recursive=True)
     titles = {process: " ".join(process.cmdline()) for process in cluster if not is_gone(process)}
     (worker,) = [process for process, title in titles.items() if title.startswith("ray::train-")]
@@ -93,6 +92,7 @@ def test_ray_gives_the_same_numbers_though_a_worker_is_killed(tmp_path, undistur
     ends = {
         end.ip for it in others for link in links(it) for end in (link.laddr, link.raddr) if end
     }
+    release(tmp_path)
     result = finish(study)
 
     assert was_resumed(result)
