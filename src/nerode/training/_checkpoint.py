@@ -1,12 +1,15 @@
 """A run's folder: the checkpoint while it trains, and the model and result when it has ended."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import safetensors
 import safetensors.torch
+from filelock import FileLock, Timeout
 
 from nerode.models._folder import SETTINGS_FILE, WEIGHTS_FILE, save_folder
 from nerode.storage._errors import InputError
@@ -22,6 +25,7 @@ from nerode.training._results import Training
 from nerode.training._trainer import Position, Trainer
 
 CHECKPOINT_FILE = "checkpoint.safetensors"
+_LOCK_FILE = ".training.lock"
 _FINISHED_FILES = (SETTINGS_FILE, WEIGHTS_FILE, RESULT_FILE, REPORT_FILE)
 _AFRESH = "Name another folder, or pass --overwrite (overwrite=True in Python) to start afresh."
 
@@ -41,6 +45,30 @@ def refuse_finished(folder: Path) -> None:
     """Raises if the folder holds earlier work that is not a run to resume."""
     if not (folder / CHECKPOINT_FILE).is_file():
         refuse_occupied(folder, _FINISHED_FILES)
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Holds a folder for one run. The system lets go of the lock if the process is killed."""
+    lock = FileLock(folder / _LOCK_FILE)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        lock.acquire(blocking=False)
+    except Timeout:
+        raise InputError(
+            f"{folder}: another run is training in this folder. Wait for it to end, or name "
+            "another folder with --out."
+        ) from None
+    except OSError as error:
+        raise InputError(
+            f"{folder}: cannot be written ({error.strerror}). Choose another place."
+        ) from None
+    try:
+        yield
+    finally:
+        with suppress(OSError):  # Windows keeps an open file, and removes it on release.
+            (folder / _LOCK_FILE).unlink()
+        lock.release()
 
 
 class RunFolder:

@@ -14,7 +14,9 @@ class Optimizer:
         tensors: All that changes from step to step, by name. Restore them in place.
     """
 
-    def __init__(self, module: nn.Module, clip: float, average_steps: float) -> None:
+    def __init__(
+        self, module: nn.Module, clip: float, average_steps: float, decay: float = 0.0
+    ) -> None:
         parameters = list(module.parameters())
         self.weights = torch.cat([values.detach().ravel() for values in parameters])
         self._gradient = torch.zeros_like(self.weights)
@@ -22,7 +24,7 @@ class Optimizer:
         views = zip(parameters, self.weights.split(sizes), self._gradient.split(sizes), strict=True)
         for values, own, gradient in views:
             values.data, values.grad = own.view_as(values), gradient.view_as(values)
-        self._clip, self._average_steps = clip, average_steps
+        self._clip, self._average_steps, self._decay = clip, average_steps, decay
         self.tensors = {
             "weights": self.weights,
             "mean": torch.zeros_like(self.weights),
@@ -57,7 +59,7 @@ class Optimizer:
             beta1=0.9,
             beta2=0.999,
             lr=rate,
-            weight_decay=0.0,
+            weight_decay=self._decay,
             eps=1e-8,
             maximize=False,
         )

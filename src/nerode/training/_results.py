@@ -111,6 +111,10 @@ class Evaluation(Displayable):
         return _EVALUATION.load(path / RESULT_FILE if path.is_dir() else path)
 
 
+Scores = Evaluation
+TrainedKind = TaskKind
+
+
 class Status(StrEnum):
     """Why training stopped."""
 

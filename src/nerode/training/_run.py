@@ -1,4 +1,4 @@
-"""One run from a problem to its result, with checkpoints on the way."""
+"""One run from a lesson to its result, with checkpoints on the way."""
 
 import math
 import time
@@ -6,19 +6,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import torch
-
-from nerode.models._network_model import as_model
 from nerode.storage._limits import Budget, LimitReached
 from nerode.storage._version import software_versions
-from nerode.training._checkpoint import RunFolder
-from nerode.training._problem import Problem, Split
-from nerode.training._results import Evaluation, Progress, Status, Training
-from nerode.training._scaling import Scaling, is_badly_scaled
-from nerode.training._scores import judge_network
-from nerode.training._settings import Settings, settle
-from nerode.training._start import new_network
-from nerode.training._summary import summarise
+from nerode.training._checkpoint import RunFolder, locked, refuse_finished
+from nerode.training._lesson import Lesson
+from nerode.training._results import Progress, Scores, Status, Training
 from nerode.training._trainer import Position, Trainer
 
 CHECKPOINT_SECONDS = 5.0
@@ -28,70 +20,56 @@ _UNGATED = ("rnn_tanh", "rnn_relu", "stack", "tape")
 
 
 def run(
-    problem: Problem,
-    given: dict[str, Any],
-    source: dict[str, Any],
+    lesson: Lesson[Any],
     out: Path | None,
     overwrite: bool,
-    device: torch.device,
     progress: Callable[[Progress], None] | None,
 ) -> Training:
-    """Trains with the settings `given` and defaults for the rest. The model records `source`."""
-    notes, vocabulary = problem.notes, problem.vocabulary
-    if "embedding" not in given and is_badly_scaled(problem.train):
-        given = given | {"embedding": max(problem.train.inputs.shape[1], 8)}
-        notes += ("The inputs are far from unit scale, so a linear layer rescales them.",)
-    settings = settle(given, problem)
-    network = new_network(problem, settings).to(device)
-    scaling = Scaling(problem.train, network)
-    unknown = vocabulary.ids[vocabulary.unknown] if vocabulary and vocabulary.unknown else None
-    scaled = scaling.apply(problem.train), scaling.apply(problem.dev.examples)
-    trainer = Trainer(network, *scaled, settings, unknown)
+    """Trains, and if there is a folder, keeps other runs out of it meanwhile."""
+    if out is None:
+        return _train(lesson, None, overwrite, progress)
+    with locked(out):
+        if not overwrite:  # Another run may have ended there while the data were read.
+            refuse_finished(out)
+        return _train(lesson, out, overwrite, progress)
 
-    folder = None if out is None else RunFolder(out, _identity(problem, settings))
+
+def _train(
+    lesson: Lesson[Any],
+    out: Path | None,
+    overwrite: bool,
+    progress: Callable[[Progress], None] | None,
+) -> Training:
+    notes, settings, trainer = lesson.notes, lesson.settings, Trainer(lesson)
+    identity = {"data": lesson.fingerprint(), **settings.model_dump()}
+    folder = None if out is None else RunFolder(out, identity)
     if folder is not None and folder.resume(trainer, overwrite=overwrite):
         at = trainer.position
-        notes += (f"Resumed after {len(at.curve):,} epochs and {at.updates:,} more updates.",)
+        notes += (f"Resumed after {at.epochs:,} epochs and {at.updates:,} more updates.",)
 
     def report() -> None:
         if progress is not None:
             at = trainer.position
-            last, epoch = at.curve[-1] if at.curve else None, len(at.curve) + 1
-            progress(Progress(epoch, settings.epochs, at.updates, trainer.updates, last, notes))
+            last, epoch = at.curve[-1] if at.curve else None, at.epochs + 1
+            progress(Progress(epoch, settings.epochs, at.updates, lesson.updates, last, notes))
 
     _drive(trainer, folder, report)
     position = trainer.position
     status = position.status or Status.INTERRUPTED
     trainer.keep_best()
-    scaling.fold_into(network)
-    lengths = int(problem.train.lengths.min()), int(problem.train.lengths.max())
-    record = {"data": problem.name, "lengths": list(lengths), **settings.model_dump(), **source}
-    record["targets_per"] = problem.train.per
-    model = as_model(
-        network,
-        vocabulary,
-        assumptions=[_divergence(position)] if status is Status.DIVERGED else [],
-        task=problem.kind,
-        labels=problem.labels,
-        training=record,
-    )
-
-    def score(split: Split) -> Evaluation:
-        outcomes = judge_network(model.network, split.examples)
-        return summarise(outcomes, split, problem.kind, vocabulary, problem.labels, lengths)
-
-    dev = score(problem.dev)
+    model = lesson.model([_divergence(position)] if status is Status.DIVERGED else [])
+    dev = lesson.dev_scores(model)
     result = Training(
         status=status,
-        remedy=_remedy(status, position, settings, dev, out),
-        data=problem.name,
-        task=problem.kind,
-        examples=len(problem.train),
-        parameters=sum(values.numel() for values in network.parameters()),
+        remedy=_remedy(status, position, lesson, dev, out),
+        data=lesson.name,
+        task=lesson.kind,
+        examples=lesson.examples,
+        parameters=sum(values.numel() for values in lesson.network.parameters()),
         best_epoch=position.best_epoch,
         curve=tuple(position.curve),
         dev=dev,
-        test=score(problem.test) if problem.test and position.status else None,
+        test=lesson.test_scores(model) if position.status else None,
         seconds=position.seconds,
         notes=notes,
         settings=settings,
@@ -101,11 +79,6 @@ def run(
     if folder is not None and position.status:
         folder.finish(result)
     return result
-
-
-def _identity(problem: Problem, settings: Settings) -> dict[str, Any]:
-    data = [problem.train.fingerprint(), problem.dev.examples.fingerprint(), problem.outputs]
-    return {"data": data, **settings.model_dump()}
 
 
 def _drive(trainer: Trainer, folder: RunFolder | None, report: Callable[[], None]) -> None:
@@ -134,8 +107,9 @@ def _divergence(position: Position) -> str:
 
 
 def _remedy(
-    status: Status, position: Position, settings: Settings, dev: Evaluation, out: Path | None
+    status: Status, position: Position, lesson: Lesson[Any], dev: Scores, out: Path | None
 ) -> str | None:
+    settings = lesson.settings
     if status is Status.INTERRUPTED:
         if out is None:
             return "Nothing was saved. Pass out=FOLDER to be able to resume."
@@ -147,7 +121,7 @@ def _remedy(
         return None
     if status is Status.EPOCH_LIMIT and position.best_epoch == settings.epochs:
         return "The last epoch was the best, so more may help: raise --epochs."
-    if dev.task == "acceptor":
+    if lesson.kind == "acceptor":
         return (
             "The network still gets validation strings wrong. Try more --hidden units, more "
             "examples, more --patience, or another --cell or --seed."

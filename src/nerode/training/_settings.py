@@ -23,6 +23,7 @@ class Settings(BaseModel):
 
     Attributes:
         adversarial: How far each text's word vectors are nudged for a second pass, or 0 for none.
+        patience: None never stops early, and never lowers the rate.
         average: The epochs over which the weights are averaged, or 0 to use the latest.
         prefix_loss: Whether the later prefixes of a long input are also trained on its label.
     """
@@ -43,8 +44,10 @@ class Settings(BaseModel):
     learning_rate: float = Field(default=0.01, gt=0, le=1e30)
     batch_size: Count = 32
     clip: float = Field(default=1.0, gt=0)
+    weight_decay: float = Field(default=0.0, ge=0, le=1)
     epochs: Count = 1
-    patience: Count = 1
+    check_every: Count = 1
+    patience: Count | None = None
     average: float = Field(default=0.0, ge=0)
     prefix_loss: bool = False
     seed: int = Field(default=0, ge=0, lt=2**63)

@@ -19,6 +19,7 @@ from nerode.storage._errors import InputError, did_you_mean
 from nerode.storage._files import refuse_occupied
 from nerode.training._checkpoint import refuse_finished
 from nerode.training._files import Tokens, file_problem
+from nerode.training._labelling import Labelling
 from nerode.training._languages import EXAMPLES, MAX_LENGTH, language_problem
 from nerode.training._results import Progress, Training
 from nerode.training._run import run
@@ -164,7 +165,7 @@ def train(
             roles = zip(("training", "validation", "test"), files, strict=True)
             found = ", ".join(f"{file.name} for {role}" for role, file in roles if file)
             problem = replace(problem, notes=(f"Using {found}.", *problem.notes))
-    return run(problem, given, source, folder, overwrite, place, progress)
+    return run(Labelling(problem, given, source, place), folder, overwrite, progress)
 
 
 def refuse_unused(options: dict[str, Any], task: str) -> None:

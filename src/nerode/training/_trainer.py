@@ -5,25 +5,20 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from nerode.models._network import Network
-from nerode.training._examples import Batch, Examples
-from nerode.training._noise import descend_with_adversary, without_words
-from nerode.training._objective import loss_with_prefixes, losses, outputs_of
+from nerode.training._lesson import Lesson
 from nerode.training._optimizer import Optimizer
 from nerode.training._results import Epoch, Status
-from nerode.training._scores import judge_network
-from nerode.training._settings import Settings
 
-_CONVERGED_LOSS = 2e-3
-_CONVERGED_ERROR = 1e-4
 # An epoch's loss this many times that of guessing means that the steps are far too large.
 _BLOWN_UP = 10
 _REAL_GAIN = 0.999
+_FULL = (None, 1)
 
 
 @dataclass
@@ -31,6 +26,7 @@ class Position:
     """How far a run has come.
 
     Attributes:
+        epochs: Those finished.
         updates: Those done in the epoch in hand.
         loss_sum: The sum of their losses.
         stale: The epochs since the validation score last improved.
@@ -39,6 +35,7 @@ class Position:
 
     rate: float
     curve: list[Epoch] = field(default_factory=list)
+    epochs: int = 0
     updates: int = 0
     loss_sum: float = 0.0
     best_epoch: int = 0
@@ -48,26 +45,19 @@ class Position:
 
 
 class Trainer:
-    """Trains a network in place, from whatever weights it has.
+    """Trains a lesson's network in place, from whatever weights it has.
 
     Attributes:
         position: With `tensors()`, all that a checkpoint needs.
-        updates: How many make an epoch.
     """
 
-    def __init__(
-        self,
-        network: Network,
-        train: Examples,
-        dev: Examples,
-        settings: Settings,
-        unknown: int | None = None,
-    ) -> None:
-        """`unknown` is the id that word dropout writes."""
-        self.network, self.position = network, Position(settings.learning_rate)
-        self.updates = math.ceil(len(train) / settings.batch_size)
-        self._train, self._dev, self._settings, self._unknown = train, dev, settings, unknown
-        self._optimizer = Optimizer(network, settings.clip, settings.average * self.updates)
+    def __init__(self, lesson: Lesson[Any]) -> None:
+        settings = lesson.settings
+        self.network, self.position = lesson.network, Position(settings.learning_rate)
+        self._lesson, self._settings = lesson, settings
+        self._optimizer = Optimizer(
+            self.network, settings.clip, settings.average * lesson.updates, settings.weight_decay
+        )
         self._best = self._optimizer.weights.clone()
 
     def tensors(self) -> dict[str, Tensor]:
@@ -89,10 +79,10 @@ class Trainer:
         self.network.train()
         while position.status is None:
             # Drawn afresh from the epoch's number, so that a resumed run sees the same batches.
-            rng = np.random.default_rng([settings.seed, 1, len(position.curve)])
-            for rows in self._train.shuffled_batches(settings.batch_size, rng)[position.updates :]:
+            rng = np.random.default_rng([settings.seed, 1, position.epochs])
+            for draw in self._lesson.draws(rng)[position.updates :]:
                 yield
-                if not self._update(self._train.batch(rows, self._best.device)):
+                if not self._update(draw):
                     position.status = Status.DIVERGED
                     return
                 position.seconds = time.perf_counter() - began
@@ -104,70 +94,60 @@ class Trainer:
         self.network.eval()
 
     @torch.enable_grad()
-    def _update(self, batch: Batch) -> bool:
-        settings, generator = self._settings, self.network.generator
-        if settings.word_dropout and self._unknown is not None:
-            batch = without_words(batch, settings.word_dropout, self._unknown, generator)
-        if len(batch.targets):
-            value = self._backward(batch).item()
-            if not (math.isfinite(value) and self._optimizer.step(self.position.rate)):
+    def _update(self, draw: object) -> bool:
+        if (loss := self._lesson.backward(draw)) is not None:
+            if not (math.isfinite(loss) and self._optimizer.step(self.position.rate)):
                 return False
-            self.position.loss_sum += value
+            self.position.loss_sum += loss
         self.position.updates += 1
         return True
 
-    def _backward(self, batch: Batch) -> Tensor:
-        network, settings = self.network, self._settings
-
-        def loss_of() -> Tensor:
-            if settings.prefix_loss and batch.lengths.all():
-                return loss_with_prefixes(network, batch)
-            return losses(outputs_of(network, batch, self._train.per), batch.targets).mean()
-
-        if settings.adversarial and network.embedding is not None and batch.lengths.any():
-            return descend_with_adversary(network.embedding, loss_of, settings.adversarial)
-        loss = loss_of()
-        loss.backward()
-        return loss
-
     def _end_epoch(self) -> Status | None:
         position, settings = self.position, self._settings
+        train_loss = position.loss_sum / self._lesson.updates
+        position.epochs, position.updates, position.loss_sum = position.epochs + 1, 0, 0.0
+        last = position.epochs >= settings.epochs
+        if position.epochs % settings.check_every and not last:
+            return None
         with self._averaged():
-            outcomes = judge_network(self.network, self._dev)
-        train_loss, dev_loss = position.loss_sum / self.updates, outcomes.loss()
-        position.updates, position.loss_sum = 0, 0.0
+            status = self._check(train_loss)
+        return status or (Status.EPOCH_LIMIT if last else None)
+
+    def _check(self, train_loss: float) -> Status | None:
+        """Validates the weights that are in the network, and keeps them if they are the best."""
+        position, lesson = self.position, self._lesson
+        dev_loss, accuracy = lesson.validate()
         if dev_loss is None:
             return Status.DIVERGED
-        earlier, number = list(position.curve), len(position.curve) + 1
+        earlier = list(position.curve)
         epoch = Epoch(
-            number, train_loss, dev_loss, outcomes.accuracy(), position.rate, position.seconds
+            position.epochs, train_loss, dev_loss, accuracy, position.rate, position.seconds
         )
         position.curve.append(epoch)
-        if train_loss > _BLOWN_UP * math.log(self.network.architecture.outputs + 2):
+        if train_loss > _BLOWN_UP * math.log(lesson.outputs + 2):
             return Status.DIVERGED
+        learned, merit = lesson.is_learned(epoch), self._merit(epoch)
+        if all(merit > self._merit(other) for other in earlier) or (learned and accuracy in _FULL):
+            position.best_epoch = epoch.epoch
+            self._best.copy_(self._optimizer.weights)
+        return Status.CONVERGED if learned else self._wait(epoch, earlier)
 
-        near_zero = _CONVERGED_ERROR if self._train.regression else _CONVERGED_LOSS
-        converged = max(train_loss, dev_loss) < near_zero and epoch.dev_accuracy in (None, 1)
-        better = all(self._merit(epoch) > self._merit(other) for other in earlier)
-        if better or converged:
-            position.best_epoch = number
-            self._best.copy_(self._optimizer.averaged)
-        gained = all(dev_loss < _REAL_GAIN * other.dev_loss for other in earlier) or all(
+    def _wait(self, epoch: Epoch, earlier: list[Epoch]) -> Status | None:
+        """Counts the epochs without gain. Half the patience halves the rate, and all of it stops."""
+        position, patience = self.position, self._settings.patience
+        gained = all(epoch.dev_loss < _REAL_GAIN * other.dev_loss for other in earlier) or all(
             (epoch.dev_accuracy or 0) > (other.dev_accuracy or 0) for other in earlier
         )
-        position.stale = 0 if gained else position.stale + 1
-        if converged:
-            return Status.CONVERGED
-        if position.stale >= settings.patience:
+        before = position.stale
+        position.stale = 0 if gained else before + epoch.epoch - earlier[-1].epoch
+        if patience is not None and position.stale >= patience:
             return Status.EARLY_STOPPED
-        if position.stale == math.ceil(settings.patience / 2):
+        if patience is not None and before < patience / 2 <= position.stale:
             position.rate /= 2
-        return Status.EPOCH_LIMIT if number >= settings.epochs else None
+        return None
 
     def _merit(self, epoch: Epoch) -> tuple[float, float]:
-        # A language model's best guess says little about its probabilities.
-        by_accuracy = self._dev.per != "prefix"
-        return (epoch.dev_accuracy or 0) * by_accuracy, -epoch.dev_loss
+        return (epoch.dev_accuracy or 0) * self._lesson.by_accuracy, -epoch.dev_loss
 
     @contextmanager
     def _averaged(self) -> Iterator[None]:
