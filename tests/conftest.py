@@ -18,6 +18,14 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _own_activation_store(tmp_path_factory):
+    """Keeps stored activations out of the user's cache."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("NERODE_STORE", str(tmp_path_factory.mktemp("activations")))
+        yield
+
+
 @pytest.fixture(scope="session")
 def shared_data():
     """The folder of real corpora and networks that lies beside the checkout."""

@@ -1,0 +1,207 @@
+"""What a model is fed for each sentence, and which of its steps belong to each word."""
+
+from array import array
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Protocol, runtime_checkable
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from nerode.core._contracts import Encoded, Scorer
+from nerode.core._vocabulary import Vocabulary
+from nerode.data._readers._source import counted
+from nerode.neurons._sentences import Ints, Sentences
+from nerode.neurons._written import Span, Written, joined
+from nerode.storage._errors import InputError, preview
+
+Cut = tuple[Sequence[int], Sequence[Span]]
+"""A sentence's ids, and the first and last step of each word."""
+
+
+@runtime_checkable
+class CutsText(Protocol):
+    """A model whose own tokenizer says where in a text each piece lies."""
+
+    def pieces(self, text: str) -> tuple[list[int], list[Span]]:
+        """Returns the ids of a text's pieces, and the start and end of each in the text."""
+
+
+class Unreadable(Exception):
+    """A sentence that the model cannot be fed. The message says why."""
+
+
+@dataclass(frozen=True, eq=False)
+class Alignment:
+    """A model's inputs, and the steps of each word in them.
+
+    Attributes:
+        inputs: One for each sentence.
+        first: For each row, the first step of its word, counted within the sentence.
+        last: Likewise the last step.
+        unknown_rate: The share of words with a piece that was fed as the unknown token.
+        piece: What one step reads, as a noun.
+    """
+
+    inputs: Sequence[Encoded]
+    first: Ints
+    last: Ints
+    unknown_rate: float = 0.0
+    piece: str = "piece"
+    notes: tuple[str, ...] = ()
+
+
+def align(model: Scorer, sentences: Sentences) -> Alignment:
+    """Encodes the sentences for a model, and refuses one that it cannot read."""
+    if sentences.values is not None or model.vocabulary is None:
+        return _real(model, sentences)
+    vocabulary = model.vocabulary
+    cut, piece, notes = _cutter(model, vocabulary, sentences)
+    inputs: list[NDArray[np.int64]] = []
+    bounds = array("q")
+    for index in range(len(sentences)):
+        try:
+            ids, steps = cut(index)
+        except Unreadable as why:
+            raise InputError(
+                f"{sentences.place(index)}: {why}. Correct the sentence or the tokenizer, or pass "
+                "--skip-unreadable to leave out such sentences."
+            ) from None
+        inputs.append(np.array(ids, np.int64))
+        bounds.extend(step for pair in steps for step in pair)
+    first, last = np.frombuffer(bounds, np.int64).reshape(-1, 2).T
+    rate = _unknown_rate(vocabulary, inputs, sentences, first, last)
+    if rate:
+        notes += (f"{rate:.1%} of the words are unknown to the model, in whole or in part.",)
+    return Alignment(inputs, first, last, rate, piece, notes)  # type: ignore[arg-type]
+
+
+def readable(models: Sequence[Scorer], sentences: Sentences) -> Sentences:
+    """Leaves out the sentences that any of the models cannot read, and says how many."""
+    lost: set[int] = set()
+    for model in models:
+        if model.vocabulary is not None and sentences.values is None:
+            cut = _cutter(model, model.vocabulary, sentences)[0]
+            for index in range(len(sentences)):
+                try:
+                    cut(index)
+                except Unreadable:
+                    lost.add(index)
+    if len(lost) == len(sentences):
+        raise InputError(
+            f"{sentences.name}: every sentence has a symbol that the model lacks. Give text like "
+            "that of training, or check --tokenizer."
+        )
+    if not lost:
+        return sentences
+    note = (
+        f"Left out {counted(len(lost), 'sentence')} with a symbol that the model lacks, the first "
+        f"at {sentences.place(min(lost))}."
+    )
+    return sentences.take((at for at in range(len(sentences)) if at not in lost), note)
+
+
+def _real(model: Scorer, sentences: Sentences) -> Alignment:
+    if sentences.values is None:
+        raise InputError(
+            f"{sentences.name}: this is text, and the model has no alphabet. List its symbols "
+            "with --alphabet or, if it reads real values, give a .npy or .npz file of shape "
+            "(sequences, steps, features)."
+        )
+    if model.vocabulary is not None:
+        raise InputError(f"{sentences.name}: these are numbers, but the model reads symbols.")
+    steps = np.concatenate([np.arange(len(one)) for one in sentences.values])
+    return Alignment([torch.tensor(one) for one in sentences.values], steps, steps, piece="step")
+
+
+def _cutter(
+    model: Scorer, vocabulary: Vocabulary, sentences: Sentences
+) -> tuple[Callable[[int], Cut], str, tuple[str, ...]]:
+    """Returns what cuts a sentence, what its pieces are called, and notes on how it does."""
+    symbols = [symbol for symbol in vocabulary.symbols if symbol != vocabulary.unknown]
+    spelled = vocabulary.tokenizer == "chars" or (
+        vocabulary.custom is not None and all(len(symbol) == 1 for symbol in symbols)
+    )
+    ids_of = cache(lambda text: _ids(vocabulary, text))
+    if not isinstance(model, CutsText):
+        piece = "character" if spelled else "piece"
+        if not spelled or sentences.are_characters:
+            return lambda at: _by_words(vocabulary, ids_of, sentences.words[at]), piece, ()
+        if " " not in vocabulary.ids:
+            note = "The model's alphabet has no space, so the words were fed end to end."
+            return lambda at: _by_words(vocabulary, ids_of, sentences.words[at]), piece, (note,)
+    texts, notes = sentences.written, ("The model read each sentence as it was written.",)
+    if texts is None:
+        texts = [joined(words, " ") for words in sentences.words]
+        notes = ("The data do not say how the text was written, so one space parts the words.",)
+    if isinstance(model, CutsText):
+        return lambda at: _by_offsets(model, texts[at]), "piece", notes
+    return lambda at: _by_spelling(ids_of, texts[at]), "character", notes
+
+
+def _ids(vocabulary: Vocabulary, text: str) -> list[int]:
+    # A model trained on tagged words may know a word with a space in it.
+    whole = vocabulary.tokenizer == "words" and text in vocabulary.ids
+    tokens = [text] if whole else vocabulary.tokenize(text)
+    if vocabulary.unknown is None and (
+        lacking := [it for it in tokens if it not in vocabulary.ids]
+    ):
+        raise Unreadable(f"{lacking[0]!r} is not in the alphabet {preview(vocabulary.symbols)}")
+    return vocabulary.encode(tokens)
+
+
+def _by_words(
+    vocabulary: Vocabulary, ids_of: Callable[[str], list[int]], words: Sequence[str]
+) -> Cut:
+    """Cuts each word by itself, so that no piece can straddle two."""
+    ids: list[int] = []
+    steps = []
+    for word in words:
+        if not (own := ids_of(word)):
+            if vocabulary.unknown is None:
+                raise Unreadable(f"the tokenizer makes nothing of the word {word!r}")
+            own = [vocabulary.ids[vocabulary.unknown]]
+        steps.append((len(ids), len(ids) + len(own) - 1))
+        ids += own
+    return ids, steps
+
+
+def _by_spelling(ids_of: Callable[[str], list[int]], written: Written) -> Cut:
+    ids: list[int] = []
+    before = [0]
+    for character in written.text:
+        ids += ids_of(character)
+        before.append(len(ids))
+    for start, end in written.spans:
+        if before[start] == before[end]:
+            raise Unreadable(f"the tokenizer makes nothing of the word {written.text[start:end]!r}")
+    return ids, [(before[start], before[end] - 1) for start, end in written.spans]
+
+
+def _by_offsets(model: CutsText, written: Written) -> Cut:
+    """Gives each word the pieces that overlap it."""
+    ids, spans = model.pieces(written.text)
+    starts, ends = [start for start, _ in spans], [end for _, end in spans]
+    steps = []
+    for start, end in written.spans:
+        first, last = bisect_right(ends, start), bisect_left(starts, end) - 1
+        if first > last:
+            raise Unreadable(f"the tokenizer makes nothing of the word {written.text[start:end]!r}")
+        steps.append((first, last))
+    return ids, steps
+
+
+def _unknown_rate(
+    vocabulary: Vocabulary, inputs: Sequence[Ints], sentences: Sentences, first: Ints, last: Ints
+) -> float:
+    if vocabulary.unknown is None:
+        return 0.0
+    unknown = np.concatenate(
+        [[False], np.concatenate(inputs) == vocabulary.ids[vocabulary.unknown]]
+    )
+    before = np.cumsum(unknown)
+    base = np.repeat(np.cumsum([0, *map(len, inputs[:-1])]), np.diff(sentences.offsets))
+    return float(np.mean(before[base + last + 1] > before[base + first]))
