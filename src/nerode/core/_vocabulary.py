@@ -17,6 +17,26 @@ TOKENIZERS: dict[str, Tokenize] = {"chars": list, "words": str.split, "text": sp
 
 
 @dataclass(frozen=True)
+class Numbering:
+    """The ids of a user's own model, which are also the outputs of a language model.
+
+    Attributes:
+        rows: The user's id of each symbol.
+        size: How many ids there are, pad, start and end tokens included.
+        end: The id of the end token, whether or not it is fed.
+    """
+
+    rows: tuple[int, ...]
+    size: int
+    end: int | None
+
+    def around(self, row: int) -> "Numbering":
+        """Moves the ids past one that the alphabet left out."""
+        end = None if self.end is None else self.end + (self.end >= row)
+        return Numbering(tuple(at + (at >= row) for at in self.rows), self.size + 1, end)
+
+
+@dataclass(frozen=True)
 class Vocabulary:
     """The symbols that an input may hold. Pad, start and end tokens are not among them.
 
@@ -25,12 +45,14 @@ class Vocabulary:
         tokenizer: A name in `TOKENIZERS`, or the `file.py:name` that `custom` came from.
         unknown: The symbol that stands for all others. Without one, they are refused.
         custom: The user's own tokeniser.
+        numbering: The ids that the symbols have in a user's own model.
     """
 
     symbols: tuple[str, ...]
     tokenizer: str
     unknown: str | None = None
     custom: Tokenize | None = field(default=None, compare=False, repr=False)
+    numbering: Numbering | None = field(default=None, compare=False, repr=False)
 
     def __post_init__(self) -> None:
         if not self.symbols or "" in self.symbols:

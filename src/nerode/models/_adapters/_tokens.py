@@ -8,7 +8,7 @@ from typing import cast
 import torch
 from torch import Tensor
 
-from nerode.core._vocabulary import TOKENIZERS, Tokenize, Vocabulary
+from nerode.core._vocabulary import TOKENIZERS, Numbering, Tokenize, Vocabulary
 from nerode.models._adapters._alphabet import read_alphabet
 from nerode.models._adapters._options import Options, choice, flag
 from nerode.models._adapters._user_code import import_name, names_code, user_errors
@@ -79,7 +79,9 @@ class Tokens:
         start, end = (None if at is None else at + (at >= row) for at in (self.start, self.end))
         note = f"Id {row} is the embedding's padding_idx, so the alphabet's ids pass over it."
         rows = tuple(at + (at >= row) for at in self.rows)
-        return Tokens(self.vocabulary, rows, self.size + 1, start, end, {**self.notes, "gap": note})
+        numbering = self.vocabulary.numbering
+        vocabulary = replace(self.vocabulary, numbering=numbering and numbering.around(row))
+        return Tokens(vocabulary, rows, self.size + 1, start, end, {**self.notes, "gap": note})
 
     def wrong_size(self, rows: int, holder: str) -> InputError:
         """Returns the error for an alphabet that does not fit the embedding."""
@@ -127,7 +129,10 @@ def read_tokens(options: Options) -> Tokens | None:
     if options.tokenizer is not None:
         vocabulary = with_tokenizer(vocabulary, options.tokenizer)
     start, end = (ids[name] if (name := special[role]) else None for role in ("start", "end"))
-    return Tokens(vocabulary, tuple(ids[symbol] for symbol in symbols), size, start, end, notes)
+    unfed_ends = (ids[name] for name in sorted(idle) if name.lower() in _CONVENTIONAL["end"])
+    rows = tuple(ids[symbol] for symbol in symbols)
+    numbering = Numbering(rows, size, next(unfed_ends, None) if end is None else end)
+    return Tokens(replace(vocabulary, numbering=numbering), rows, size, start, end, notes)
 
 
 def _special(role: str, named: str | None, usual: list[str], ids: Mapping[str, int]) -> str | None:
