@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_limits
 from nerode.capacity import _measure
 from nerode.capacity._hierarchy import PLACES, Place, cell_name, place_of
 from nerode.capacity._result import Capacity, Counting, Growth, Status, WitnessEvidence
-from nerode.capacity._saturation import Saturated, check_model, saturate
+from nerode.capacity._saturation import Saturated, check_model, saturate, unusual_equations
 from nerode.capacity._witnesses import witness
 from nerode.core._contracts import Recurrent, Scorer, require
 from nerode.data._language_names import LanguageSpec, resolve_language
@@ -122,6 +122,8 @@ def _limit(model: Scorer) -> tuple[Saturated | None, list[str]]:
 def _place_of(model: Scorer) -> Place | None:
     model = model.soft if isinstance(model, Saturated) else model
     if not isinstance(model, NetworkModel) or model.architecture.bidirectional:
+        return None
+    if unusual_equations(model):
         return None
     return place_of([layer.cell for layer in model.architecture.layers])
 

@@ -42,11 +42,26 @@ def saturate(model: Scorer) -> "Saturated":
             raise InputError(
                 "A ReLU grows with its weights, so this network has no saturated limit."
             )
+        if odd := unusual_equations(soft):
+            raise InputError(f"The saturated limit is not worked out for a cell with {odd[0]}.")
         # Sums of float32 weights are all but exact in float64, so a tie is no accident of rounding.
         soft = as_model(copy.deepcopy(soft.network).double(), soft.vocabulary)
     else:
         _check_custom(soft)
     return Saturated(soft)
+
+
+def unusual_equations(model: NetworkModel) -> list[str]:
+    """Lists what an imported model's cells have that the theory of saturation does not cover.
+
+    Where a GRU applies its reset gate makes no difference to that theory.
+    """
+    return [
+        words
+        for layer in model.architecture.layers
+        if layer.equations
+        for words in layer.equations.model_copy(update={"reset_before": False}).differences()
+    ]
 
 
 def check_model(model: object, purpose: str) -> None:

@@ -18,6 +18,62 @@ TaskKind = Literal["acceptor", "classifier", "tagger", "regression", "language_m
 Width = Annotated[int, Field(gt=0, le=2**24)]
 
 
+class Curve(BaseModel):
+    """An activation inside a cell.
+
+    Attributes:
+        name: `hard_sigmoid` is slope * x + offset, held between 0 and 1.
+        slope: Of a hard sigmoid.
+        offset: Of a hard sigmoid.
+    """
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    name: Activation | Literal["hard_sigmoid", "softsign"]
+    slope: float = 0.2
+    offset: float = 0.5
+
+    def __str__(self) -> str:
+        if self.name == "hard_sigmoid":
+            return f"hard sigmoid ({self.slope:.3g} x + {self.offset:.3g})"
+        return self.name
+
+
+class Equations(BaseModel):
+    """How an imported Elman, GRU or LSTM cell differs from torch's, which the defaults describe.
+
+    Attributes:
+        gate: The activation of the gates.
+        candidate: That of the new content, and an Elman cell's only one.
+        output: That which an LSTM applies to c.
+        reset_before: Whether a GRU resets h before the recurrent product, not after it.
+        peepholes: Whether an LSTM's gates also see c, through `weight_ch` (i, f, o).
+        clip: The bound on the pre-activations of the gates and the candidate.
+    """
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    gate: Curve = Curve(name="sigmoid")
+    candidate: Curve = Curve(name="tanh")
+    output: Curve = Curve(name="tanh")
+    reset_before: bool = False
+    peepholes: bool = False
+    clip: float | None = Field(default=None, gt=0)
+
+    def differences(self) -> list[str]:
+        """Names each departure from torch's equations in a few words."""
+        usual = Equations()
+        found = {
+            f"{self.gate} gates": self.gate != usual.gate,
+            f"{self.candidate} activation": self.candidate != usual.candidate,
+            f"{self.output} of c": self.output != usual.output,
+            "reset before the product": self.reset_before,
+            "peepholes": self.peepholes,
+            f"clipped at {self.clip or 0:g}": self.clip is not None,
+        }
+        return [words for words, differs in found.items() if differs]
+
+
 class Layer(BaseModel):
     """One recurrent layer.
 
@@ -31,6 +87,7 @@ class Layer(BaseModel):
         memory_size: For a stack or a tape, its number of cells.
         memory_width: For a stack or a tape, the width of a cell.
         jump: For a tape, how far the head jumps. None means each input's own length.
+        equations: For `rnn_tanh`, `gru` or `lstm`, those that replace torch's.
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid")
@@ -44,11 +101,14 @@ class Layer(BaseModel):
     memory_size: int = Field(default=64, gt=0, le=2**16)
     memory_width: int = Field(default=8, gt=0, le=2**10)
     jump: int | None = Field(default=None, ge=0, le=2**31)
+    equations: Equations | None = None
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         if self.proj_size and self.cell != "lstm":
             raise ValueError("only an LSTM has a proj_size")
+        if self.equations and (self.proj_size or self.cell not in ("rnn_tanh", "gru", "lstm")):
+            raise ValueError("only rnn_tanh, gru and lstm without a proj_size have equations")
         return self
 
     @property
@@ -99,6 +159,7 @@ class Architecture(BaseModel):
         pad: The row of the pad token, which is never read.
         start: The row of a token that is read before every input.
         end: The row of a token that is read after every input.
+        mask_value: A step whose real values all equal this is skipped, as by Keras's Masking.
         layers: The recurrent layers, from the input up.
         trained_initial: Whether the initial h and c are parameters, and not zeros.
         dropout: In training, the share dropped from the embedding and each layer's output.
@@ -114,6 +175,7 @@ class Architecture(BaseModel):
     pad: NonNegativeInt | None = None
     start: NonNegativeInt | None = None
     end: NonNegativeInt | None = None
+    mask_value: float | None = None
     layers: tuple[Layer, ...] = Field(min_length=1)
     trained_initial: bool = False
     dropout: float = Field(default=0.0, ge=0, lt=1)
@@ -128,6 +190,8 @@ class Architecture(BaseModel):
             raise ValueError("one-hot input has no embedding_size")
         if self.input == "real" and self.reserved_rows:
             raise ValueError("real-valued input has no pad, start or end token")
+        if self.input != "real" and self.mask_value is not None:
+            raise ValueError("only real-valued input has a mask_value")
         if any(row >= self.input_size for row in self.reserved_rows):
             raise ValueError(f"pad, start and end must be rows below {self.input_size}")
         if self.input != "real" and not self.symbols:

@@ -15,13 +15,25 @@ from nerode.models._cells._base import Cell, State
 from nerode.models._cells._classic import GRU, LSTM, UGRNN, AffineCell, Elman
 from nerode.models._cells._memory import MemoryCell, Stack, Tape
 from nerode.models._cells._qrnn import QRNN
+from nerode.models._cells._variants import VariantCell
 
 Side = Literal["state", "input"]
 
 
 def cell_jacobian(cell: Cell, x: Tensor, state: State, side: Side) -> Tensor:
     """Returns a (batch, cell's state, cell's state or input) tensor."""
-    return _DERIVATIVES[type(cell)](cell, x, state, side)
+    return _DERIVATIVES[VariantCell if cell.layer.equations else type(cell)](cell, x, state, side)
+
+
+def _variant(cell: VariantCell, x: Tensor, state: State, side: Side) -> Tensor:
+    """An imported cell may have any mix of equations, so torch differentiates it."""
+    widths = list(cell.parts.values())
+
+    def step(flat: Tensor, one: Tensor) -> Tensor:
+        return torch.cat(cell.step(one, flat.split(widths)))
+
+    derivative = torch.func.jacrev(step, int(side == "input"))
+    return torch.func.vmap(derivative)(torch.cat(state, -1), x).contiguous()
 
 
 def _scaled_rows(weight: Tensor, *slopes: Tensor) -> Tensor:
@@ -150,4 +162,5 @@ _DERIVATIVES: dict[type[Cell], Callable[[Any, Tensor, State, Side], Tensor]] = {
     QRNN: _qrnn,
     Stack: _memory,
     Tape: _memory,
+    VariantCell: _variant,
 }

@@ -14,6 +14,8 @@ from nerode.models._cells._base import Cell, linear, live_positions, weight
 from nerode.models._cells._classic import GRU, LSTM, UGRNN, Elman
 from nerode.models._cells._memory import MemoryCell, Stack, Tape
 from nerode.models._cells._qrnn import QRNN
+from nerode.models._cells._variants import VARIANTS
+from nerode.models._masking import spread, without_masked
 from nerode.storage._errors import InputError
 
 Runner = Callable[[str, Cell, Tensor, Tensor], tuple[Tensor, Tensor]]
@@ -32,7 +34,7 @@ ACTIVATIONS: dict[Activation, Callable[[Tensor], Tensor]] = {
     "softplus": functional.softplus,
 }
 
-_CELLS: dict[CellName, Callable[[Layer, int], Cell]] = {
+CELL_CLASSES: dict[CellName, Callable[[Layer, int], Cell]] = {
     "rnn_tanh": Elman,
     "rnn_relu": Elman,
     "gru": GRU,
@@ -87,8 +89,9 @@ class Network(nn.Module):
         self.cells = nn.ModuleDict()
         width = width or size
         for depth, layer in enumerate(architecture.layers):
-            for name in _names(depth, layer):
-                self.cells[name] = cell = _CELLS[layer.cell](layer, width)
+            for name in cell_names(depth, layer):
+                build = (CELL_CLASSES if layer.equations is None else VARIANTS)[layer.cell]
+                self.cells[name] = cell = build(layer, width)
                 if architecture.trained_initial:
                     cell.train_initial()
             width = layer.width
@@ -175,6 +178,7 @@ class Network(nn.Module):
         self, runner: Runner, inputs: Tensor, lengths: Tensor
     ) -> tuple[list[Tensor], list[Tensor]]:
         """Returns each layer's outputs, at start and end tokens too, and its final h."""
+        inputs, lengths, places = without_masked(inputs, lengths, self.architecture.mask_value)
         x, steps = self._embed(inputs, lengths), lengths + self._added_steps
         cells = self.named_cells()
         outputs, finals = [], []
@@ -182,11 +186,11 @@ class Network(nn.Module):
             if depth or self.embedding is not None:
                 x = self._drop(x)
             halves = []
-            for name in _names(depth, layer):
-                _warn_of_overflow(name, cells[name], steps)
+            for name in cell_names(depth, layer):
+                warn_of_overflow(name, cells[name], steps)
                 halves.append(runner(name, cells[name], x, steps))
             x = _concatenate([half[0] for half in halves])
-            outputs.append(x)
+            outputs.append(spread(x, places))
             finals.append(_concatenate([half[1] for half in halves]))
         return outputs, finals
 
@@ -247,14 +251,8 @@ class Network(nn.Module):
         return _concatenate(layers) if self.architecture.head.reads == "all_layers" else layers[-1]
 
     def _drop(self, values: Tensor) -> Tensor:
-        keep = 1 - self.architecture.dropout
-        if not self.training or keep == 1:
-            return values
-        generator = self.generator
-        if values.device != generator.device:
-            seed = int(torch.randint(2**62, (), generator=generator))
-            generator = torch.Generator(values.device).manual_seed(seed)
-        return values * torch.empty_like(values).bernoulli_(keep, generator=generator).div_(keep)
+        share = self.architecture.dropout
+        return dropped(values, share, self.generator) if self.training and share else values
 
     @torch.no_grad()
     def _initialise(self) -> None:
@@ -270,6 +268,15 @@ class Network(nn.Module):
             self.embedding.weight[self.architecture.pad] = 0
 
 
+def dropped(values: Tensor, share: float, generator: torch.Generator) -> Tensor:
+    """Applies dropout on any device, with masks that a generator on the CPU decides."""
+    if values.device != generator.device:
+        seed = int(torch.randint(2**62, (), generator=generator))
+        generator = torch.Generator(values.device).manual_seed(seed)
+    keep = 1 - share
+    return values * torch.empty_like(values).bernoulli_(keep, generator=generator).div_(keep)
+
+
 def run_by_steps(name: str, cell: Cell, x: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
     """The `Runner` that uses plain torch operations, and no compiled kernel."""
     state = cell.bind(cell.initial(len(x)), lengths)
@@ -280,7 +287,8 @@ def _run_fused(name: str, cell: Cell, x: Tensor, lengths: Tensor) -> tuple[Tenso
     return cell.run(x, lengths, cell.bind(cell.initial(len(x)), lengths), name.endswith(REVERSE))
 
 
-def _names(depth: int, layer: Layer) -> list[str]:
+def cell_names(depth: int, layer: Layer) -> list[str]:
+    """Names the cell of each direction of a layer."""
     return [f"layer{depth}", f"layer{depth}{REVERSE}"][: 1 + layer.bidirectional]
 
 
@@ -288,6 +296,7 @@ def _concatenate(parts: list[Tensor]) -> Tensor:
     return parts[0] if len(parts) == 1 else torch.cat(parts, -1)
 
 
-def _warn_of_overflow(name: str, cell: Cell, steps: Tensor) -> None:
+def warn_of_overflow(name: str, cell: Cell, steps: Tensor) -> None:
+    """Warns if an input has more steps than the cell's stack or tape is sized for."""
     if isinstance(cell, MemoryCell) and (steps > cell.capacity).any():
         warnings.warn(f"An input overflows {name}. {cell.limit}", RuntimeWarning, stacklevel=2)

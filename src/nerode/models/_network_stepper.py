@@ -18,7 +18,7 @@ def is_compiled(network: Network) -> bool:
     layers = network.architecture.layers
     return (
         network.rows.device.type == "cpu"
-        and isinstance(network.cells["layer0"], FusedCell)
+        and all(isinstance(cell, FusedCell) for cell in network.cells.values())
         and all(layer.cell == layers[0].cell and not layer.proj_size for layer in layers)
     )
 

@@ -7,6 +7,7 @@ from torch import Tensor
 
 from nerode.core._edit import Edit, Path, apply_edits
 from nerode.models._cells._base import Cell, State, keep_where, live_positions
+from nerode.models._masking import spread, without_masked
 from nerode.models._network import REVERSE, Network
 
 
@@ -14,27 +15,35 @@ def trace_network(
     network: Network, inputs: Tensor, lengths: Tensor, edits: Sequence[Edit]
 ) -> tuple[Tensor, dict[str, Tensor]]:
     """Returns the logits of a padded batch, and each site's (batch, time, width) activations."""
+    given = live_positions(lengths, inputs)[..., None]
+    inputs, lengths, places = without_masked(inputs, lengths, network.architecture.mask_value)
     first = int(network.architecture.start is not None)
-    on_symbols = live_positions(lengths, inputs)[..., None]
     recorded: dict[str, Tensor] = {}
 
     def run(name: str, cell: Cell, x: Tensor, steps: Tensor) -> tuple[Tensor, Tensor]:
         positions = torch.arange(x.shape[1], device=x.device) - first
         positions = positions.where(positions < lengths.to(x.device)[:, None], -1)
         own = [edit for edit in edits if edit.site.startswith(f"{name}.")]
-        sites, final = _trace_cell(name, cell, x, steps, positions, own)
+        state = cell.bind(cell.initial(len(x)), steps)
+        sites, final = trace_cell(name, cell, x, steps, state, positions, own)
         for site, values in sites.items():
             symbols = values[:, first : first + inputs.shape[1]]
-            recorded[f"{name}.{site}"] = symbols.where(on_symbols, 0)
-        return sites["h"].where(live_positions(steps, x)[..., None], 0), final
+            recorded[f"{name}.{site}"] = spread(symbols, places).where(given, 0)
+        return sites["h"].where(live_positions(steps, x)[..., None], 0), final[0]
 
     return network.score_with(run, inputs, lengths), recorded
 
 
-def _trace_cell(
-    name: str, cell: Cell, x: Tensor, steps: Tensor, positions: Tensor, edits: Sequence[Edit]
-) -> tuple[dict[str, Tensor], Tensor]:
-    """Returns the cell's sites as its output saw them, and its last output."""
+def trace_cell(
+    name: str,
+    cell: Cell,
+    x: Tensor,
+    steps: Tensor,
+    state: State,
+    positions: Tensor,
+    edits: Sequence[Edit],
+) -> tuple[dict[str, Tensor], State]:
+    """Returns the cell's sites and its last state, both as its output saw them."""
     sites = {site: x.new_zeros(*x.shape[:2], width) for site, width in cell.sites.items()}
 
     def step(state: State, time: int, path: Path) -> State:
@@ -46,13 +55,12 @@ def _trace_cell(
 
         return cell.step(x[:, time], state, tap)
 
-    state = cell.bind(cell.initial(len(x)), steps)
-    final, live = state[0], live_positions(steps, x)
+    final, live = state, live_positions(steps, x)
     paths_differ = any(edit.on != "both" for edit in edits)
     times = range(x.shape[1])
     for time in reversed(times) if name.endswith(REVERSE) else times:
         shown = step(state, time, "output")
         carried = step(state, time, "recurrence") if paths_differ else shown
-        final = shown[0].where(live[:, time, None], final)
+        final = keep_where(live[:, time], shown, final)
         state = keep_where(live[:, time], carried, state)
     return sites, final

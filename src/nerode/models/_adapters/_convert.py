@@ -48,7 +48,8 @@ def to_network(parts: Parts, tokens: Tokens | None) -> Network:
 def _input(parts: Parts, tokens: Tokens | None) -> tuple[dict[str, Any], dict[str, Tensor]]:
     table = parts.embedding
     if table is None:
-        return {"input": "real", "input_size": parts.layers[0].inputs}, {}
+        size = parts.layers[0].inputs
+        return {"input": "real", "input_size": size, "mask_value": parts.mask_value}, {}
     fields: dict[str, Any] = {}
     if tokens is not None:
         # A Network has room for one row that is never read. Any others are dropped.
@@ -73,4 +74,5 @@ def _layer(layer: Layer) -> dict[str, Any]:
         "bias": "bias_ih" in first,
         "bidirectional": len(layer.directions) == 2,
         "proj_size": layer.widths["h"] if "weight_hr" in first else 0,
+        "equations": layer.equations,
     }

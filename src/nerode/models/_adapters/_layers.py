@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from torch import Tensor
 
+from nerode.models._architecture import Equations
 from nerode.storage._errors import InputError, preview
 
 _CELLS = {1: "elman", 3: "gru", 4: "lstm"}
@@ -22,12 +23,14 @@ class Layer:
         directions: `weight_ih`, `weight_hh` and the rest, for each direction.
         nonlinearity: Of an Elman cell.
         initial: Any trained `h` and `c`, each of shape (directions, width).
+        equations: Where they are not torch's.
     """
 
     cell: str
     directions: list[dict[str, Tensor]]
     nonlinearity: str = "tanh"
     initial: dict[str, Tensor] = field(default_factory=dict)
+    equations: Equations | None = None
 
     @property
     def inputs(self) -> int:
@@ -64,6 +67,7 @@ class Parts:
         head: The linear maps that read the last layer.
         activations: What comes before each of those maps.
         reads: Which of the layers' outputs the head reads, as `Head` names it.
+        mask_value: As in `Architecture`.
     """
 
     embedding: Tensor | None
@@ -71,6 +75,7 @@ class Parts:
     head: list[Dense]
     activations: list[str]
     reads: str = "last_layer"
+    mask_value: float | None = None
 
 
 def take_recurrent(tensors: dict[str, Tensor]) -> dict[str, list[Layer]]:

@@ -14,7 +14,7 @@ Alphabet = str | PathLike[str] | Iterable[str] | Mapping[str, int]
 
 @dataclass(frozen=True)
 class Options:
-    """The arguments that `wrap` and `load` share. `wrap` describes them."""
+    """The arguments of `wrap` and `load`, which describe them."""
 
     alphabet: Alphabet | None = None
     tokenizer: str | Tokenize | None = None
@@ -26,6 +26,9 @@ class Options:
     head_activation: str | None = None
     returns: str | None = None
     device: str | torch.device | None = None
+    layer: str | int | None = None
+    gate_activation: str | None = None
+    keras_config: str | PathLike[str] | None = None
 
     def refuse(self, kind: str, *names: str) -> None:
         """Raises if an option was given that would have no effect on this kind of model."""
