@@ -4,6 +4,8 @@ import os
 from pathlib import Path
 from pkgutil import resolve_name
 
+from nerode.report._figure_files import save_figures
+from nerode.report._page import Page
 from nerode.storage._errors import InputError
 from nerode.storage._files import refuse_occupied, write_atomically
 
@@ -18,10 +20,17 @@ _PAGES = {
     "nerode.extraction._result.Extraction": "nerode.report._extraction:page",
     "nerode.training._results.Evaluation": "nerode.report._evaluation:page",
     "nerode.training._results.Training": "nerode.report._training:page",
+    "nerode.training._transduction_scores.TransductionScores": (
+        "nerode.report._transduction_scores:page"
+    ),
+    "nerode.transduction._result.Analysis": "nerode.report._transduction:page",
+    "nerode.workflows._compare_result.Comparison": "nerode.workflows._compare_page:page",
+    "nerode.workflows._explain_result.Explanation": "nerode.workflows._explain_page:page",
+    "nerode.workflows._repair_result.Repair": "nerode.workflows._repair_page:page",
 }
 
 
-def page_of(result: object, title: str | None = None) -> str:
+def page_of(result: object, title: str | None = None) -> Page:
     """Returns the report of any result, as one HTML page."""
     for kind in type(result).__mro__:
         if home := _PAGES.get(f"{kind.__module__}.{kind.__qualname__}"):
@@ -37,6 +46,7 @@ def write(
     path: str | os.PathLike[str],
     *,
     title: str | None = None,
+    figures: str | os.PathLike[str] | None = None,
     overwrite: bool = False,
 ) -> None:
     """Writes a result's report: one HTML file that works offline.
@@ -45,7 +55,8 @@ def write(
         result: An automaton, or what an analysis such as `nerode.extract` returned.
         path: The file, such as `report.html`.
         title: The page's heading, such as the model's name.
-        overwrite: Whether the file may be there already.
+        figures: A folder in which to save each figure too, as SVG and as PDF.
+        overwrite: Whether the files may be there already.
 
     Raises:
         InputError: If the result has no report, or the file cannot or may not be written.
@@ -55,4 +66,7 @@ def write(
         raise InputError(f"{path}: this is a folder. Name a file, such as {path / 'report.html'}.")
     if not overwrite:
         refuse_occupied(path.parent, [path.name])
-    write_atomically(path, page_of(result, title))
+    page = page_of(result, title)
+    if figures is not None:
+        save_figures(page.figures, Path(figures), overwrite=overwrite)
+    write_atomically(path, page)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 import torch
@@ -11,6 +11,7 @@ from torch import Tensor
 
 from nerode.automata._dfa import DFA
 from nerode.core._contracts import Encoded, Scorer, symbolic
+from nerode.core._transducer import Transducer
 from nerode.core._vocabulary import Vocabulary
 from nerode.data._corpus import Corpus, FileOptions, RealSequences
 from nerode.data._corpus_files import read_corpus
@@ -31,6 +32,9 @@ from nerode.training._summary import summarise
 from nerode.training._targets import kinds_for, ordered_labels, split_of, truth, written_labels
 from nerode.training._tasks import named_task, task_split_for
 from nerode.training._train import refuse_unused
+from nerode.training._transduction_evaluate import exam_for
+from nerode.training._transduction_names import TransductionSpec
+from nerode.training._transduction_scores import TransductionScores
 
 EXAMPLES_PER_LENGTH = 200
 _REACH = 4
@@ -38,6 +42,20 @@ _LENGTHS_WITHIN, _LENGTHS_BEYOND = 40, 12
 _BLACK_BOX_WIDTH = 256
 
 
+@overload
+def evaluate(  # type: ignore[overload-overlap]
+    model: Transducer,
+    task: TransductionSpec | None = None,
+    *,
+    max_length: int | None = None,
+    examples: int | None = None,
+    seed: int = 0,
+    beam: int | None = None,
+    file_options: FileOptions | None = None,
+) -> TransductionScores: ...
+
+
+@overload
 def evaluate(
     model: Scorer | DFA,
     task: LanguageSpec,
@@ -47,16 +65,34 @@ def evaluate(
     seed: int = 0,
     labels: Sequence[str] | None = None,
     file_options: FileOptions | None = None,
-) -> Evaluation:
-    """Scores a model on a language or a file, overall, by length and by class.
+) -> Evaluation: ...
+
+
+def evaluate(
+    model: Scorer | DFA,
+    task: Any = None,
+    *,
+    max_length: int | None = None,
+    examples: int | None = None,
+    seed: int = 0,
+    beam: int | None = None,
+    labels: Sequence[str] | None = None,
+    file_options: FileOptions | None = None,
+) -> Evaluation | TransductionScores:
+    """Scores a model on a language, a task or a file, overall, by length and by class.
+
+    For a transducer, `nerode.transduction.analyze` adds its alignments and shortest failures.
 
     Args:
         model: From `nerode.train`, `load` or `wrap`; or an automaton.
         task: A language or task, named as for `train`; a corpus file; or a folder with a test file.
+            A transducer also takes a function, and by default the task that it was trained on.
         max_length: For a language, the longest string. By default, four times the longest that
-            the model was trained on, or 120 where that is not known.
-        examples: For a language, the strings at each length.
+            the model was trained on, or 120 where that is not known. For a transducer, twice or 30.
+        examples: For a language, the strings at each length. For a transducer on a file, the most
+            inputs to score.
         seed: For a language, seeds the drawing.
+        beam: For a transducer, how many outputs to keep at each step. By default 1, or greedy.
         labels: For a file, the label of each output in order, if the model does not record them.
         file_options: For a file, how to read it where that cannot be worked out.
 
@@ -66,6 +102,20 @@ def evaluate(
     Raises:
         InputError: If the data cannot be read, or do not suit the model.
     """
+    if isinstance(model, Transducer):
+        refuse_unused({"labels": labels}, "a transducer")
+        return exam_for(
+            model,
+            task,
+            max_length=max_length,
+            examples=examples,
+            beam=1 if beam is None else beam,
+            seed=seed,
+            file_options=file_options,
+        ).scores(model)
+    refuse_unused({"beam": beam}, "a model that writes no strings")
+    if task is None:
+        raise InputError("Say what to score the model on: a language such as tomita3, or a file.")
     scorer = _Automaton(model) if isinstance(model, DFA) else model
     if not isinstance(scorer, Scorer):
         raise InputError(
