@@ -14,6 +14,7 @@ from matplotlib import ticker
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 
+from nerode.report._figure_files import note_figure
 from nerode.storage._files import write_atomically
 
 # Okabe and Ito's colours, which stay apart under colour blindness. Vary the marker too.
@@ -72,6 +73,7 @@ class Chart:
 
     def svg(self) -> Markup:
         """Returns an `<svg>` element that scales with the page."""
+        note_figure(self.name, self._render)
         text = self._render("svg").decode()
         root = re.search(r'<svg [^>]*(viewBox="[^"]*")[^>]*>', text)
         assert root is not None

@@ -14,6 +14,7 @@ from importlib.resources import files
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from nerode.report._figure_files import Figures, collected_figures
 from nerode.report._wording import percent, plural, visible
 
 
@@ -55,24 +56,59 @@ class Frame:
     versions: Mapping[str, str] = field(default_factory=dict)
 
 
+class Page(str):
+    """A whole page, which keeps what it was made of so that another page can take it in.
+
+    Attributes:
+        frame: Its head and foot.
+        scripts: The JavaScript files that it runs.
+        figures: What it draws, by the name of the file that each is saved under.
+    """
+
+    frame: Frame
+    scripts: tuple[str, ...]
+    figures: Figures
+
+    def own_style(self) -> Markup:
+        """Returns the rules that its template adds to those of every page."""
+        return Markup(self.partition('<style id="own">')[2].partition("</style>")[0])
+
+    def content(self, name: str) -> Markup:
+        """Returns all below the findings, with `name` before the id of each section."""
+        body = self.partition("<!--content-->")[2].rpartition("</main>")[0]
+        return Markup(body.replace('<section id="', f'<section id="{name}-'))
+
+
 def render_page(
-    template: str, frame: Frame, *, script: str | None = None, **context: object
-) -> str:
+    template: str,
+    frame: Frame,
+    *,
+    script: str | None = None,
+    taken_in: Sequence[Page] = (),
+    **context: object,
+) -> Page:
     """Returns a whole page.
 
     Args:
         template: A file in `templates/` that extends `base.html`.
         frame: The head and the foot.
         script: A JavaScript file in `templates/`. The page's policy lets no other script run.
+        taken_in: Pages whose content the template shows, and whose style and scripts it needs.
         context: The template's own variables. Text is escaped unless it is `Markup`.
     """
     policy = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; base-uri 'none'"
-    code = _asset(script) if script else None
-    if code:
-        digest = base64.b64encode(hashlib.sha256(code.encode()).digest()).decode()
-        policy += f"; script-src 'sha256-{digest}'"
-    page = _environment().get_template(template)
-    return page.render(frame=frame, policy=policy, style=_asset("style.css"), code=code, **context)
+    wanted = [script, *(name for page in taken_in for name in page.scripts)]
+    scripts = tuple(name for name in dict.fromkeys(wanted) if name)
+    codes = [_asset(name) for name in scripts]
+    if codes:
+        digests = (base64.b64encode(hashlib.sha256(code.encode()).digest()) for code in codes)
+        policy += "; script-src " + " ".join(f"'sha256-{digest.decode()}'" for digest in digests)
+    style = Markup("").join([_asset("style.css"), *(page.own_style() for page in taken_in)])
+    around = {"frame": frame, "policy": policy, "style": style, "codes": codes}
+    with collected_figures() as figures:
+        page = Page(_environment().get_template(template).render(**around, **context))
+    page.frame, page.scripts, page.figures = frame, scripts, figures
+    return page
 
 
 @cache

@@ -1,0 +1,42 @@
+"""The figures of a page as files of their own, for papers."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from pathlib import Path
+
+from nerode.storage._files import refuse_occupied, write_atomically
+
+Figures = dict[str, Callable[[str], bytes]]
+"""By name, what turns `svg` or `pdf` into the content of a file."""
+
+FIGURES_FOLDER = "figures"
+
+_KINDS = ("svg", "pdf")
+_COLLECTED: ContextVar[Figures | None] = ContextVar("figures", default=None)
+
+
+@contextmanager
+def collected_figures() -> Iterator[Figures]:
+    """Yields the figures that the enclosed work puts into a page, however deep in a template."""
+    figures: Figures = {}
+    token = _COLLECTED.set(figures)
+    try:
+        yield figures
+    finally:
+        _COLLECTED.reset(token)
+
+
+def note_figure(name: str, render: Callable[[str], bytes]) -> None:
+    """Tells the page that is being made, if any, of a figure in it."""
+    if (figures := _COLLECTED.get()) is not None:
+        figures[name] = render
+
+
+def save_figures(figures: Figures, folder: Path, *, overwrite: bool) -> None:
+    """Writes each figure in each format."""
+    files = {f"{name}.{kind}": (figures[name], kind) for name in figures for kind in _KINDS}
+    if not overwrite:
+        refuse_occupied(folder, files)
+    for name, (render, kind) in files.items():
+        write_atomically(folder / name, render(kind))
