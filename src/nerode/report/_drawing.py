@@ -10,6 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from markupsafe import Markup
 
@@ -17,6 +18,7 @@ from nerode.automata._arcs import grouped_edges
 from nerode.automata._dfa import DFA
 from nerode.automata._dot import quote_label
 from nerode.automata._paths import access_words
+from nerode.report._figure_files import note_figure
 from nerode.report._symbols import list_symbols
 
 MOST_STATES, MOST_ARCS = 64, 130
@@ -52,8 +54,11 @@ class _Layout:
     columns: Mapping[int, int] = field(default_factory=dict)
 
 
-def draw(dfa: DFA) -> Drawing:
-    """Draws an automaton, with one arc for all the symbols that join two states."""
+def draw(dfa: DFA, name: str = "automaton") -> Drawing:
+    """Draws an automaton, with one arc for all the symbols that join two states.
+
+    `name` is that of its files, where a page's figures are saved.
+    """
     if dfa.size > MOST_STATES:
         return _too_large()
     dead = _dead_state(dfa)
@@ -66,13 +71,22 @@ def draw(dfa: DFA) -> Drawing:
         return Drawing(None, "To see the automaton drawn, run: pip install pygraphviz")
     states = [state for state in range(dfa.size) if state != dead]
     layout = _layout(dfa, states, arcs)
-    graph = AGraph(string=_dot_text(dfa, states, arcs, layout))
-    with _muted():
-        svg = graph.draw(format="svg", prog=layout.engine).decode()
+    svg = laid_out(AGraph(string=_dot_text(dfa, states, arcs, layout)), layout.engine, name)
     note = "The arrow from nowhere marks the start, and double circles accept."
     if dead is not None:
         note += f" Every arc that is not drawn leads to state {dead}, which rejects for good."
     return Drawing(_inline(svg, dfa.size), note)
+
+
+def laid_out(graph: Any, engine: str, name: str) -> str:
+    """Returns a Graphviz graph as SVG, and offers it to the page's saved figures."""
+
+    def render(kind: str) -> bytes:
+        with _muted():
+            return graph.draw(format=kind, prog=engine)
+
+    note_figure(name, render)
+    return render("svg").decode()
 
 
 def _too_large() -> Drawing:

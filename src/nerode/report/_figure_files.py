@@ -18,7 +18,7 @@ _COLLECTED: ContextVar[Figures | None] = ContextVar("figures", default=None)
 
 @contextmanager
 def collected_figures() -> Iterator[Figures]:
-    """Yields the figures that the enclosed work puts into a page, however deep in a template."""
+    """Yields the figures that the enclosed work draws, however deep in a template."""
     figures: Figures = {}
     token = _COLLECTED.set(figures)
     try:

@@ -14,7 +14,6 @@ from importlib.resources import files
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from nerode.report._figure_files import Figures, collected_figures
 from nerode.report._wording import percent, plural, visible
 
 
@@ -62,12 +61,10 @@ class Page(str):
     Attributes:
         frame: Its head and foot.
         scripts: The JavaScript files that it runs.
-        figures: What it draws, by the name of the file that each is saved under.
     """
 
     frame: Frame
     scripts: tuple[str, ...]
-    figures: Figures
 
     def own_style(self) -> Markup:
         """Returns the rules that its template adds to those of every page."""
@@ -105,9 +102,8 @@ def render_page(
         policy += "; script-src " + " ".join(f"'sha256-{digest.decode()}'" for digest in digests)
     style = Markup("").join([_asset("style.css"), *(page.own_style() for page in taken_in)])
     around = {"frame": frame, "policy": policy, "style": style, "codes": codes}
-    with collected_figures() as figures:
-        page = Page(_environment().get_template(template).render(**around, **context))
-    page.frame, page.scripts, page.figures = frame, scripts, figures
+    page = Page(_environment().get_template(template).render(**around, **context))
+    page.frame, page.scripts = frame, scripts
     return page
 
 

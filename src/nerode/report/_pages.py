@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from pkgutil import resolve_name
 
-from nerode.report._figure_files import save_figures
+from nerode.report._figure_files import collected_figures, save_figures
 from nerode.report._page import Page
 from nerode.storage._errors import InputError
 from nerode.storage._files import refuse_occupied, write_atomically
@@ -67,7 +67,8 @@ def write(
         raise InputError(f"{path}: this is a folder. Name a file, such as {path / 'report.html'}.")
     if not overwrite:
         refuse_occupied(path.parent, [path.name])
-    page = page_of(result, title)
+    with collected_figures() as drawn:
+        page = page_of(result, title)
     if figures is not None:
-        save_figures(page.figures, Path(figures), overwrite=overwrite)
+        save_figures(drawn, Path(figures), overwrite=overwrite)
     write_atomically(path, page)
