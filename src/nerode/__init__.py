@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from nerode.models._load import load
     from nerode.models._wrap import wrap
     from nerode.training import evaluate, train
+    from nerode.workflows._compare import compare
+    from nerode.workflows._repair import repair
 
 _HOMES: dict[str, str] = {
     "load": "nerode.models._load",
@@ -30,6 +32,8 @@ _HOMES: dict[str, str] = {
     "extract": "nerode.extraction",
     "train": "nerode.training",
     "evaluate": "nerode.training",
+    "compare": "nerode.workflows._compare",
+    "repair": "nerode.workflows._repair",
     "DFA": "nerode.automata._dfa",
 }
 
@@ -41,11 +45,13 @@ __all__ = [
     "Scorer",
     "Traceable",
     "capacity",
+    "compare",
     "dynamics",
     "evaluate",
     "extract",
     "load",
     "nn",
+    "repair",
     "report",
     "trace",
     "train",

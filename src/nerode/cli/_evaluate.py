@@ -1,9 +1,9 @@
-"""`nerode evaluate`: a model's score on a language or a file, by length and by class."""
+"""`nerode evaluate`: a model's score on a language, a task or a file."""
 
 import sys
 from contextlib import redirect_stdout
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import typer
 
@@ -17,6 +17,7 @@ from nerode.cli._model_options import (
 )
 from nerode.cli._out_folder import claimed_folder
 from nerode.cli._shared import (
+    Beam,
     Json,
     Out,
     Overwrite,
@@ -28,24 +29,39 @@ from nerode.cli._shared import (
 from nerode.data._corpus import FileOptions
 from nerode.storage._files import REPORT_FILE, RESULT_FILE
 
+if TYPE_CHECKING:
+    from nerode.report._evaluation_findings import Table
+    from nerode.report._page import Finding
+    from nerode.training._results import Evaluation
+    from nerode.transduction import Analysis
+
 _MOST_CLASSES = 20
 
 Task = Annotated[
-    str,
+    str | None,
     typer.Argument(
         metavar="TASK|FILE",
-        help="A language (a name such as tomita3, an automaton file or re:PATTERN), or a corpus.",
+        help="A language (a name such as tomita3, an automaton file or re:PATTERN), or a corpus. "
+        "For a transducer: a task such as reversal, a file of pairs or file.py:name; by default, "
+        "what it was trained on.",
         show_default=False,
     ),
 ]
 MaxLength = Annotated[
     int | None,
     typer.Option(
-        metavar="N", help="For a language: the longest string. Default: four times training's."
+        metavar="N",
+        help="For a language or task: the longest string. Default: four times training's, "
+        "or twice for a transducer.",
     ),
 ]
 Examples = Annotated[
-    int | None, typer.Option(metavar="N", help="For a language: strings at each length.")
+    int | None,
+    typer.Option(
+        metavar="N",
+        help="For a language or task: strings at each length. For a file of pairs: the most to "
+        "score.",
+    ),
 ]
 Labels = Annotated[
     str | None,
@@ -53,45 +69,55 @@ Labels = Annotated[
         metavar="NAMES", help="The file's label for each output, if the model does not record them."
     ),
 ]
+Seconds = Annotated[
+    float | None,
+    typer.Option(metavar="S", help="For a transducer: the time to score and search. Default: 60."),
+]
 
 
 @with_model_options
 @with_corpus_options
 def evaluate(
     model: ModelArgument,
-    task: Task,
     options: ModelOptions,
     reading: FileOptions,
+    task: Task = None,
     max_length: MaxLength = None,
     examples: Examples = None,
     labels: Labels = None,
+    beam: Beam = None,
+    seconds: Seconds = None,
     out: Out = None,
     overwrite: Overwrite = False,
     seed: Seed = 0,
     as_json: Json = False,
 ) -> None:
-    """Score a model on a language or a labelled file, by length and by class.
+    """Score a model on a language, a task or a file, by length and by class.
+
+    For a transducer, also show its attention, its kinds of error and its shortest failing inputs.
 
     Writes result.json and report.html. MODEL may also be an automaton file.
     """
     from nerode.cli._scores_output import print_findings, print_notes, print_table
-    from nerode.report._evaluation_findings import class_table, data_name, findings, length_table
+    from nerode.core._transducer import Transducer
+    from nerode.report._evaluation_findings import data_name
     from nerode.report._pages import write
-    from nerode.training import evaluate as score
+    from nerode.training._train import refuse_unused
 
     opened = open_automaton(model, options) or open_model(model, options)
     claim = claimed_folder(out, "evaluate", (RESULT_FILE, REPORT_FILE), overwrite=overwrite)
+    shared = {"max_length": max_length, "examples": examples, "seed": seed, "file_options": reading}
+    transducing = {"beam": beam, "seconds": seconds}
     # What the user's model prints must not mix with the result.
     with claim as folder, redirect_stdout(sys.stderr):
-        result = score(
-            opened,
-            task,
-            max_length=max_length,
-            examples=examples,
-            seed=seed,
-            labels=None if labels is None else [name.strip() for name in labels.split(",")],
-            file_options=reading,
-        )
+        if isinstance(opened, Transducer):
+            refuse_unused({"labels": labels}, "a transducer")
+            given = {name: value for name, value in transducing.items() if value is not None}
+            result, tables, findings, remedy = _analysed(opened, task, shared | given)
+        else:
+            refuse_unused(transducing, "a model that writes no strings")
+            names = None if labels is None else [name.strip() for name in labels.split(",")]
+            result, tables, findings, remedy = _scored(opened, task, shared | {"labels": names})
         result.save(folder, overwrite=True)
         title = f"{Path(model).name or model} on {data_name(result.data)}"
         write(result, folder / REPORT_FILE, title=title, overwrite=True)
@@ -100,7 +126,34 @@ def evaluate(
     if as_json:
         print_json(result.to_dict())
     else:
-        print_table(length_table(result), console)
-        print_table(class_table(result, _MOST_CLASSES), console)
-    print_findings(findings(result), console)
+        for table in tables:
+            print_table(table, console)
+    print_findings(findings, console)
+    if remedy:
+        console.print(f"\nNext: {remedy}")
     console.print(f"\nReport: {folder / REPORT_FILE}")
+
+
+class _Outcome(NamedTuple):
+    result: "Evaluation | Analysis"
+    tables: list["Table"]
+    findings: list["Finding"]
+    remedy: str | None = None
+
+
+def _scored(model: Any, task: Any, arguments: dict[str, Any]) -> _Outcome:
+    from nerode.report._evaluation_findings import class_table, findings, length_table
+    from nerode.training import evaluate as score
+
+    result = score(model, task, **arguments)
+    tables = [length_table(result), class_table(result, _MOST_CLASSES)]
+    return _Outcome(result, tables, findings(result))
+
+
+def _analysed(model: Any, task: str | None, arguments: dict[str, Any]) -> _Outcome:
+    from nerode.report._transduction_analysis_findings import findings
+    from nerode.report._transduction_findings import length_table
+    from nerode.transduction import analyze
+
+    result = analyze(model, task, progress=lambda stage: stderr.print(f"{stage}..."), **arguments)
+    return _Outcome(result, [length_table(result)], findings(result), result.remedy)

@@ -20,6 +20,15 @@ Out = Annotated[
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace earlier results in --out.")]
 Seed = Annotated[int, typer.Option(min=0, help="Seed for everything random.")]
 Device = Annotated[str, typer.Option(help="cpu, cuda or cuda:N.")]
+Beam = Annotated[
+    int | None,
+    typer.Option(
+        metavar="N", min=1, help="For a transducer: outputs kept at each step. Default: 1."
+    ),
+]
+MaxQueries = Annotated[
+    int | None, typer.Option(min=1, metavar="N", help="Most network steps in each search.")
+]
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON, and nothing else.")]
 
 # Markup and emoji are off so that users' text stays text.

@@ -31,6 +31,10 @@ class Pairs:
     def __len__(self) -> int:
         return len(self.sources)
 
+    def only(self, rows: Sequence[int]) -> "Pairs":
+        """Returns the pairs at these places."""
+        return Pairs([self.sources[row] for row in rows], [self.targets[row] for row in rows])
+
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Transduction:

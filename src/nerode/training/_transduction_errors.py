@@ -13,6 +13,12 @@ _FURTHEST_JUMP = 32
 _CONVINCING_RUN = 3
 
 
+def first_error(output: Sequence[int], target: Sequence[int]) -> int | None:
+    """Returns the first position at which ids differ, if there is one that both reach."""
+    pairs = zip(output, target, strict=False)
+    return next((at for at, (ours, right) in enumerate(pairs) if ours != right), None)
+
+
 def error_kind(output: Sequence[int], target: Sequence[int], at: int, end: int) -> ErrorKind:
     """Names the first error by where in the target the output carries on.
 
@@ -44,5 +50,6 @@ def error_kind(output: Sequence[int], target: Sequence[int], at: int, end: int) 
 
 def _run(written: Sequence[int], target: Sequence[int], start: int) -> int:
     """Counts how many symbols match the target from `start` on."""
-    pairs = list(zip(written, target[start : start + len(written)], strict=False))
-    return next((index for index, (ours, right) in enumerate(pairs) if ours != right), len(pairs))
+    wanted = target[start : start + len(written)]
+    differs = first_error(written, wanted)
+    return min(len(written), len(wanted)) if differs is None else differs

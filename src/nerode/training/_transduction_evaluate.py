@@ -16,6 +16,7 @@ from nerode.data._tokenize import encode_all
 from nerode.data._transductions import Pairs, Transduction
 from nerode.data._transductions_splits import TRAINING_LENGTHS
 from nerode.models._adapters._user_code import names_code
+from nerode.models._seq2seq._model import TransducerModel
 from nerode.storage._errors import InputError
 from nerode.storage._files import validate
 from nerode.training._settings import checked
@@ -116,6 +117,7 @@ def exam_for(
         task = resolve_transduction(spec, alphabet)
         refuse_unused(vars(options), f"the task {task.name}")
         pairs = _drawn(task, trained, sizes)
+        notes += _memory_note(model, pairs)
         return Exam(task.name, task, pairs, trained, sizes.beam, sizes.seed, notes)
     refuse_unused({"max_length": max_length}, "a file")
     path = required_file(path, "test") if path.is_dir() else path
@@ -173,6 +175,18 @@ def _drawn(task: Transduction, trained: tuple[int, int] | None, sizes: _Sizes) -
     return task.pairs([source for row in zip(*drawn, strict=True) for source in row])
 
 
+def _memory_note(model: Transducer, pairs: Pairs) -> tuple[str, ...]:
+    if not (isinstance(model, TransducerModel) and model.architecture.has_memory):
+        return ()
+    size = model.architecture.memory_size
+    if max(map(len, pairs.sources)) <= size:
+        return ()
+    return (
+        f"Some inputs are longer than the {size:,} cells of the model's {model.architecture.cell}, "
+        "which alone can make it fail. In Python, `model.with_memory(size)` enlarges it.",
+    )
+
+
 def _thinned(lengths: Sequence[int]) -> list[int]:
     """Of too many lengths, keeps the shortest and an even spread of the rest."""
     if len(lengths) <= _MOST_LENGTHS:
@@ -208,6 +222,5 @@ def _subsampled(exam: Exam, count: int, seed: int) -> Exam:
     distinct = list(dict.fromkeys(exam.pairs.sources))
     kept = {distinct[row] for row in np.random.default_rng(seed).permutation(len(distinct))[:count]}
     rows = [row for row, source in enumerate(exam.pairs.sources) if source in kept]
-    pairs = Pairs(*([column[row] for row in rows] for column in vars(exam.pairs).values()))
     note = f"Scored {len(rows):,} of the {len(exam.pairs):,} pairs, chosen at random."
-    return replace(exam, pairs=pairs, seed=seed, notes=(*exam.notes, note))
+    return replace(exam, pairs=exam.pairs.only(rows), seed=seed, notes=(*exam.notes, note))

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from nerode.core._transducer import Decoded, Transducer
 from nerode.data._transductions import Pairs, Symbols
+from nerode.models._seq2seq._model import TransducerModel
 from nerode.training._transduction_errors import ERROR_KINDS, LOOKAHEAD, error_kind
 from nerode.training._transduction_metrics import Matches, match
 
@@ -97,7 +98,7 @@ def _compared(
 
 def _ends_unasked(model: Transducer) -> bool:
     """Whether the length of the input alone places the end symbol, which then earns nothing."""
-    blanks = getattr(getattr(model, "architecture", None), "blanks", None)
+    blanks = model.architecture.blanks if isinstance(model, TransducerModel) else None
     return blanks is not None and not blanks.terminated
 
 
