@@ -177,7 +177,7 @@ def test_att_from_other_tools_is_read(load_text, text, pattern):
             json.dumps(BARE | {"format": "nerode.automaton", "format_version": 2}),
             "Upgrade",
         ),
-        (".json", json.dumps(BARE | {"kind": "moore"}), "'kind'"),
+        (".json", json.dumps(BARE | {"kind": "nfa"}), "'kind'"),
         (".json", json.dumps(BARE | {"accepting": [True, False]}), "accepting"),
         (".json", json.dumps(BARE | {"transitions": [[0, 0], [0]]}), r"transitions\[1\]"),
         (".json", json.dumps(BARE | {"initial": 2}), "initial holds 2"),
@@ -193,7 +193,7 @@ def test_a_bad_file_is_refused_by_name_and_in_silence(load_text, capfd, suffix, 
     assert load_text("next.dot", dot("p -> p [label=a]")).size == 1
 
 
-@pytest.mark.parametrize(("symbol", "name"), [("\n", "x.att"), ("<eps>", "x.att"), ("a", "x.png")])
+@pytest.mark.parametrize(("symbol", "name"), [("\0", "x.att"), ("<eps>", "x.att"), ("a", "x.png")])
 def test_what_a_format_cannot_hold_is_not_written(tmp_path, symbol, name):
     with pytest.raises(InputError, match=r"\.json"):
         DFA([symbol], [[0]], [0]).save(tmp_path / name)

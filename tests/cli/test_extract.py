@@ -17,7 +17,7 @@ from nerode.cli._app import app
 from nerode.extraction._result import Extraction, Progress
 from nerode.report import _pages
 
-FILES = ["automaton.dot", "automaton.json", "report.html", "result.json"]
+FILES = [f"automaton.{it}" for it in ("att", "dot", "json", "py")] + ["report.html", "result.json"]
 PARITY = "re:0*(10*10*)*"
 # The queries end a run, so that a busy machine finds the same.
 QUICK = ("--max-queries", "3000", "--seconds", "100")

@@ -9,14 +9,14 @@ from nerode.automata._dfa import DFA
 from nerode.storage._errors import InputError
 from nerode.storage._text import read_lines
 
-_ESCAPES = {" ": "@_SPACE_@", "\t": "@_TAB_@"}
+_ESCAPES = {" ": "@_SPACE_@", "\t": "@_TAB_@", "\n": "@_NEWLINE_@", "\r": "@_RETURN_@"}
 _RESERVED = EPSILONS | {"@_IDENTITY_SYMBOL_@", "@_UNKNOWN_SYMBOL_@"}
 _BARE_SPACE = re.compile(r"(\d+)\t(\d+)\t \t (\t.*)?")  # foma does not escape a space.
 
 
 def att_text(dfa: DFA) -> str:
     """Writes every arc, the start state's first, so that the alphabet and its order are kept."""
-    names = [_escaped(symbol) for symbol in dfa.alphabet]
+    names = [escaped(symbol) for symbol in dfa.alphabet]
     states = [dfa.initial, *(state for state in range(dfa.size) if state != dfa.initial)]
     arcs = (
         f"{state}\t{target}\t{name}\t{name}\n"
@@ -32,7 +32,7 @@ def read_att(path: Path) -> DFA:
     states: list[int] = []
     accepting = []
     for number, line in enumerate(read_lines(path), 1):
-        fields = _fields(line)
+        fields = line_fields(line)
         try:
             if len(fields) > 2:
                 source, target, symbol = _arc(fields)
@@ -43,7 +43,7 @@ def read_att(path: Path) -> DFA:
                         "Determinise the automaton first."
                     )
             elif fields:
-                states.append(_state(fields[0]))
+                states.append(state_number(fields[0]))
                 if _is_final(fields[1:]):
                     accepting.append(states[-1])
         except InputError as error:
@@ -57,7 +57,8 @@ def read_att(path: Path) -> DFA:
         raise InputError(f"{path}: {error}") from None
 
 
-def _fields(line: str) -> list[str]:
+def line_fields(line: str) -> list[str]:
+    """Cuts a line at tabs, or at spaces if it has no tab."""
     if "\t \t " in line and (match := _BARE_SPACE.fullmatch(line)):
         return [match[1], match[2], " ", " ", *(match[3] or "").split()]
     line = line.strip(" \t")
@@ -66,7 +67,7 @@ def _fields(line: str) -> list[str]:
 
 
 def _arc(fields: list[str]) -> tuple[int, int, str]:
-    source, target, symbol = _state(fields[0]), _state(fields[1]), fields[2]
+    source, target, symbol = state_number(fields[0]), state_number(fields[1]), fields[2]
     if len(fields) > 5:
         raise InputError(f"found {len(fields)} fields. Write an arc as 'from to symbol symbol'.")
     if len(fields) > 3 and fields[3] != symbol:
@@ -81,7 +82,7 @@ def _arc(fields: list[str]) -> tuple[int, int, str]:
             f"{symbol!r} stands for no symbol, or for any. Remove such arcs first, as "
             "fstrmepsilon does."
         )
-    return source, target, _unescaped(symbol)
+    return source, target, unescaped(symbol)
 
 
 def _is_final(weights: list[str]) -> bool:
@@ -95,7 +96,8 @@ def _is_final(weights: list[str]) -> bool:
     return weight == 0
 
 
-def _state(field: str) -> int:
+def state_number(field: str) -> int:
+    """Reads a state, or says what a line should look like."""
     if not (field.isascii() and field.isdecimal() and len(field) < 20):
         raise InputError(
             f"{field[:40]!r} is not a state number. In AT&T text a line is 'from to symbol', or "
@@ -111,16 +113,18 @@ def _weight(field: str) -> float:
         return math.nan
 
 
-def _escaped(symbol: str) -> str:
+def escaped(symbol: str) -> str:
+    """Writes a symbol as one field, or refuses one that the format cannot hold."""
     name = symbol
     for character, escape in _ESCAPES.items():
         name = name.replace(character, escape)
-    if symbol in _RESERVED or _unescaped(name) != symbol or re.search(r"[\n\r\0]", symbol):
+    if symbol in _RESERVED or unescaped(name) != symbol or "\0" in symbol:
         raise InputError(f"AT&T text cannot hold the symbol {symbol!r}. Save as .json or .dot.")
     return name
 
 
-def _unescaped(name: str) -> str:
+def unescaped(name: str) -> str:
+    """Returns the symbol that a field stands for."""
     for character, escape in _ESCAPES.items():
         name = name.replace(escape, character)
     return name

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from nerode.automata._alphabet import checked_alphabet
 from nerode.automata._arcs import MAX_TABLE_CELLS
 from nerode.automata._linear import Numbers, numbers
-from nerode.automata._machine import Machine, word_ids
+from nerode.automata._machine import Machine
 from nerode.automata._minimize import Bools, Ints
 from nerode.automata._wfa import WFA, empty_transitions
 from nerode.storage._errors import InputError, preview
@@ -42,6 +42,8 @@ class CounterMachine(Machine):
         initial: The start state.
         start: The counters' first values.
     """
+
+    kind = "counter"
 
     alphabet: tuple[str, ...]
     transitions: Ints
@@ -160,7 +162,7 @@ class CounterMachine(Machine):
     def run(self, word: str | Iterable[str]) -> tuple[int, tuple[int, ...]]:
         """Returns the state and the counters after a sequence of symbols, or text."""
         states, counts = self._first(1)
-        for symbol in word_ids(self.alphabet, word):
+        for symbol in self.ids(word):
             states, counts = self._step(states, counts, symbol)
         return int(states[0]), tuple(counts[0].tolist())
 

@@ -49,9 +49,9 @@ class DFA(Displayable):
         initial: int = 0,
     ) -> None:
         alphabet = checked_alphabet(alphabet)
-        table = _checked_table(transitions, len(alphabet))
+        table = checked_table(transitions, len(alphabet))
         listed = accepting.tolist() if isinstance(accepting, np.ndarray) else accepting
-        accepting = frozenset(_checked_state(state, len(table), "accepting") for state in listed)
+        accepting = frozenset(checked_state(state, len(table), "accepting") for state in listed)
         accepts_state = np.zeros(len(table), bool)
         accepts_state[list(accepting)] = True
         table.flags.writeable = accepts_state.flags.writeable = False
@@ -59,7 +59,7 @@ class DFA(Displayable):
             alphabet=alphabet,
             transitions=tuple(map(tuple, table.tolist())),
             accepting=accepting,
-            initial=_checked_state(initial, len(table), "initial"),
+            initial=checked_state(initial, len(table), "initial"),
             table=table,
             accepts_state=accepts_state,
         )
@@ -86,7 +86,7 @@ class DFA(Displayable):
         return reader_for(Path(path))(Path(path))
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Writes a .json, .dot, .gv or .att file, which loads back as this same automaton."""
+        """Writes a .json, .dot, .gv or .att file, which loads back as this automaton, or a .py."""
         from nerode.automata._formats import save_dfa
 
         save_dfa(self, Path(path))
@@ -183,6 +183,10 @@ class DFA(Displayable):
     def _ids(self) -> dict[str, int]:
         return {symbol: index for index, symbol in enumerate(self.alphabet)}
 
+    @cached_property
+    def _answers(self) -> list[bool]:
+        return self.accepts_state.tolist()
+
     def _combine(self, other: "DFA", verdict: Callable[[Bools, Bools], Bools]) -> "DFA":
         if not isinstance(other, DFA):
             return NotImplemented
@@ -206,7 +210,8 @@ def _minimal(alphabet: tuple[str, ...], table: Ints, accepts: Bools, initial: in
     return DFA(alphabet, table, np.flatnonzero(accepts))
 
 
-def _checked_table(transitions: ArrayLike, symbols: int) -> Ints:
+def checked_table(transitions: ArrayLike, symbols: int) -> Ints:
+    """Returns a complete table of next states as a new array."""
     try:
         table = np.asarray(transitions)
     except ValueError:
@@ -218,11 +223,12 @@ def _checked_table(transitions: ArrayLike, symbols: int) -> Ints:
         )
     if table.min() < 0 or table.max() >= len(table):
         state, symbol = np.argwhere((table < 0) | (table >= len(table)))[0]
-        _checked_state(int(table[state, symbol]), len(table), f"transitions[{state}][{symbol}]")
+        checked_state(int(table[state, symbol]), len(table), f"transitions[{state}][{symbol}]")
     return table.astype(np.int32, order="C")
 
 
-def _checked_state(state: int, size: int, place: str) -> int:
+def checked_state(state: int, size: int, place: str) -> int:
+    """Returns the number of a state that exists. The error names its `place`."""
     whole = type(state) is int or (isinstance(state, Integral) and not isinstance(state, bool))
     if not whole or not 0 <= state < size:
         raise InputError(f"{place} holds {state!r}. Use a state number from 0 to {size - 1}.")

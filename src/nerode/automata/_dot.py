@@ -9,6 +9,7 @@ from nerode.automata._dfa import DFA
 VERSION = 1
 VERSION_ATTRIBUTE = "nerode_format_version"
 ALPHABET_ATTRIBUTE = "nerode_alphabet"
+KIND_ATTRIBUTE = "nerode_kind"
 
 _ESCAPES = {"\\": "\\\\", '"': '\\"', "&": "&amp;", "\n": "\\n"}
 

@@ -47,7 +47,7 @@ def parse_dot(text: str) -> Graph:
         if "<" in attributes["label"] and f"<{attributes['label']}>" in bare:
             raise InputError(
                 f"the edge {source} -> {target} has an HTML label, as Mealy machines often do. "
-                'A DFA needs the symbol as plain text, as in label="a".'
+                'Write it as plain text, as in label="a" or label="in/out".'
             )
     nodes = {str(node): _read(node, "label", "shape", "peripheries") for node in parsed.nodes()}
     return Graph(dict(parsed.graph_attr), nodes, edges)

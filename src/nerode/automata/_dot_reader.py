@@ -3,12 +3,19 @@
 import json
 import re
 from collections import Counter
+from dataclasses import dataclass
 from pathlib import Path
 
 from nerode.automata._alphabet import checked_alphabet
 from nerode.automata._arcs import EPSILONS, completed
 from nerode.automata._dfa import DFA
-from nerode.automata._dot import ALPHABET_ATTRIBUTE, VERSION, VERSION_ATTRIBUTE, label_text
+from nerode.automata._dot import (
+    ALPHABET_ATTRIBUTE,
+    KIND_ATTRIBUTE,
+    VERSION,
+    VERSION_ATTRIBUTE,
+    label_text,
+)
 from nerode.automata._dot_graph import Attributes, Graph, parse_dot
 from nerode.storage._errors import InputError, preview
 from nerode.storage._text import read_text
@@ -16,21 +23,43 @@ from nerode.storage._text import read_text
 Edge = tuple[str, str, str]
 
 _UNSEEN_SHAPES = ("none", "point", "plain", "plaintext")
+_MOORE = ("Moore", "in each state")
 
 
 def read_dot(path: Path) -> DFA:
     """Reads a DFA, and refuses any other kind of machine. A missing arc rejects."""
     text = read_text(path)
     try:
-        return _interpret(parse_dot(text))
+        return dfa_of(diagram_of(parse_dot(text)))
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
 
 
-def _interpret(graph: Graph) -> DFA:
+@dataclass(frozen=True)
+class Diagram:
+    """A graph without its start arrow. Labels are as the file spells them.
+
+    Attributes:
+        kind: As the file states it or, in one from elsewhere, as its labels show it.
+        alphabet: The symbols that the file lists, if it does.
+    """
+
+    attributes: Attributes
+    states: dict[str, Attributes]
+    edges: list[Edge]
+    initial: str
+    kind: str
+    alphabet: tuple[str, ...] | None
+
+
+def diagram_of(graph: Graph) -> Diagram:
+    """Finds the start state and the kind of machine, and refuses a mere picture of one."""
     declared = _declared_alphabet(graph.attributes)
+    kind = graph.attributes.get(KIND_ATTRIBUTE)
+    if kind not in (None, "dfa", "moore", "mealy"):
+        raise InputError(f"this is only a picture of an automaton ({kind!r}). Use its .json file.")
     edges = [
-        (source, target, label_text(attributes["label"]))
+        (source, target, attributes["label"])
         for source, target, attributes in graph.edges
         if "invis" not in attributes["style"]
     ]
@@ -39,20 +68,31 @@ def _interpret(graph: Graph) -> DFA:
     if not edges:
         raise InputError('there are no arcs. Write them as in s0 -> s1 [label="a"].')
     states = {name: node for name, node in graph.nodes.items() if name != marker}
+    kind = kind or ("dfa" if declared else _apparent_kind(states, edges))
+    return Diagram(graph.attributes, states, edges, initial, kind, declared)
+
+
+def dfa_of(diagram: Diagram) -> DFA:
+    """Reads a DFA, in which a missing arc rejects."""
+    states, edges, declared = diagram.states, diagram.edges, diagram.alphabet
     accepting = [name for name, node in states.items() if _has_double_outline(node)]
-    if declared is None:
-        _refuse_other_machines(states, edges, accepting)
+    remedy = "Give a DFA: symbols alone on its edges, and shape=doublecircle on accepting states."
+    if diagram.kind != "dfa":
+        name, place = ("Mealy", "on each edge") if diagram.kind == "mealy" else _MOORE
+        raise InputError(f"this is a {name} machine, with an output {place}. {remedy}")
+    if not accepting and not declared:
+        raise InputError(f"no state is marked as accepting, and none shows an output. {remedy}")
     arcs: dict[tuple[object, str], object] = {}
     for edge in edges:
         source, target, _ = edge
-        for symbol in _symbols(edge, declared):
+        for symbol in edge_symbols(edge, declared):
             if (earlier := arcs.setdefault((source, symbol), target)) != target:
                 raise InputError(
                     f"state {source} goes to both {earlier} and {target} on {symbol!r}. "
                     "Determinise the automaton first."
                 )
     alphabet = declared or sorted({symbol for _, symbol in arcs})
-    return completed(alphabet, list(states), arcs, accepting, initial)
+    return completed(alphabet, list(states), arcs, accepting, diagram.initial)
 
 
 def _declared_alphabet(attributes: Attributes) -> tuple[str, ...] | None:
@@ -86,8 +126,8 @@ def _start_arrow(graph: Graph, edges: list[Edge]) -> Edge:
     if len(arrows) != 1:
         found = f"arrows mark {preview(edge[1] for edge in arrows)}" if arrows else "none is marked"
         raise InputError(
-            f"a DFA has one start state, and {found}. Mark it with one unlabelled edge from a "
-            "node of its own, as in __start0 -> s0."
+            f"an automaton has one start state, and {found}. Mark it with one unlabelled edge from "
+            "a node of its own, as in __start0 -> s0."
         )
     return arrows[0]
 
@@ -98,29 +138,22 @@ def _has_double_outline(node: Attributes) -> bool:
     return node["shape"].lower() in ("doublecircle", "doubleoctagon")
 
 
-def _refuse_other_machines(
-    states: dict[str, Attributes], edges: list[Edge], accepting: list[str]
-) -> None:
-    remedy = "Give a DFA: symbols alone on its edges, and shape=doublecircle on accepting states."
+def _apparent_kind(states: dict[str, Attributes], edges: list[Edge]) -> str:
     if all(re.search(r"[^,]/[^,]", label) for _, _, label in edges):
-        raise InputError(
-            f"this is a Mealy machine, with an output on each edge ({edges[0][2]!r}). {remedy}"
-        )
-    labels = [node["label"] for node in states.values()]
-    if all("|" in label or "/" in label for label in labels):
-        raise InputError(
-            f"this is a Moore machine, with an output in each state ({labels[0]!r}). {remedy}"
-        )
-    if not accepting:
-        raise InputError(
-            "no state is marked as accepting, so this may be a Moore machine whose state labels "
-            f"are its outputs. {remedy}"
-        )
+        return "mealy"
+    labels = {name: node["label"] for name, node in states.items()}
+    if all("|" in label or "/" in label for label in labels.values()):
+        return "moore"
+    # Labels that are not the states' names, where no state accepts, can only be outputs.
+    labelled = all(label not in ("", "\\N") for label in labels.values())
+    renamed = any(label != name for name, label in labels.items())
+    accepts = any(map(_has_double_outline, states.values()))
+    return "moore" if labelled and renamed and not accepts else "dfa"
 
 
-def _symbols(edge: Edge, declared: tuple[str, ...] | None) -> list[str]:
+def edge_symbols(edge: Edge, declared: tuple[str, ...] | None) -> list[str]:
     """Reads a label as one symbol, or as a list such as `a, b`."""
-    source, target, label = edge
+    source, target, label = edge[0], edge[1], label_text(edge[2])
     if declared and label in declared:
         return [label]
     parts = [part.strip() for part in re.split(r",\s*|\n", label.strip())]

@@ -1,18 +1,21 @@
 """Choosing among the file formats."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import TypeVar
 
 from nerode.automata._att import att_text, read_att
 from nerode.automata._dfa import DFA
 from nerode.automata._dot import dot_text
 from nerode.automata._dot_reader import read_dot
 from nerode.automata._json import json_text, read_json_dfa
+from nerode.automata._python import dfa_python
 from nerode.storage._errors import InputError
 from nerode.storage._files import write_atomically
 from nerode.storage._text import read_text
 
+T = TypeVar("T")
 Reader = Callable[[Path], DFA]
 
 _FORMATS: dict[str, tuple[Reader, Callable[[DFA], str]]] = {
@@ -44,10 +47,16 @@ def reader_for(path: Path) -> Reader:
 
 def save_dfa(dfa: DFA, path: Path) -> None:
     """Writes the format that the suffix names."""
-    if path.suffix.lower() not in _FORMATS:
-        raise InputError(f"{path}: the suffix chooses the format. Use {', '.join(_FORMATS)}.")
+    writers = {suffix: write for suffix, (_, write) in _FORMATS.items()}
+    write_by_suffix(dfa, path, writers | {".py": dfa_python})
+
+
+def write_by_suffix(automaton: T, path: Path, writers: Mapping[str, Callable[[T], str]]) -> None:
+    """Writes a file with the writer that its suffix names."""
+    if path.suffix.lower() not in writers:
+        raise InputError(f"{path}: the suffix chooses the format. Use {', '.join(writers)}.")
     try:
-        text = _FORMATS[path.suffix.lower()][1](dfa)
+        text = writers[path.suffix.lower()](automaton)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     write_atomically(path, text)

@@ -24,6 +24,14 @@ class DFARecord(BaseModel):
 
 FORMAT = Format("nerode.automaton", 1, DFARecord)
 
+_CLASSES = {
+    "counter": "CounterMachine",
+    "mealy": "Mealy",
+    "moore": "Moore",
+    "pdfa": "PDFA",
+    "wfa": "WFA",
+}
+
 
 def to_record(dfa: DFA) -> DFARecord:
     """Returns the fields to store."""
@@ -58,12 +66,10 @@ def read_json_dfa(path: Path) -> DFA:
     """Reads a stamped automaton, its bare fields, or the automaton of an extraction's result."""
     fields = read_json(path)
     match fields:
-        case {"kind": "wfa" | "counter" as kind} | {
-            "automaton": {"kind": "wfa" | "counter" as kind}
-        }:
+        case {"kind": str(kind)} | {"automaton": {"kind": str(kind)}} if kind in _CLASSES:
             raise InputError(
                 f"{path}: this automaton is of the kind {kind!r}, and a DFA is needed here. "
-                "`nerode predict` runs it, and in Python WFA.load or CounterMachine.load reads it."
+                f"`nerode predict` runs it, and in Python {_CLASSES[kind]}.load reads it."
             )
     if not isinstance(fields, dict) or "format" not in fields:
         if not isinstance(fields, dict) or "transitions" not in fields:

@@ -1,98 +1,103 @@
-"""The stored form of weighted automata and counter machines, and reading an automaton of any kind.
+"""Storing and exporting machines, and reading an automaton of any kind.
 
-They share the DFA's JSON format, and its field `kind` tells them apart.
+All share the DFA's JSON format, and its field `kind` tells them apart.
 """
 
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
-from pydantic import BaseModel, StrictBool, StrictInt, StrictStr
+from pydantic import TypeAdapter
 
-from nerode.automata._counter import CounterMachine
+from nerode.automata._att import read_att
 from nerode.automata._dfa import DFA
-from nerode.automata._formats import reader_for
-from nerode.automata._json import FORMAT, read_json_dfa
+from nerode.automata._dot_graph import parse_dot
+from nerode.automata._dot_reader import Diagram, dfa_of, diagram_of, read_dot
+from nerode.automata._formats import reader_for, write_by_suffix
+from nerode.automata._json import FORMAT
+from nerode.automata._kind import KINDS, kind_named
+from nerode.automata._lexicon import Lexicon
 from nerode.automata._machine import Machine
-from nerode.automata._machine_graph import graph_dot, graph_of
-from nerode.automata._wfa import WFA
+from nerode.automata._machine_graph import graph_dot
+from nerode.automata._moore_text import mealy_of, moore_of, read_mealy_att
+from nerode.automata._python import python_text
 from nerode.storage._errors import InputError
-from nerode.storage._files import Format, read_json, validate, write_atomically
+from nerode.storage._files import Format, read_json, to_json, validate
+from nerode.storage._text import read_text
 
-Automaton = DFA | WFA | CounterMachine
+Automaton = DFA | Machine
 
-
-class WFARecord(BaseModel):
-    """The stored fields of a WFA. Exact weights are text, as in "1/3"."""
-
-    kind: Literal["wfa"] = "wfa"
-    alphabet: list[StrictStr]
-    exact: StrictBool = False
-    initial: list[float | str]
-    transitions: list[list[list[float | str]]]
-    final: list[float | str]
-
-
-class CounterRecord(BaseModel):
-    """The stored fields of a counter machine."""
-
-    kind: Literal["counter"] = "counter"
-    alphabet: list[StrictStr]
-    initial: StrictInt = 0
-    start: list[StrictInt] | None = None
-    tested: list[StrictInt] = []
-    accepting: list[list[StrictBool]] | None = None
-    readout: list[list[float]] | None = None
-    transitions: list[list[list[StrictInt]]]
-    updates: list[list[list[list[StrictStr]]]]
-
-
-_KINDS: dict[str, tuple[Any, Any]] = {
-    "wfa": (WFA, WFARecord),
-    "counter": (CounterMachine, CounterRecord),
+_FIELDS = Format(FORMAT.name, FORMAT.version, dict)
+_FROM_DOT: dict[str, Callable[[Diagram], Automaton]] = {
+    "dfa": dfa_of,
+    "moore": moore_of,
+    "mealy": mealy_of,
 }
 
 
-def machine_record(machine: Machine) -> WFARecord | CounterRecord:
-    """Returns the fields to store."""
-    record = WFARecord if isinstance(machine, WFA) else CounterRecord
-    fields = {name: getattr(machine, name) for name in record.model_fields if name != "kind"}
-    for name, value in fields.items():
-        if hasattr(value, "tolist"):
-            fields[name] = (value.astype(str) if value.dtype == object else value).tolist()
-    return record(**fields)
+def machine_fields(machine: Machine) -> dict[str, Any]:
+    """Returns the fields to store, as JSON values."""
+    if machine.lexicon is None:
+        return _own_fields(machine)
+    lexicon = TypeAdapter(Lexicon).dump_python(machine.lexicon, mode="json")
+    return _own_fields(machine) | {"lexicon": lexicon}
 
 
-def machine_from(fields: dict[str, Any], where: object) -> WFA | CounterMachine:
+def machine_from(fields: dict[str, Any], where: object) -> Machine:
     """Builds a machine from its stored fields. An error names `where` they came from."""
-    build, record = _KINDS[fields["kind"]]
-    checked = validate(record, fields, where)
+    kind = kind_named(fields["kind"])
+    checked = validate(kind.record, fields, where)
+    stored = fields.get("lexicon")
+    lexicon = None if stored is None else validate(Lexicon, stored, f"{where}, under 'lexicon'")
     try:
-        return build(**checked.model_dump(exclude={"kind"}))
+        return kind.build(**checked.model_dump(exclude={"kind"}))._reading(lexicon)
     except InputError as error:
         raise InputError(f"{where}: {error}") from None
 
 
-def load_automaton(path: Path) -> Automaton:
-    """Reads an automaton of whichever kind a file, or an extraction's result, holds."""
+def load_automaton(path: Path, *, wanted: str | None = None) -> Automaton:
+    """Reads an automaton of whichever kind a file, or an extraction's result, holds.
+
+    Args:
+        path: The file.
+        wanted: The kind to prefer, where AT&T text can be read as two.
+    """
     read = reader_for(path)
-    fields = read_json(path) if read is read_json_dfa else None
+    if read is read_att:
+        return read_mealy_att(path, even_if_copying=wanted == "mealy") or read(path)
+    if read is read_dot:
+        text = read_text(path)
+        try:
+            diagram = diagram_of(parse_dot(text))
+            return _FROM_DOT[diagram.kind](diagram)
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from None
+    fields = read_json(path)
     if not isinstance(fields, dict):
         return read(path)
     own = fields.get("automaton") if fields.get("format") == "nerode.extraction" else fields
-    if not isinstance(own, dict) or own.get("kind") not in list(_KINDS):
+    if not isinstance(own, dict) or own.get("kind") not in list(KINDS):
         return read(path)
-    if "format" in own:
-        own = Format(FORMAT.name, FORMAT.version, dict).parse(own, path)
-    return machine_from(own, path)
+    return machine_from(_FIELDS.parse(own, path) if "format" in own else own, path)
 
 
 def save_machine(machine: Machine, path: Path) -> None:
     """Writes the format that the suffix names."""
-    assert isinstance(machine, WFA | CounterMachine)
-    if path.suffix.lower() == ".json":
-        record = machine_record(machine)
-        Format(FORMAT.name, FORMAT.version, type(record)).save(path, record)
-    elif path.suffix.lower() in (".dot", ".gv"):
-        write_atomically(path, graph_dot(graph_of(machine)))
-    else:
-        raise InputError(f"{path}: the suffix chooses the format. Use .json, .dot or .gv.")
+    kind = kind_named(machine.kind)
+    dot = kind.dot or (lambda it: graph_dot(kind.graph(it, ", ".join), it.kind))
+    writers: dict[str, Callable[[Machine], str]] = {
+        ".json": lambda it: to_json(_FIELDS.stamp(machine_fields(it))),
+        ".dot": dot,
+        ".gv": dot,
+        ".py": lambda it: python_text(_own_fields(it), it.lexicon, kind.python),
+    }
+    write_by_suffix(machine, path, writers | ({".att": kind.att} if kind.att else {}))
+
+
+def _own_fields(machine: Machine) -> dict[str, Any]:
+    record = kind_named(machine.kind).record
+    fields = {name: getattr(machine, name) for name in record.model_fields}
+    for name, value in fields.items():
+        if hasattr(value, "tolist"):
+            fields[name] = (value.astype(str) if value.dtype == object else value).tolist()
+    return record(**fields).model_dump(mode="json")

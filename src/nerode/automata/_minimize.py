@@ -2,18 +2,21 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 Ints = NDArray[np.int32]
 Bools = NDArray[np.bool_]
+Labels = TypeVar("Labels", Bools, Ints)
+"""Whether each state accepts, or the number of its output."""
 
 # Moore's rounds are vectorised and few on most automata, but a chain needs one a state.
 _MOORE_ROUNDS = 40
 
 
-def minimal_table(table: Ints, accepts: Bools, initial: int) -> tuple[Ints, Bools]:
+def minimal_table(table: Ints, accepts: Labels, initial: int) -> tuple[Ints, Labels]:
     """Returns the minimal automaton, with states numbered breadth-first from 0."""
     classes = _equivalence_classes(table, accepts)
     member = np.empty(classes.max() + 1, np.int32)
@@ -36,9 +39,9 @@ def breadth_first(rows: Sequence[Sequence[int]], initial: int) -> list[int]:
     return order
 
 
-def moore_rounds(table: Ints, accepts: Bools) -> Iterator[Ints]:
+def moore_rounds(table: Ints, accepts: Labels) -> Iterator[Ints]:
     """Yields, for r = 0, 1, ..., the classes of states that agree on words up to length r."""
-    classes, count = (accepts != accepts[0]).astype(np.int32), 0
+    classes, count = np.unique(accepts, return_inverse=True)[1].astype(np.int32), 0
     neighbours = np.empty((len(table), table.shape[1] + 1), np.intp)
     neighbours[:, 0], neighbours[:, 1:] = np.arange(len(table)), table
     row = np.dtype((np.void, 4 * neighbours.shape[1]))
@@ -50,7 +53,7 @@ def moore_rounds(table: Ints, accepts: Bools) -> Iterator[Ints]:
         classes = np.array([numbers.setdefault(key, len(numbers)) for key in signatures], np.int32)
 
 
-def _equivalence_classes(table: Ints, accepts: Bools) -> Ints:
+def _equivalence_classes(table: Ints, accepts: Labels) -> Ints:
     for rounds, classes in enumerate(moore_rounds(table, accepts)):
         if rounds == _MOORE_ROUNDS:
             return _hopcroft(table, classes)

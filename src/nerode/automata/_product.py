@@ -8,6 +8,7 @@ from nerode.automata._minimize import Ints
 
 if TYPE_CHECKING:
     from nerode.automata._dfa import DFA
+    from nerode.automata._moore import Moore
 
 Pair = tuple[int, int]
 
@@ -26,7 +27,9 @@ def product_table(left: "DFA", right: "DFA") -> tuple[Ints, Ints]:
     return np.array(targets, np.int32).reshape(len(pairs), -1), np.array(pairs, np.int32)
 
 
-def shortest_disagreement(left: "DFA", right: "DFA", start: Pair) -> tuple[int, ...] | None:
+def shortest_disagreement(
+    left: "DFA | Moore", right: "DFA | Moore", start: Pair
+) -> tuple[int, ...] | None:
     """Returns the first word, by length and then by ids, that parts a pair of states."""
     # As in Hopcroft and Karp's test, a pair already joined through earlier pairs is skipped:
     # whatever parts it parts one of those. So the search is linear, not quadratic.
@@ -38,7 +41,7 @@ def shortest_disagreement(left: "DFA", right: "DFA", start: Pair) -> tuple[int, 
             node = leader[node]
         return node
 
-    if (start[0] in left.accepting) != (start[1] in right.accepting):
+    if left._answers[start[0]] != right._answers[start[1]]:
         return ()
     leader[start[0]] = left.size + start[1]
     queue, came_from = [start], [(0, 0)]
@@ -50,7 +53,7 @@ def shortest_disagreement(left: "DFA", right: "DFA", start: Pair) -> tuple[int, 
             leader[one] = other
             queue.append(pair)
             came_from.append((index, symbol))
-            if (pair[0] in left.accepting) != (pair[1] in right.accepting):
+            if left._answers[pair[0]] != right._answers[pair[1]]:
                 return _word_to_last(came_from)
     return None
 

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from nerode.automata._alphabet import checked_alphabet, positions
 from nerode.automata._arcs import MAX_TABLE_CELLS
 from nerode.automata._linear import Numbers, Span, numbers
-from nerode.automata._machine import Machine, word_ids
+from nerode.automata._machine import Machine
 from nerode.storage._errors import InputError, preview
 
 
@@ -30,6 +30,8 @@ class WFA(Machine):
         final: Shape (states,).
         exact: Whether weights are `Fraction`s, and not floats.
     """
+
+    kind = "wfa"
 
     alphabet: tuple[str, ...]
     initial: Numbers
@@ -68,7 +70,7 @@ class WFA(Machine):
         """Runs a sequence of symbols, or text."""
         vector = self.initial
         with np.errstate(over="ignore", invalid="ignore"):
-            for symbol in word_ids(self.alphabet, word):
+            for symbol in self.ids(word):
                 vector = vector @ self.transitions[symbol]
             total = (vector[None] @ self.final)[0]
         if self.exact:
@@ -87,7 +89,7 @@ class WFA(Machine):
         The zero function keeps one state. In floating point, a direction whose share is below
         1e-10 counts as absent.
         """
-        return self._reachable()._reversed()._reachable()._reversed()
+        return self._reachable()._reversed()._reachable()._reversed()._reading(self.lexicon)
 
     def concatenate(self, other: "WFA") -> "WFA":
         """Returns the Cauchy product: the sum of f(u) g(v) over all ways to cut a word in two."""

@@ -34,11 +34,11 @@ from nerode.storage._files import REPORT_FILE, RESULT_FILE
 
 if TYPE_CHECKING:
     from nerode.core._contracts import Scorer
-    from nerode.extraction._result import Extraction
+    from nerode.extraction._result import Extraction, MachineExtraction
 
 ERROR_FOUND = 1
 
-_AUTOMATON_FILES = ("automaton.json", "automaton.dot")
+_AUTOMATON_FILES = ("automaton.json", "automaton.dot", "automaton.att", "automaton.py")
 EXTRACTION_FILES = (RESULT_FILE, REPORT_FILE, *_AUTOMATON_FILES)
 
 
@@ -52,6 +52,12 @@ def extract(
     model: ModelArgument,
     options: ModelOptions,
     reading: FileOptions,
+    kind: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME", help="dfa, moore, wfa or pdfa. Default: what suits the model's outputs."
+        ),
+    ] = None,
     against: Annotated[
         str | None,
         typer.Option(
@@ -60,21 +66,36 @@ def extract(
         ),
     ] = None,
     method: Annotated[
-        str,
+        str | None,
         typer.Option(
             metavar="NAME",
-            help="tolerant, counter, refinement, quantization, sampling, tree, kmeans or merging.",
+            help="For a DFA: tolerant (default), counter, refinement, quantization, sampling, "
+            "tree, kmeans or merging.",
         ),
-    ] = "tolerant",
+    ] = None,
+    groups: Annotated[int | None, _count("Sort the words into at most this many groups.")] = None,
+    logit: Annotated[
+        str | None,
+        typer.Option(metavar="LABEL", help="The output that a weighted automaton follows."),
+    ] = None,
+    tolerance: Annotated[
+        float | None,
+        typer.Option(
+            metavar="T", help="For a probabilistic DFA: how far probabilities may differ."
+        ),
+    ] = None,
     seconds: Annotated[
-        float, typer.Option(metavar="S", help="The time for learning and search together.")
-    ] = 10.0,
+        float | None,
+        typer.Option(
+            metavar="S", help="The time limit. Default: 10 for dfa, 100 for pdfa, otherwise 30."
+        ),
+    ] = None,
     data: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="Strings of your own to test and learn from."),
     ] = None,
     states: Annotated[int | None, _count("Pick the best automaton of at most this size.")] = None,
-    max_states: Annotated[int, _count("Build no larger automaton.")] = 1000,
+    max_states: Annotated[int | None, _count("Build no larger automaton.")] = None,
     max_memory_mb: Annotated[int, _count("How much the process may grow.")] = 2000,
     max_queries: Annotated[
         int | None, _count("Most network steps. A run that ends here is repeatable.")
@@ -89,8 +110,10 @@ def extract(
 ) -> None:
     """Find the automaton that a network follows, and the strings that it gets wrong.
 
-    Writes result.json, report.html, automaton.json and automaton.dot. Ctrl-C gives the best result
-    so far. MODEL may also be an automaton file.
+    An acceptor gives a DFA, a classifier or tagger a Moore machine, a regression model a weighted
+    automaton, and a language model a probabilistic DFA. Writes result.json, report.html and the
+    automaton as .json, .dot, .att and .py. Ctrl-C gives the best result so far. MODEL may also be
+    a DFA's file.
     """
     if fail_on_error and against is None:
         raise InputError("--fail-on-error needs a language to judge by. Add --against LANGUAGE.")
@@ -103,9 +126,13 @@ def extract(
         out=out,
         overwrite=overwrite,
         as_json=as_json,
+        kind=kind,
         against=against,
         data=_read_words(data, reading, opened) if data else (),
         method=method,
+        groups=groups,
+        logit=logit,
+        tolerance=tolerance,
         seconds=seconds,
         seed=seed,
         states=states,
@@ -125,11 +152,11 @@ def run_extraction(
     overwrite: bool = False,
     as_json: bool = False,
     **arguments: Any,
-) -> "Extraction":
+) -> "Extraction | MachineExtraction":
     """Extracts with live progress, then writes every file and prints the result.
 
     Args:
-        model: An acceptor.
+        model: The network.
         title: The report's heading.
         out: The folder, or None for a new one.
         overwrite: Whether earlier results there may be replaced.
@@ -147,8 +174,7 @@ def run_extraction(
             result = search(model, progress=show, **arguments)
         with _uninterrupted():
             result.save(folder, overwrite=True)
-            for name in _AUTOMATON_FILES:
-                result.automaton.save(folder / name)
+            exported = _export(result, folder)
             write(result, folder / REPORT_FILE, title=title, overwrite=True)
     console = stderr if as_json else stdout
     if as_json:
@@ -157,8 +183,23 @@ def run_extraction(
         print_result(result, console)
     print_caveats(result, console)
     console.print(f"\nReport: {folder / REPORT_FILE}")
-    console.print(f"Beside it: {', '.join((RESULT_FILE, *_AUTOMATON_FILES))}")
+    console.print(f"Beside it: {', '.join((RESULT_FILE, *exported))}")
     return result
+
+
+def _export(result: "Extraction | MachineExtraction", folder: Path) -> list[str]:
+    """Writes the automaton in each format that can hold it, and returns those files' names."""
+    written = []
+    for name in _AUTOMATON_FILES:
+        try:
+            result.automaton.save(folder / name)
+            written.append(name)
+        except InputError:
+            if not name.endswith(".att"):
+                raise
+            (folder / name).unlink(missing_ok=True)  # An earlier one would pass for this automaton.
+            stderr.print(f"AT&T text cannot hold this automaton, so there is no {name}.")
+    return written
 
 
 def _open(model: str, options: ModelOptions) -> "Scorer":

@@ -9,18 +9,26 @@ from rich.console import Console
 from rich.live import Live
 from rich.text import Text
 
-from nerode.automata._counter import CounterMachine
 from nerode.automata._dfa import DFA
+from nerode.automata._machine import Machine
 from nerode.cli._shared import stderr
-from nerode.extraction._result import Disagreement, Extraction, Progress
-from nerode.report._automaton import transition_table
-from nerode.report._extraction_findings import departures_are_errors, findings, language_name
-from nerode.report._machines import describe, machine_table
+from nerode.extraction._result import (
+    Departure,
+    Disagreement,
+    Extraction,
+    MachineExtraction,
+    Progress,
+)
+from nerode.report._automaton import TransitionTable, transition_table
+from nerode.report._extraction_findings import departures_are_errors, language_name
+from nerode.report._machine_extraction import findings_of
+from nerode.report._machine_findings import answer_text
+from nerode.report._machines import describe, group_table, machine_table
 from nerode.report._symbols import compact, spell
 from nerode.report._wording import plural
 
 _REDRAW_SECONDS, _LOG_SECONDS = 0.2, 5.0
-_MOST_ROWS, _MOST_COLUMNS, _MOST_STRINGS = 32, 8, 5
+_MOST_ROWS, _MOST_COLUMNS, _MOST_STRINGS, _WORDS_SHOWN = 32, 8, 5, 8
 _WIDEST_PROSE = 100
 
 
@@ -58,12 +66,14 @@ def _progress_line(progress: Progress) -> str:
     return f"{progress.seconds:.1f} s: {', '.join(parts)}"
 
 
-def print_result(result: Extraction, console: Console) -> None:
+def print_result(result: Extraction | MachineExtraction, console: Console) -> None:
     """Prints the automaton, the findings and the first failing strings."""
     alphabet = result.automaton.alphabet
+    if result.why:
+        console.print("\n" + _wrapped(result.why, console, ""))
     _print_automaton(result.automaton, console)
     console.print("\nFindings", style="bold")
-    for finding in findings(result):
+    for finding in findings_of(result):
         console.print(_wrapped(finding.headline, console, "! " if finding.adverse else "- "))
         console.print(_wrapped(finding.detail, console, "  "), style="dim")
     if result.against:
@@ -73,7 +83,7 @@ def print_result(result: Extraction, console: Console) -> None:
         _print_strings("Departures from the automaton", result.departures, alphabet, console)
 
 
-def print_caveats(result: Extraction, console: Console) -> None:
+def print_caveats(result: Extraction | MachineExtraction, console: Console) -> None:
     """Prints the warnings and the remedy."""
     for warning in result.warnings:
         console.print("\n" + _wrapped(warning, console, "Warning: "), style="bold")
@@ -81,15 +91,22 @@ def print_caveats(result: Extraction, console: Console) -> None:
         console.print("\n" + _wrapped(result.remedy, console, "Next: "))
 
 
-def _print_automaton(automaton: DFA | CounterMachine, console: Console) -> None:
+def _print_automaton(automaton: DFA | Machine, console: Console) -> None:
     if isinstance(automaton, DFA):
         table = transition_table(automaton, _MOST_ROWS, _MOST_COLUMNS)
-        size = plural(automaton.size, "state")
+        size, groups = plural(automaton.size, "state"), None
     else:
         table, size = machine_table(automaton, _MOST_ROWS), describe(automaton)
+        groups = group_table(automaton, _WORDS_SHOWN)
+    if groups:
+        _print_table("Groups of words", groups, console)
+    _print_table(f"Automaton: {size}", table, console)
+
+
+def _print_table(heading: str, table: TransitionTable, console: Console) -> None:
     rows = [table.head, *table.rows]
     widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
-    console.print(f"\nAutomaton: {size}", style="bold")
+    console.print(f"\n{heading}", style="bold")
     for row in rows:
         cells = (
             cell + " " * (room - cell_len(cell)) for cell, room in zip(row, widths, strict=True)
@@ -100,7 +117,10 @@ def _print_automaton(automaton: DFA | CounterMachine, console: Console) -> None:
 
 
 def _print_strings(
-    heading: str, found: Sequence[Disagreement], alphabet: Sequence[str], console: Console
+    heading: str,
+    found: Sequence[Disagreement | Departure],
+    alphabet: Sequence[str],
+    console: Console,
 ) -> None:
     if not found:
         return
@@ -109,6 +129,8 @@ def _print_strings(
     console.print(f"\n{heading}{part}", style="bold")
     for one in shown:
         verdict = "accepts" if one.network else "rejects"
+        if isinstance(one, Departure):
+            verdict = f"{answer_text(one.network)}, automaton {answer_text(one.automaton)}"
         line = f"  length {len(one.symbols)}, network {verdict}: {spell(one.symbols, alphabet)}"
         short = compact(one.symbols, alphabet)
         console.print(f"{line}  = {short}" if short else line)

@@ -3,9 +3,9 @@
 import json as json_module
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import redirect_stdout
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
@@ -16,12 +16,7 @@ from nerode.cli._model_options import (
     open_model,
     with_model_options,
 )
-from nerode.cli._predict_inputs import text_batches, trimmed
 from nerode.cli._shared import Json, stderr
-from nerode.storage._errors import InputError
-
-if TYPE_CHECKING:
-    from nerode.automata._machine_files import Automaton
 
 File = Annotated[
     str,
@@ -39,7 +34,9 @@ def predict(model: ModelArgument, file: File, options: ModelOptions, json: Json 
     """Print the label and logits of each input in FILE. MODEL may be an automaton file."""
     predictor, assumptions = None, []
     if automaton := open_machine(model, options):
-        predictions = _walks(automaton, file, options.tokenizer)
+        from nerode.cli._predict_automaton import walks
+
+        predictions = walks(automaton, file, options.tokenizer)
     else:
         from nerode.cli._predictors import Predictor
 
@@ -61,21 +58,6 @@ def predict(model: ModelArgument, file: File, options: ModelOptions, json: Json 
             sys.stdout.write(about.removesuffix("}") + ',\n "predictions": [')
         sys.stdout.writelines(held)
         sys.stdout.write("\n]}\n" if json else "")
-
-
-def _walks(automaton: "Automaton", file: str, tokenizer: str | None) -> Iterator[dict[str, Any]]:
-    cuts = {None: str, "chars": list, "words": str.split}
-    if tokenizer not in cuts:
-        raise InputError("An automaton takes --tokenizer chars or words. Choose one, or neither.")
-    symbols = frozenset(automaton.alphabet)
-    for batch in text_batches(file):
-        for index, line in enumerate(batch.inputs):
-            word = cuts[tokenizer](trimmed(line, symbols))  # type: ignore[operator]
-            try:
-                accepted = automaton.accepts(word)
-            except InputError as error:
-                raise InputError(f"{batch.place(index)}: {error}") from None
-            yield {"label": int(accepted), "logits": None}
 
 
 def _row(prediction: Mapping[str, Any]) -> str:

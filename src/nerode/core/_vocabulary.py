@@ -5,15 +5,13 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from nerode.core._prose import split_prose
 from nerode.storage._errors import InputError, preview
+from nerode.storage._prose import TOKENIZERS
 
 Word = str | Sequence[str]
 """One input as users give it: text to be tokenised, or a sequence of symbols."""
 
 Tokenize = Callable[[str], Sequence[str]]
-
-TOKENIZERS: dict[str, Tokenize] = {"chars": list, "words": str.split, "text": split_prose}
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,6 @@
 """One extraction from start to end: learn an automaton, measure it, and hunt for disagreements."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from itertools import compress, count
 
 import numpy as np
@@ -12,6 +11,7 @@ from nerode.data._language import Language, RegularLanguage
 from nerode.extraction import _verdict
 from nerode.extraction._curve import size_curve
 from nerode.extraction._evidence import reach
+from nerode.extraction._job import Stages
 from nerode.extraction._methods import DEFAULT, load_classic
 from nerode.extraction._result import (
     Comparison,
@@ -31,7 +31,6 @@ from nerode.search._finds import Finds
 from nerode.search._hunt import Hunter
 from nerode.search._oracle import IdWord, Oracle, WhiteBox
 from nerode.search._staircase import FEWEST_STEPS, find_staircases
-from nerode.storage._limits import Limit, LimitReached
 from nerode.storage._version import software_versions
 
 # Shares of the budget by which each stage must end. The hunt has the rest.
@@ -39,7 +38,6 @@ _LEARN_BY, _CURVE_BY, _MEASURE_BY = 0.7, 0.8, 0.9
 # Shares by which a departure may send the learner back to work. The first has longer, because
 # measuring a slow network takes up to half of the budget.
 _FIRST_LOOK_BY, _LATER_LOOKS_BY = 0.6, 0.35
-_WIND_DOWN_SECONDS = 0.5
 _COUNTING_SHARE = 0.05
 
 
@@ -63,8 +61,8 @@ class Extractor:
         self._departures: Finds | None = None
         self._aim()
         self._status = Status.SETTLED
-        self._cut_short: Status | None = None
-        self._last_limit = Status.TIME_LIMIT
+        self._stages = Stages(self._budget)
+        self._stage = self._stages.stage
         self._learning_seconds = 0.0
         self._looked_again = self._counts_further = False
         self._picked: DFA | None = None
@@ -103,7 +101,7 @@ class Extractor:
         if self._settings.method == DEFAULT:
             self._learner.learn()
         else:
-            load_classic(self._settings.method)(self._run)
+            load_classic(str(self._settings.method))(self._run)
 
     def _size_given_empty_margin(self, margin: float) -> int:
         self._oracle.empty_margin = margin
@@ -203,25 +201,6 @@ class Extractor:
         wrong = self._oracle.verdicts(words) != dfa.accepts_state[final_states(dfa, words)]
         return next(compress(words, wrong), None)
 
-    @contextmanager
-    def _stage(self, share: float) -> Iterator[list[Status]]:
-        """Runs a stage until a limit, which it puts in the list that it yields."""
-        stops: list[Status] = []
-        try:
-            with self._budget.up_to(share):
-                yield stops
-        except LimitReached as reached:
-            stops.append(Status(reached.limit))
-        except KeyboardInterrupt:
-            if self._cut_short:
-                raise
-            stops.append(Status.INTERRUPTED)
-        if stops:
-            self._last_limit = stops[0]
-            if stops[0] in (Limit.INTERRUPTED, Limit.MEMORY):
-                self._cut_short = stops[0]
-                self._budget.wind_down(_WIND_DOWN_SECONDS)
-
     def _is_growing(self) -> bool:
         shortest = self._departures.shortest if self._departures else None
         limited = self._status not in (Status.SETTLED, Status.INTERRUPTED)
@@ -251,7 +230,7 @@ class Extractor:
         status = self._status
         limited = status is not Status.SETTLED and status is not Status.INTERRUPTED
         growing = self._is_growing()
-        if self._cut_short is Status.INTERRUPTED:
+        if self._stages.cut_short is Status.INTERRUPTED:
             status = Status.INTERRUPTED
         elif growing and not limited:
             status = Status.GROWING
@@ -285,7 +264,8 @@ class Extractor:
             checked_up_to=_checked(departures),
             longest_tested=hunter.tally.longest,
             prefixes_tested=hunter.tally.total,
-            search_stopped_by=self._cut_short or self._last_limit,
+            search_stopped_by=self._stages.cut_short
+            or [Status.TIME_LIMIT, *self._stages.stops][-1],
             seconds=self._budget.elapsed,
             learning_seconds=self._learning_seconds,
             white_box=isinstance(self._oracle, WhiteBox),

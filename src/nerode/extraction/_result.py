@@ -4,16 +4,19 @@ import os
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from pkgutil import resolve_name
+from typing import Annotated, Any, Self
 
 from pydantic import PlainSerializer, PlainValidator
 
 from nerode.automata._counter import CounterMachine
 from nerode.automata._dfa import DFA
 from nerode.automata._json import DFARecord, from_record, to_record
-from nerode.automata._machine_files import CounterRecord, machine_from, machine_record
+from nerode.automata._machine import Machine
+from nerode.automata._machine_files import machine_fields, machine_from
 from nerode.search._fidelity import Agreement
 from nerode.storage._display import Displayable
+from nerode.storage._errors import InputError
 from nerode.storage._files import RESULT_FILE, Format, read_json, refuse_occupied
 
 StoredDFA = Annotated[
@@ -21,11 +24,12 @@ StoredDFA = Annotated[
     PlainSerializer(to_record, return_type=DFARecord),
     PlainValidator(lambda fields: from_record(DFARecord.model_validate(fields), "the automaton")),
 ]
-StoredCounterMachine = Annotated[
-    CounterMachine,
-    PlainValidator(lambda fields: machine_from(fields, "the automaton")),
-    PlainSerializer(machine_record, return_type=CounterRecord),
-]
+_READ = PlainValidator(lambda fields: machine_from(fields, "the automaton"))
+StoredMachine = Annotated[Machine, _READ, PlainSerializer(machine_fields)]
+StoredCounterMachine = Annotated[CounterMachine, _READ, PlainSerializer(machine_fields)]
+
+Answer = str | int | float | dict[str, float]
+"""A label, a real value, or the probabilities of some symbols."""
 
 
 class Status(StrEnum):
@@ -123,13 +127,17 @@ class Comparison:
 class Settings:
     """The arguments that an extraction ran with."""
 
-    method: str
+    method: str | None
     seed: int
     seconds: float
     states: int | None
     max_states: int
     max_memory_mb: int
     max_queries: int | None
+    kind: str = "dfa"
+    groups: int | None = None
+    logit: str | None = None
+    tolerance: float | None = None
 
 
 @dataclass(frozen=True)
@@ -147,8 +155,37 @@ class Progress:
     shortest_error: int | None
 
 
+class _Stored(Displayable):
+    """The results of all kinds share one format, and `automaton.kind` tells them apart."""
+
+    def to_dict(self) -> dict[str, Any]:
+        """Returns the fields of `result.json`."""
+        return _format(type(self)).stamp(self)
+
+    def save(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+        """Writes `result.json` into a folder."""
+        if not overwrite:
+            refuse_occupied(Path(folder), [RESULT_FILE])
+        _format(type(self)).save(Path(folder) / RESULT_FILE, self)
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        """Reads a `result.json`, or the folder that holds one."""
+        path = Path(path)
+        path = path / RESULT_FILE if path.is_dir() else path
+        kind: type = Extraction
+        match fields := read_json(path):
+            case {"automaton": {"kind": str(name)}} if name in _OTHER_KINDS:
+                kind = resolve_name(_OTHER_KINDS[name])
+        result = _format(kind).parse(fields, path)
+        if not isinstance(result, cls):
+            other = "Extraction" if isinstance(result, Extraction) else "MachineExtraction"
+            raise InputError(f"{path}: this is another kind of result. Use {other}.load.")
+        return result
+
+
 @dataclass(frozen=True)
-class Extraction(Displayable):
+class Extraction(_Stored):
     """The automaton that a network mostly follows, and the evidence for and against it.
 
     Attributes:
@@ -173,6 +210,7 @@ class Extraction(Displayable):
         assumptions: What was assumed in reading the model.
         settings: The arguments.
         versions: The software that made the result.
+        why: Why this kind of automaton was extracted.
     """
 
     status: Status
@@ -196,26 +234,7 @@ class Extraction(Displayable):
     assumptions: tuple[str, ...] = field(repr=False)
     settings: Settings = field(repr=False)
     versions: dict[str, str] = field(repr=False)
-
-    def to_dict(self) -> dict[str, Any]:
-        """Returns the fields of `result.json`."""
-        return _format(type(self)).stamp(self)
-
-    def save(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> None:
-        """Writes `result.json` into a folder."""
-        if not overwrite:
-            refuse_occupied(Path(folder), [RESULT_FILE])
-        _format(type(self)).save(Path(folder) / RESULT_FILE, self)
-
-    @staticmethod
-    def load(path: str | os.PathLike[str]) -> "Extraction":
-        """Reads a `result.json`, or the folder that holds one."""
-        path = Path(path)
-        path = path / RESULT_FILE if path.is_dir() else path
-        match fields := read_json(path):
-            case {"automaton": {"kind": str(kind)}} if kind in _OTHER_KINDS:
-                return _format(_OTHER_KINDS[kind]).parse(fields, path)
-        return _format(Extraction).parse(fields, path)
+    why: str = field(default="", repr=False, kw_only=True)
 
 
 @dataclass(frozen=True)
@@ -240,9 +259,105 @@ class CounterExtraction(Extraction):
     counts_up_to: int
 
 
-_OTHER_KINDS: dict[str, type[Extraction]] = {"counter": CounterExtraction}
-"""The result for each `automaton.kind` but "dfa". All share one format."""
+@dataclass(frozen=True)
+class Departure:
+    """A word on which the network's answer is not a machine's.
+
+    Attributes:
+        symbols: The word.
+        network: The answer of the user's own model.
+        automaton: That of the extracted machine or, in an error, of the one given to judge by.
+        found_by: The search that found it.
+    """
+
+    symbols: tuple[str, ...]
+    network: Answer
+    automaton: Answer
+    found_by: str
 
 
-def _format(kind: type[Extraction]) -> Format[Extraction]:
+@dataclass(frozen=True)
+class Score:
+    """A measure on one set of inputs, for the automaton and for the baseline.
+
+    Attributes:
+        inputs: What they are.
+        tested: How many there are.
+        low: The lower end of a 95% interval for the automaton's figure, where one is known.
+        high: Its upper end.
+    """
+
+    inputs: str
+    tested: int
+    automaton: float
+    baseline: float | None
+    low: float | None = None
+    high: float | None = None
+
+
+@dataclass(frozen=True)
+class Fit:
+    """How close a machine is to the network, on inputs that it was not learned from.
+
+    Attributes:
+        measure: What is measured. `agreement` is a share, and the others are distances.
+        baseline: The n-gram model that is measured beside it.
+        overall: The headline figure.
+        parts: The figures on other inputs, or on parts of the same.
+    """
+
+    measure: str
+    baseline: str
+    overall: Score
+    parts: tuple[Score, ...] = ()
+
+
+@dataclass(frozen=True)
+class MachineExtraction(_Stored):
+    """The Moore, weighted or probabilistic automaton nearest a network, and the evidence.
+
+    Attributes:
+        status: `settled`, or the first limit that cut some of the work short.
+        remedy: What to try next, where the result falls short.
+        warnings: What limits its meaning, one sentence each.
+        why: Why this kind of automaton was extracted.
+        automaton: It reads text as the model does.
+        departures: Words on which the network contradicts the automaton, shortest first.
+        errors: Words on which it contradicts the machine given to judge by, shortest first.
+        against: The comparison with that machine, if one was given.
+        fidelity: None if the limits left no room to measure it.
+        prefixes_tested: A lower bound on the distinct words tested.
+        seconds: The time that it took, without start-up.
+        white_box: Whether the network's state could be stepped, or only whole words scored.
+        assumptions: What was assumed in reading the model.
+        settings: The arguments.
+        versions: The software that made the result.
+    """
+
+    status: Status
+    remedy: str | None
+    warnings: tuple[str, ...]
+    why: str = field(repr=False)
+    automaton: StoredMachine
+    departures: tuple[Departure, ...]
+    errors: tuple[Departure, ...]
+    against: Comparison | None
+    fidelity: Fit | None
+    prefixes_tested: int
+    seconds: float
+    white_box: bool
+    assumptions: tuple[str, ...] = field(repr=False)
+    settings: Settings = field(repr=False)
+    versions: dict[str, str] = field(repr=False)
+
+
+_OTHER_KINDS = {
+    "counter": "nerode.extraction._result:CounterExtraction",
+    "moore": "nerode.extraction._moore._result:MooreExtraction",
+    "pdfa": "nerode.extraction._pdfa._result:PDFAExtraction",
+    "wfa": "nerode.extraction._wfa._result:WFAExtraction",
+}
+
+
+def _format(kind: type) -> Format[Any]:
     return Format("nerode.extraction", 1, kind)

@@ -5,6 +5,7 @@ from nerode.extraction._result import Fidelity, Settings, Status
 _POOR_FIDELITY = 0.9
 _SHORT = 20
 
+UNTESTED = "The limits left no room to measure fidelity, so the automaton is untested."
 TRY_COUNTER = "If it counts, --method counter looks for its one-counter machine."
 
 
@@ -54,7 +55,7 @@ def warnings(
         if row.rate < _POOR_FIDELITY
     )
     if fidelity.overall is None:
-        found.append("The limits left no room to measure fidelity, so the automaton is untested.")
+        found.append(UNTESTED)
     elif states == 1:
         found.append(
             "The automaton gives every string the same verdict. If the other class is rare, "

@@ -7,6 +7,7 @@ from nerode.extraction._result import (
     CounterExtraction,
     Disagreement,
     Extraction,
+    MachineExtraction,
     Status,
 )
 from nerode.report._machines import describe
@@ -21,7 +22,7 @@ _MOSTLY = 0.9
 _SHORT = 20
 _LONGEST_QUOTED = 40
 
-_ENDINGS = {
+ENDINGS = {
     Status.SETTLED: "when it found nothing more to learn from",
     Status.GROWING: "while longer strings were still adding states",
     Status.NO_COUNTER: "without finding a counter",
@@ -46,7 +47,7 @@ def findings(result: Extraction) -> list[Finding]:
     return [*found, _search(result)]
 
 
-def departures_are_errors(result: Extraction) -> bool:
+def departures_are_errors(result: Extraction | MachineExtraction) -> bool:
     """Says whether the automaton is the language's, so that one list of strings tells all."""
     same = result.against is not None and result.against.same_automaton is True
     return same and result.departures == result.errors
@@ -192,13 +193,13 @@ def _coverage(checked: int | None) -> str:
 
 def _search(result: Extraction) -> Finding:
     return Finding(
-        f"The search stopped {_ENDINGS[result.search_stopped_by]}.",
+        f"The search stopped {ENDINGS[result.search_stopped_by]}.",
         f"In {result.seconds:.1f} s it tested at least {plural(result.prefixes_tested, 'string')}, "
         f"prefixes included, of up to {plural(result.longest_tested, 'symbol')}. "
         + (
             "The automaton is the best so far."
             if result.status is Status.INTERRUPTED
-            else f"Learning ended {_ENDINGS[result.status]}."
+            else f"Learning ended {ENDINGS[result.status]}."
         ),
         "search",
         adverse=result.status not in (Status.SETTLED, Status.GROWING),

@@ -1,28 +1,27 @@
-"""Counter machines and weighted automata, drawn and as tables."""
+"""Machines of every kind but the DFA, drawn and as tables."""
 
+import textwrap
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import islice
 
-from nerode.automata._counter import CounterMachine
-from nerode.automata._machine_graph import acceptance, graph_dot, graph_of, rules
-from nerode.automata._wfa import WFA
+from nerode.automata._kind import kind_named
+from nerode.automata._machine import Machine
+from nerode.automata._machine_graph import graph_dot
 from nerode.report._automaton import TransitionTable
 from nerode.report._drawing import Drawing, _inline, _muted
 from nerode.report._page import Frame, render_page
-from nerode.report._symbols import list_symbols
-from nerode.report._wording import plural, shortened
+from nerode.report._symbols import list_symbols, symbol_name
+from nerode.report._wording import plural, shortened, visible
 
 _MOST_STATES, _MOST_ARCS, _MOST_ROWS, _WIDEST_CELL = 24, 64, 1000, 200
+_LONGEST_LABEL, _LABEL_LINE, _MOST_LINES = 160, 18, 100
+_MOST_GROUPS, _WORDS_SHOWN = 64, 12
 _STYLE = """
 graph [bgcolor=transparent, pad=0.1, nodesep=0.3, ranksep=0.4]
 node [shape=ellipse, width=0.45, height=0.45, margin=0.02, fontname=Helvetica, fontsize=13]
 edge [arrowsize=0.7, fontname=Helvetica, fontsize=13]
 """
-_COUNTER_NOTE = (
-    "An arc reads its symbols, under its condition, and then makes the update after the slash. A "
-    "string is accepted if it ends in a double ring whose condition, if any, holds."
-)
-_WFA_NOTE = "An arc shows its symbols and its weight, and a double ring a state's final weight."
 
 
 @dataclass(frozen=True)
@@ -31,62 +30,76 @@ class MachineView:
 
     drawing: Drawing
     table: TransitionTable
+    groups: TransitionTable | None
 
 
-def machine_view(machine: WFA | CounterMachine) -> MachineView:
+def machine_view(machine: Machine) -> MachineView:
     """Prepares a machine for a page."""
-    return MachineView(_draw(machine), machine_table(machine, _MOST_ROWS))
+    return MachineView(_draw(machine), machine_table(machine, _MOST_ROWS), group_table(machine))
 
 
-def describe(machine: WFA | CounterMachine) -> str:
+def describe(machine: Machine) -> str:
     """Names a machine with its size, as in "one-counter machine of 2 states"."""
-    if isinstance(machine, WFA):
-        return f"weighted automaton of {plural(machine.size, 'state')}"
-    counters = "one" if machine.counters == 1 else machine.counters
-    return f"{counters}-counter machine of {plural(machine.size, 'state')}"
+    name = f"{kind_named(machine.kind).name(machine)} of {plural(machine.size, 'state')}"
+    groups = machine.lexicon and machine.lexicon.groups
+    return f"{name} over {plural(len(groups), 'group')} of words" if groups else name
 
 
-def machine_table(machine: WFA | CounterMachine, most_rows: int) -> TransitionTable:
+def machine_table(machine: Machine, most_rows: int) -> TransitionTable:
     """Lists a machine's first rules, one a row."""
-    head: tuple[str, ...]
-    rows: list[tuple[str, ...]] = []
-    if isinstance(machine, WFA):
-        head, graph = ("from", "to", "symbols / weight"), graph_of(machine, _listed)
-        rows += [("start", str(state), weight) for state, weight in graph.starts.items()]
-        rows += [(str(u), str(v), "; ".join(it)) for (u, v), it in sorted(graph.arcs.items())]
-        rows += [(str(state), "end", str(machine.final[state])) for state in sorted(graph.ringed)]
-    else:
-        head = ("state", "accepts", "on", "when", "update", "next")
-        for state in range(min(machine.size, most_rows + 1)):
-            lead = f"{state}{' (start)' * (state == machine.initial)}", acceptance(machine, state)
-            for (condition, updates, target), symbols in rules(machine, state).items():
-                rows.append((*lead, _listed(symbols), condition[3:], updates, str(target)))
-                lead = "", ""
-    shown = tuple(tuple(shortened(it, _WIDEST_CELL) for it in row) for row in rows[:most_rows])
-    note = f"The table shows the first {most_rows:,} rules." if len(rows) > most_rows else ""
+    head, *rows = islice(kind_named(machine.kind).rows(machine, _listed), most_rows + 2)
+    shown = tuple(
+        tuple(shortened(visible(cell), _WIDEST_CELL) for cell in row) for row in rows[:most_rows]
+    )
+    note = f"The table shows the first {most_rows:,} rows." if len(rows) > most_rows else ""
     return TransitionTable(head, shown, note)
 
 
-def page(machine: WFA | CounterMachine, title: str | None) -> str:
+def group_table(machine: Machine, words: int = _WORDS_SHOWN) -> TransitionTable | None:
+    """Shows each group of words by its commonest, if the machine reads groups."""
+    groups = machine.lexicon and machine.lexicon.groups
+    if not groups:
+        return None
+    rows = tuple(
+        (symbol_name(name), f"{len(group):,}", " ".join(map(symbol_name, group[:words])))
+        for name, group in islice(zip(machine.alphabet, groups, strict=True), _MOST_GROUPS)
+    )
+    note = f"The table shows the first {_MOST_GROUPS} groups." if len(groups) > len(rows) else ""
+    return TransitionTable(("group", "words", "the commonest"), rows, note)
+
+
+def page(machine: Machine, title: str | None) -> str:
     """Returns a page that shows only a machine."""
     frame = Frame("Automaton", title or f"A {describe(machine)}")
     return render_page("machine_page.html", frame, view=machine_view(machine))
 
 
-def _draw(machine: WFA | CounterMachine) -> Drawing:
-    graph = graph_of(machine, _listed) if machine.size <= _MOST_STATES else None
-    labels = [*graph.states, *graph.arcs.values()] if graph else []
-    if not graph or len(graph.arcs) > _MOST_ARCS or max(len("".join(it)) for it in labels) > 160:
-        return Drawing(None, "This machine is too large to draw legibly.")
+def _draw(machine: Machine) -> Drawing:
+    kind = kind_named(machine.kind)
+    too_large = Drawing(None, "This machine is too large to draw legibly.")
+    if machine.size > _MOST_STATES:
+        return too_large
+    graph = kind.graph(machine, _listed)
+    longest = max(len("".join(label)) for label in [*graph.states, *graph.arcs.values()])
+    lines = sum(map(len, graph.arcs.values()))
+    if len(graph.arcs) > _MOST_ARCS or longest > _LONGEST_LABEL or lines > _MOST_LINES:
+        return too_large
     try:
         from pygraphviz import AGraph
     except ImportError:
         return Drawing(None, "To see the machine drawn, run: pip install pygraphviz")
+    if machine.lexicon and machine.lexicon.groups:
+        graph = replace(graph, arcs={ends: _wrapped(label) for ends, label in graph.arcs.items()})
+    text = graph_dot(graph, machine.kind, _STYLE)
     with _muted():
-        svg = AGraph(string=graph_dot(graph, _STYLE)).draw(format="svg", prog="dot").decode()
-    note = _WFA_NOTE if isinstance(machine, WFA) else _COUNTER_NOTE
-    return Drawing(_inline(svg, machine.size), note)
+        svg = AGraph(string=text).draw(format="svg", prog="dot").decode()
+    return Drawing(_inline(svg, machine.size), kind.legend)
+
+
+def _wrapped(label: list[str]) -> list[str]:
+    wrap = textwrap.TextWrapper(_LABEL_LINE, break_long_words=False, break_on_hyphens=False).wrap
+    return [part for line in label for part in wrap(line)]
 
 
 def _listed(symbols: Sequence[str]) -> str:
-    return list_symbols(symbols, 24)
+    return list_symbols(symbols, 60)

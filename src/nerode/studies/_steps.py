@@ -224,7 +224,7 @@ def run_evaluation(settings: EvaluateSettings, job: Job) -> Outcome:
 def extracted(settings: ExtractSettings, model: "Scorer", folder: Path) -> "Extraction":
     """Extracts and saves. Unless `seconds` is given, queries are limited and not time."""
     from nerode.data._corpus_files import read_inputs
-    from nerode.extraction._extract import extract
+    from nerode.extraction._extract import extract_dfa
 
     own = ExtractSettings.model_fields.keys() - OnModel.model_fields.keys()
     arguments = _arguments(settings, only=own)
@@ -232,7 +232,7 @@ def extracted(settings: ExtractSettings, model: "Scorer", folder: Path) -> "Extr
         arguments = {"max_queries": DEFAULT_QUERIES, "seconds": _BACKSTOP_SECONDS, **arguments}
     if settings.data:
         arguments["data"] = read_inputs(settings.data, alphabet=model.alphabet).inputs
-    result = extract(model, **arguments)
+    result = extract_dfa(model, **arguments)
     result.save(folder, overwrite=True)
     return result
 

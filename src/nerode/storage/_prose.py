@@ -1,7 +1,8 @@
-"""The built-in tokeniser for running text."""
+"""The built-in tokenisers. Exported automata copy this file, so it imports only from Python."""
 
 import re
 import unicodedata
+from collections.abc import Callable, Sequence
 from functools import cache
 
 _LINE_BREAK = re.compile(r"<br\s*/?>")
@@ -22,3 +23,10 @@ def _token(plain: bool) -> re.Pattern[str]:
     characters = () if plain else map(chr, range(0x10000))
     marks = "".join(c for c in characters if unicodedata.category(c).startswith("M"))
     return re.compile(rf"n't\b|[\w{marks}]+|'(?:s|re|ve|ll|d|m)\b|\S")
+
+
+TOKENIZERS: dict[str, Callable[[str], Sequence[str]]] = {
+    "chars": list,
+    "words": str.split,
+    "text": split_prose,
+}
