@@ -17,8 +17,8 @@ Penalty = tuple[float, float]
 """The weights of the L1 norm and of the squared L2 norm, beside the mean cross-entropy."""
 
 _BATCH = 512
-_LEAST_STEPS = 300
-_RATE = 0.07
+_LEAST_STEPS = 500
+_RATE = 0.1
 _MOMENTUM = 0.8
 _DAMPING = 0.3
 _SAMPLE_ROWS = 3000
