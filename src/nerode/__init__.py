@@ -11,7 +11,7 @@ from nerode.storage._errors import InputError
 from nerode.storage._version import VERSION as __version__  # noqa: F401
 
 if TYPE_CHECKING:
-    from nerode import capacity, dynamics, nn, report
+    from nerode import capacity, dynamics, neurons, nn, report
     from nerode.automata._dfa import DFA
     from nerode.core import Edit, Recurrent, Scorer, Traceable, trace
     from nerode.extraction import extract
@@ -50,6 +50,7 @@ __all__ = [
     "evaluate",
     "extract",
     "load",
+    "neurons",
     "nn",
     "repair",
     "report",
@@ -60,7 +61,7 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("capacity", "dynamics", "nn", "report"):
+    if name in ("capacity", "dynamics", "neurons", "nn", "report"):
         return import_module(f"nerode.{name}")
     if name in _HOMES:
         return getattr(import_module(_HOMES[name]), name)

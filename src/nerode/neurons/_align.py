@@ -5,7 +5,6 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Protocol, runtime_checkable
 
 import numpy as np
 import torch
@@ -15,19 +14,11 @@ from nerode.core._contracts import Encoded, Scorer
 from nerode.core._vocabulary import Vocabulary
 from nerode.data._readers._source import counted
 from nerode.neurons._sentences import Ints, Sentences
-from nerode.neurons._written import Span, Written, joined
+from nerode.neurons._written import CutsText, Span, Written, joined
 from nerode.storage._errors import InputError, preview
 
 Cut = tuple[Sequence[int], Sequence[Span]]
 """A sentence's ids, and the first and last step of each word."""
-
-
-@runtime_checkable
-class CutsText(Protocol):
-    """A model whose own tokenizer says where in a text each piece lies."""
-
-    def pieces(self, text: str) -> tuple[list[int], list[Span]]:
-        """Returns the ids of a text's pieces, and the start and end of each in the text."""
 
 
 class Unreadable(Exception):

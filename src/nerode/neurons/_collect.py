@@ -13,11 +13,10 @@ from nerode.core._batch import similar_lengths
 from nerode.core._contracts import Encoded, Scorer, Traceable, require
 from nerode.core._layout import Layout
 from nerode.core._precision import full_precision
-from nerode.core._vocabulary import Vocabulary
 from nerode.models._cells._base import Cell
 from nerode.models._network import REVERSE
 from nerode.models._network_model import NetworkModel
-from nerode.neurons._align import Alignment, CutsText, align
+from nerode.neurons._align import Alignment, align
 from nerode.neurons._sentences import Data, Sentences, read_sentences
 from nerode.neurons._store import Activations, Rows, Store, sentence_blocks, stored
 from nerode.neurons._weights import digest
@@ -63,7 +62,7 @@ def collect(
     if pool not in get_args(Pool):
         raise InputError(f"--pool is {pool!r}. Use last, first or mean.")
     widths = chosen_sites(traceable.sites, sites)
-    sentences = read_sentences(data, cutting_vocabulary(model))
+    sentences = read_sentences(data, model)
     alignment = align(model, sentences)
     _refuse_oversized(traceable, alignment, sentences)
 
@@ -99,11 +98,6 @@ def traced(model: Scorer) -> Traceable:
             f"{error} For any PyTorch model, name its submodules with --module "
             "(nerode.neurons.hook in Python)."
         ) from None
-
-
-def cutting_vocabulary(model: Scorer) -> Vocabulary | None:
-    """Returns the vocabulary whose tokens are the words of plain text, unless they are pieces."""
-    return None if isinstance(model, CutsText) else model.vocabulary
 
 
 def chosen_sites(offered: Mapping[str, int], asked: Sites) -> dict[str, int]:

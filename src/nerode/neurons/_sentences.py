@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
@@ -12,12 +13,21 @@ import numpy as np
 from numpy.typing import NDArray
 from torch import Tensor
 
+from nerode.core._contracts import Scorer
 from nerode.core._vocabulary import Vocabulary
-from nerode.data._corpus import Corpus, FileOptions, RealSequences, TaggedSentences
+from nerode.data._corpus import (
+    Corpus,
+    FileOptions,
+    LabelledTexts,
+    ParallelTexts,
+    RealSequences,
+    TaggedSentences,
+)
 from nerode.data._corpus_files import read_corpus, read_inputs
 from nerode.data._readers._source import counted, shorten
-from nerode.neurons._written import Written, conllu_texts, located
+from nerode.neurons._written import CutsText, Written, conllu_texts, located
 from nerode.storage._errors import InputError
+from nerode.training._evaluate import read_as_trained
 
 Ints = NDArray[np.int64]
 Words = tuple[str, ...]
@@ -115,7 +125,7 @@ class Sentences:
 
 def read_sentences(
     data: "Data | Sentences",
-    vocabulary: Vocabulary | None = None,
+    model: Scorer | Vocabulary | None = None,
     *,
     rows: str | None = None,
     tags: Iterable[Sequence[str]] | None = None,
@@ -126,7 +136,8 @@ def read_sentences(
 
     Args:
         data: A file; or a list of texts, of lists of words, or of (steps, features) arrays.
-        vocabulary: Its tokenizer cuts text that is not yet cut. Without one, white space does.
+        model: Its tokenizer cuts text that is not yet cut. With none, or with one that cuts
+            words into pieces, white space does.
         rows: `chars` or `words` cuts such text into characters, or at white space, instead.
         tags: One for each word of each sentence.
         texts: Beside lists of words, each sentence as it was written, for a character model.
@@ -139,9 +150,11 @@ def read_sentences(
         return data
     if rows not in (None, "chars", "words"):
         raise InputError(f"--rows is {rows!r}. Use chars or words.")
-    corpus = None
+    corpus, vocabulary = None, model.vocabulary if isinstance(model, Scorer) else model
+    vocabulary = None if isinstance(model, CutsText) else vocabulary
     if isinstance(data, str | os.PathLike):
-        corpus = _read(Path(data), file_options or FileOptions(), vocabulary)
+        record = getattr(model, "training", {})
+        corpus = _read(_one_file(Path(data)), file_options or FileOptions(), record, vocabulary)
     elif not isinstance(data, Iterable):
         raise InputError(f"data is {data!r}. Give a file, or a list of sentences.")
     inputs: Sequence[Any] = list(data) if corpus is None else corpus.inputs  # type: ignore[arg-type]
@@ -168,25 +181,38 @@ def read_sentences(
     return found
 
 
-def _read(path: Path, options: FileOptions, vocabulary: Vocabulary | None) -> Corpus:
-    if path.is_dir():
-        files = [file for file in sorted(path.iterdir()) if not file.name.startswith(".")]
-        if len(files) != 1 or not files[0].is_file():
-            raise InputError(f"{path}: this is a folder. Name one file in it with --data.")
-        path = files[0]
+def _one_file(path: Path) -> Path:
+    if not path.is_dir():
+        return path
+    files = [file for file in sorted(path.iterdir()) if not file.name.startswith(".")]
+    if len(files) != 1 or not files[0].is_file():
+        raise InputError(f"{path}: this is a folder. Name one file in it with --data.")
+    return files[0]
+
+
+def _read(
+    path: Path, options: FileOptions, record: dict[str, Any], vocabulary: Vocabulary | None
+) -> Corpus:
+    """Reads tagged words as what they are, and a table as the model's training file was read."""
+    failure = None
     try:
-        return read_corpus(path, options)
+        corpus = read_corpus(path, options)
+        if not isinstance(corpus, LabelledTexts | ParallelTexts):
+            return corpus
     except InputError as error:
-        # Text that merely looks like a table, as lines with commas do, still has its inputs.
-        if options != replace(FileOptions(), encoding=options.encoding) or vocabulary is None:
-            raise
-        try:
-            corpus = read_inputs(path, options, alphabet=vocabulary.ids)
-        except InputError:
-            raise error from None
-        if corpus.choices.text_column is not None:
-            raise error from None
+        failure = error
+    if record.get("file_options", {}).get("format") in ("labelled", "parallel", "treebank"):
+        with suppress(InputError):
+            return read_as_trained(path, options, record)
+    if failure is None:
         return corpus
+    # Text that merely looks like a table, as lines with commas do, still has its inputs.
+    if vocabulary is not None and options == FileOptions(encoding=options.encoding):
+        with suppress(InputError):
+            corpus = read_inputs(path, options, alphabet=vocabulary.ids)
+            if corpus.choices.text_column is None:
+                return corpus
+    raise failure
 
 
 def _cutter(vocabulary: Vocabulary | None, rows: str | None) -> Callable[[str], Words]:

@@ -45,6 +45,11 @@ def digest(model: Traceable) -> bytes:
     return total.digest()
 
 
+def weight_count(model: Traceable) -> int:
+    """Counts a model's weights, as a guide to how long it takes to run."""
+    return sum(part.numel() for part in _parts(model) if isinstance(part, Tensor))
+
+
 def untrained(model: Traceable, seed: int) -> Traceable | None:
     """Returns the same model with new random weights, or None if its weights are out of reach."""
     theirs = {id(part) for part in _parts(model) if isinstance(part, Tensor)}

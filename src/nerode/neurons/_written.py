@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, pairwise
-from typing import NamedTuple
+from typing import NamedTuple, Protocol, runtime_checkable
 
 from nerode.data._corpus import Corpus
 from nerode.storage._text import decode, read_bytes
@@ -19,6 +19,14 @@ class Written(NamedTuple):
 
     text: str
     spans: Sequence[Span]
+
+
+@runtime_checkable
+class CutsText(Protocol):
+    """A model whose own tokenizer says where in a text each piece lies."""
+
+    def pieces(self, text: str) -> tuple[list[int], list[Span]]:
+        """Returns the ids of a text's pieces, and the start and end of each in the text."""
 
 
 def joined(words: Sequence[str], gap: str) -> Written:

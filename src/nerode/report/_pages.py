@@ -19,6 +19,7 @@ _PAGES = {
     "nerode.dynamics._result.Dynamics": "nerode.report._dynamics:page",
     "nerode.extraction._result.Extraction": "nerode.report._extraction:page",
     "nerode.extraction._result.MachineExtraction": "nerode.report._machine_extraction:page",
+    "nerode.neurons._result.Neurons": "nerode.report._neurons:page",
     "nerode.training._results.Evaluation": "nerode.report._evaluation:page",
     "nerode.training._results.Training": "nerode.report._training:page",
     "nerode.training._transduction_scores.TransductionScores": (

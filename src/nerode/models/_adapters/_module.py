@@ -60,7 +60,7 @@ def _strongest(module: nn.Module, tokens: Tokens | None, options: Options) -> Sc
         return _unchecked_cell(
             module, tokens, options, why if has_forward(module) else "there is no forward pass."
         )
-    source = _source(forward, tokens, options.returns)
+    source = module_source(forward, tokens, options.returns)
     # A declared layout asks for the module's own names for its state.
     ways = [_as_cell] if has_step and hasattr(module, "layout") else [_as_network, _as_cell]
     reasons = []
@@ -82,7 +82,8 @@ def _strongest(module: nn.Module, tokens: Tokens | None, options: Options) -> Sc
     )
 
 
-def _source(forward: Forward, tokens: Tokens | None, returns: str | None) -> ModuleSource:
+def module_source(forward: Forward, tokens: Tokens | None, returns: str | None) -> ModuleSource:
+    """Returns a module's forward pass on encoded inputs, with what its outputs mean."""
     samples = [forward.sample(8, length) for length in (5, 7)]
     values = torch.cat([forward(sample) for sample in samples])
     operations = watch(forward, samples[0][0]).last_operations

@@ -1,0 +1,270 @@
+"""`nerode neurons`: the units that carry a concept, and whether the network uses them."""
+
+import sys
+from contextlib import redirect_stdout
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from nerode.cli._file_options import with_corpus_options
+from nerode.cli._model_options import ModelOptions, open_model, with_model_options
+from nerode.cli._out_folder import claimed_folder
+from nerode.cli._shared import Json, Out, Overwrite, Seed, print_json, stderr, stdout
+from nerode.data._corpus import FileOptions
+from nerode.storage._errors import InputError
+from nerode.storage._files import REPORT_FILE, RESULT_FILE
+
+if TYPE_CHECKING:
+    from nerode.core._contracts import Scorer
+
+_INTERRUPTED = 130
+
+
+def _option(flag: str, metavar: str, help: str) -> Any:
+    return typer.Option(flag, metavar=metavar, help=help, show_default=False)
+
+
+Models = Annotated[
+    list[str] | None,
+    typer.Argument(
+        metavar="MODEL...",
+        help="A folder written by train, a checkpoint file, file.py:name, or hf:NAME from Hugging "
+        "Face. The first is analysed, and any others are correlated with it.",
+        show_default=False,
+    ),
+]
+Recorded = Annotated[
+    list[Path] | None,
+    _option(
+        "--activations",
+        "FILE",
+        "In place of a MODEL: a .npy with a row for each word, or a NeuroX HDF5 file. "
+        "May be repeated.",
+    ),
+]
+Data = Annotated[
+    str,
+    _option("--data", "FILE", "CoNLL-U, token-and-tag columns, text, or real-valued sequences."),
+]
+Tag = Annotated[
+    str | None,
+    _option(
+        "--tag",
+        "CONCEPT",
+        "pos, morph, a feature such as Number, a column, label, re:PATTERN, position, "
+        "relative-position or state:AUTOMATON. Default: the file's tags, if it has any.",
+    ),
+]
+Sites = Annotated[
+    list[str] | None,
+    _option("--site", "NAME", "h (default), c, gates, all, layer1 or layer0.h. May be repeated."),
+]
+Modules = Annotated[
+    list[str] | None,
+    _option("--module", "NAME", "Record this submodule of a PyTorch model. May be repeated."),
+]
+Pool = Annotated[
+    str,
+    _option("--pool", "HOW", "Of a word's characters or pieces: last (default), first or mean."),
+]
+Rows = Annotated[
+    str | None,
+    _option("--rows", "UNIT", "Of plain text: chars or words. Default: the model's own tokens."),
+]
+RankBy = Annotated[
+    str | None,
+    _option(
+        "--rank-by",
+        "RANKING",
+        "probe, probeless, max-corr, min-corr, variance, mean or random. Default: the first that "
+        "applies.",
+    ),
+]
+Mass = Annotated[
+    float, typer.Option(metavar="SHARE", help="Of a tag's weight, what its salient neurons hold.")
+]
+Ablate = Annotated[
+    list[str] | None,
+    _option(
+        "--ablate",
+        "RANKING",
+        "Ablate along it from both ends; or all, or none. May be repeated. Default: the main one "
+        "from both ends, and the others from the top.",
+    ),
+]
+Steer = Annotated[
+    list[str] | None,
+    _option(
+        "--steer",
+        "NEURON=VALUE",
+        "Hold a neuron at a value, as in 'layer0.h[5]=0.9' or 17=-1. May be repeated. Default: "
+        "the best neuron, at each end of its range.",
+    ),
+]
+AblationData = Annotated[
+    str | None,
+    _option(
+        "--ablation-data",
+        "FILE",
+        "Labelled texts or translations to ablate and steer on. Default: part of --data.",
+    ),
+]
+Reach = Annotated[
+    str,
+    _option("--reach", "WHO", "Who sees a changed value: recurrence, output or both (default)."),
+]
+Cells = Annotated[bool, typer.Option("--cells", help="Ablate an LSTM's c along with its h.")]
+SkipUnreadable = Annotated[
+    bool,
+    typer.Option("--skip-unreadable", help="Leave out sentences with a symbol that a model lacks."),
+]
+Tokens = Annotated[
+    int | None,
+    _option("--tokens", "N", "The most words to use. Default: all if tagged, else up to 100,000."),
+]
+Examples = Annotated[
+    int | None, _option("--examples", "N", "The most sentences to ablate and steer on.")
+]
+Seconds = Annotated[float | None, _option("--seconds", "S", "Start no further test after this.")]
+Store = Annotated[
+    Path | None,
+    _option("--store", "DIR", "Where activations are kept for reuse. Default: your cache folder."),
+]
+
+
+@with_model_options
+@with_corpus_options
+def neurons(
+    options: ModelOptions,
+    reading: FileOptions,
+    data: Data,
+    models: Models = None,
+    activations: Recorded = None,
+    tag: Tag = None,
+    sites: Sites = None,
+    modules: Modules = None,
+    pool: Pool = "last",
+    rows: Rows = None,
+    rank_by: RankBy = None,
+    mass: Mass = 0.25,
+    ablate: Ablate = None,
+    steer: Steer = None,
+    ablation_data: AblationData = None,
+    reach: Reach = "both",
+    cells: Cells = False,
+    skip_unreadable: SkipUnreadable = False,
+    tokens: Tokens = None,
+    examples: Examples = None,
+    seconds: Seconds = None,
+    store: Store = None,
+    out: Out = None,
+    overwrite: Overwrite = False,
+    seed: Seed = 0,
+    as_json: Json = False,
+) -> None:
+    """Find the neurons that carry a concept, and test whether the network uses them.
+
+    Writes result.json and report.html.
+    """
+    models, files = models or [], activations or []
+    if not models and not files:
+        raise InputError("There is nothing to analyse. Give a MODEL, or --activations FILE.npy.")
+    if not models:
+        _refuse_options("activations that are recorded already", options, module=modules)
+    steered = None if steer is None else [_neuron_and_value(text) for text in steer]
+
+    from nerode.cli._scores_output import print_findings, print_notes
+    from nerode.neurons._analyze import analyze
+    from nerode.neurons._result import Status
+    from nerode.report._neurons_findings import findings
+    from nerode.report._pages import write
+    from nerode.report._wording import visible
+
+    choices: dict[str, Any] = {"pool": pool, "reach": reach}  # `analyze` checks them.
+    names = [*models, *map(str, files)]
+    claim = claimed_folder(out, "neurons", (RESULT_FILE, REPORT_FILE), overwrite=overwrite)
+    # What the user's model prints must not mix with the result.
+    with claim as folder, redirect_stdout(sys.stderr):
+        result = analyze(
+            [*(_open(model, _joined(modules), options) for model in models), *files],
+            data,
+            tag,
+            sites=_joined(sites),
+            rank_by=rank_by,
+            mass=mass,
+            ablate=_joined(ablate),
+            steer=steered,
+            ablation_data=ablation_data,
+            cells=cells,
+            rows=rows,
+            skip_unreadable=skip_unreadable,
+            tokens=tokens,
+            examples=examples,
+            seconds=seconds,
+            seed=seed,
+            names=names,
+            store=store,
+            file_options=reading,
+            progress=lambda stage: stderr.print(f"{visible(stage)}..."),
+            **choices,
+        )
+        result.save(folder, overwrite=True)
+        write(result, folder / REPORT_FILE, title=Path(names[0]).name or names[0], overwrite=True)
+    print_notes(result.notes)
+    console = stderr if as_json else stdout
+    if as_json:
+        print_json(result.to_dict())
+    print_findings(findings(result), console)
+    if result.remedy:
+        console.print(f"\nNext: {result.remedy}")
+    console.print(f"\nReport: {folder / REPORT_FILE}")
+    if result.status is Status.INTERRUPTED:
+        raise typer.Exit(_INTERRUPTED)
+
+
+def _joined(repeated: list[str] | None) -> str | None:
+    """Makes a repeated option the same as one with commas."""
+    return ",".join(repeated) if repeated else None
+
+
+def _neuron_and_value(text: str) -> tuple[str, float]:
+    neuron, equals, value = text.rpartition("=")
+    try:
+        return neuron.strip(), float(value if equals else "")
+    except ValueError:
+        raise InputError(
+            f"--steer is {text!r}. Give a neuron and a number, as in 'layer0.h[5]=0.9'."
+        ) from None
+
+
+def _refuse_options(kind: str, options: ModelOptions, **more: object) -> None:
+    for name, value in (asdict(options) | more).items():
+        if value is not None and name != "device":
+            raise InputError(f"--{name.replace('_', '-')} does not apply to {kind}. Leave it out.")
+
+
+def _open(reference: str, modules: str | None, options: ModelOptions) -> "Scorer":
+    from nerode.models._adapters._options import Options
+    from nerode.models._adapters._user_code import names_code
+    from nerode.models._load import _run as build_from_code
+    from nerode.neurons._hooked_module import hook_with
+    from nerode.neurons._hugging_face import hugging_face, is_hugging_face
+
+    if is_hugging_face(reference):
+        _refuse_options("a Hugging Face model, which has its own tokenizer", options)
+        model = hugging_face(reference, modules, device=options.device or "cpu")
+    elif modules is None:
+        if reference.lower().endswith(".npy"):
+            raise InputError(f"{reference}: this is not a model. Pass it with --activations.")
+        return open_model(reference, options, headless=True)
+    elif names_code(reference):
+        model = hook_with(build_from_code(reference)[0], modules, Options(**asdict(options)))
+    else:
+        raise InputError(
+            f"{reference}: --module needs the model's code, as in file.py:name. Use --site to "
+            "choose among this model's layers."
+        )
+    stderr.print("Assumed:", *model.assumptions, sep="\n  ")
+    return model

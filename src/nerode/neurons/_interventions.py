@@ -1,0 +1,91 @@
+"""The sentences on which a network is ablated and steered, and their right answers."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from nerode.core._contracts import Encoded, Traceable
+from nerode.core._transducer import Transducer
+from nerode.data._corpus import Corpus, LabelledTexts, ParallelTexts
+from nerode.data._readers._source import counted
+from nerode.neurons._align import align
+from nerode.neurons._sentences import Sentences
+from nerode.storage._errors import InputError
+from nerode.training._evaluate import class_names
+from nerode.training._targets import written_labels
+
+_LONGEST_TEXT = 300
+
+
+@dataclass(frozen=True, eq=False)
+class Trials:
+    """Encoded inputs, with the right answers where the data give them.
+
+    Attributes:
+        texts: The start of each input, to show.
+    """
+
+    inputs: Sequence[Encoded]
+    targets: Sequence[Any] | None
+    texts: tuple[str, ...]
+    note: str
+
+
+def trials_for(
+    model: Traceable, sentences: Sentences, order: Sequence[int], examples: int | None, words: int
+) -> Trials:
+    """Takes the first `examples` of the sentences in `order`, or else about so many words."""
+    if examples is None:
+        reached = np.cumsum([len(sentences.words[index]) for index in order])
+        examples = int(np.searchsorted(reached, words)) + 1
+    chosen = sentences.take(sorted(order[:examples]))
+    inputs = align(model, chosen).inputs
+    if chosen.values is not None:
+        texts: Sequence[str] = [f"sequence {number + 1}" for number in chosen.numbers]
+    else:
+        texts = chosen.texts or [" ".join(words) for words in chosen.words]
+    note = (
+        f"Ablation and steering ran on {counted(len(chosen), 'sentence')} "
+        f"({counted(chosen.tokens, 'word')}) of {sentences.name} (--examples)."
+    )
+    shown = tuple(text[:_LONGEST_TEXT] for text in texts)
+    return Trials(inputs, _targets(model, chosen, inputs), shown, note)
+
+
+def _targets(model: Traceable, chosen: Sentences, inputs: Sequence[Encoded]) -> list[Any] | None:
+    corpus, task = chosen.corpus, getattr(model, "task", None)
+    if isinstance(model, Transducer):
+        if not isinstance(corpus, ParallelTexts | LabelledTexts):
+            return None
+        allowed = defaultdict(list)
+        for text, target in zip(corpus.inputs, corpus.targets, strict=True):
+            allowed[text].append(target)
+        return [allowed[corpus.inputs[number]] for number in chosen.numbers]
+    if task == "tagger":
+        ids = {label: index for index, label in enumerate(getattr(model, "labels", None) or ())}
+        if chosen.tags is None or list(map(len, inputs)) != list(map(len, chosen.tags)):
+            return None
+        # As in evaluation, a tag that the model lacks counts as an error.
+        found = [[ids.get(tag, -1) for tag in tags] for tags in chosen.tags]
+        return found if 2 * sum(tags.count(-1) for tags in found) < chosen.tokens else None
+    if corpus is None or task not in (None, "classifier", "acceptor"):
+        return None
+    classes = _classes(model, corpus, task or "classifier")
+    return None if classes is None else [classes[number] for number in chosen.numbers]
+
+
+def _classes(model: Traceable, corpus: Corpus, task: Any) -> list[int] | None:
+    """Returns each example's class, if the file's labels are the model's classes."""
+    if not (isinstance(corpus, LabelledTexts) or getattr(corpus, "labels", None)):
+        return None
+    labels, names = written_labels(corpus), getattr(model, "labels", None) or ()
+    if not set(labels) <= set(names):
+        try:
+            names = class_names(model, corpus, task, None)[0] or ()
+        except InputError:
+            return None
+    ids = {name: index for index, name in enumerate(names)}
+    return [ids[label] for label in labels] if set(labels) <= set(ids) else None
