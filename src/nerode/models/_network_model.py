@@ -76,6 +76,7 @@ class NetworkModel(Traceable):
         self.vocabulary, self.outputs = vocabulary, network.architecture.outputs
         self.task, self.labels, self.training = task, labels, training
         self._source, self._given_assumptions = source, assumptions
+        self.origin: dict[str, Any] = {}  # What an imported file holds, for `describe`.
         self._cells = network.named_cells()
         self._check_names()
         limits = (cell.limit for cell in self._cells.values() if isinstance(cell, MemoryCell))
@@ -135,6 +136,7 @@ class NetworkModel(Traceable):
             "sites": dict(self.sites),
             "assumptions": list(self.assumptions),
             "training": dict(self.training),
+            **self.origin,
         }
 
     def _trace(

@@ -19,7 +19,7 @@ from nerode.models._adapters._alphabet import ALPHABET_FIELDS
 from nerode.storage._errors import InputError, preview
 
 _USUAL_PLACES = ("state_dict", "model_state_dict", "model", "model_state", "net", "weights")
-_KINDS = ".safetensors, .pt, .pth, .ckpt or .npz file"
+_KINDS = ".safetensors, .pt, .pth, .ckpt, .npz, .onnx, .keras or .h5 file"
 
 
 @dataclass(frozen=True)

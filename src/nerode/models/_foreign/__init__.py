@@ -1,0 +1,1 @@
+"""What the readers of ONNX and Keras files share."""

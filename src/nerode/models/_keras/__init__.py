@@ -1,0 +1,1 @@
+"""Reading Keras files, without Keras or TensorFlow."""

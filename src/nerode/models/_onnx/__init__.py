@@ -1,0 +1,1 @@
+"""Reading ONNX files, without an ONNX runtime."""
