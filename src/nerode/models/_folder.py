@@ -1,8 +1,9 @@
 """A trained model's folder: `model.json` and its weights, which is all that a command needs."""
 
 import hashlib
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import safetensors
 import safetensors.torch
@@ -16,6 +17,8 @@ from nerode.models._network import Network
 from nerode.models._network_model import NetworkModel, as_model
 from nerode.storage._errors import InputError, preview
 from nerode.storage._files import Format, refuse_occupied, to_json, validate, write_atomically
+
+Module = TypeVar("Module", bound=torch.nn.Module)
 
 SETTINGS_FILE = "model.json"
 WEIGHTS_FILE = "weights.safetensors"
@@ -78,7 +81,7 @@ def save_folder(model: NetworkModel, folder: Path, *, overwrite: bool = False) -
         "labels": model.labels,
         "architecture": model.architecture,
         "assumptions": model._given_assumptions,
-        "training": _lists_for_tuples(model.training),
+        "training": lists_for_tuples(model.training),
         "vocabulary": model.vocabulary and StoredVocabulary.of(model.vocabulary),
     }
     write_folder(folder, _FORMAT, fields, tensors)
@@ -124,7 +127,9 @@ def load_folder(
             "interrupted, repeat that command to finish it."
         )
     settings = _FORMAT.load(path)
-    network = _build(settings.architecture, read_weights(folder, settings.weights_sha256), path)
+    architecture, weights = settings.architecture, read_weights(folder, settings.weights_sha256)
+    sizes = architecture.input_size, len(architecture.layers)
+    network = filled(lambda: Network(architecture), weights, path, *sizes)
     stored = settings.vocabulary
     try:
         return as_model(
@@ -171,13 +176,18 @@ def read_weights(folder: Path, sha256: str) -> dict[str, Tensor]:
     )
 
 
-def _build(architecture: Architecture, weights: dict[str, Tensor], path: Path) -> Network:
-    """Checks shapes before anything is allocated, since the sizes come from a file."""
+def filled(
+    build: Callable[[], Module], weights: dict[str, Tensor], path: Path, rows: int, layers: int
+) -> Module:
+    """Builds a network that reads `rows` tokens with `layers` layers, and gives it its weights.
+
+    Shapes are checked before anything is allocated, since the sizes come from a file.
+    """
     problem = "its sizes are far larger"
     stored = sum(values.numel() for values in weights.values())
-    if architecture.input_size <= stored and len(architecture.layers) <= len(weights):
+    if rows <= stored and layers <= len(weights):
         with torch.device("meta"):
-            expected = Network(architecture).state_dict()
+            expected = build().state_dict()
         wrong = [
             name
             for name in sorted(expected.keys() | weights.keys())
@@ -186,14 +196,15 @@ def _build(architecture: Architecture, weights: dict[str, Tensor], path: Path) -
             or expected[name].shape != weights[name].shape
         ]
         if not wrong:
-            network = Network(architecture)
+            network = build()
             network.load_state_dict(weights, assign=True)
             return network
         problem = f"they differ in {preview(wrong, 3)}"
     raise InputError(f"{path}: the architecture does not fit {WEIGHTS_FILE}: {problem}. {_RESTORE}")
 
 
-def _lists_for_tuples(value: Any) -> Any:
+def lists_for_tuples(value: Any) -> Any:
+    """Returns nested settings as JSON has them."""
     if isinstance(value, dict):
-        return {key: _lists_for_tuples(item) for key, item in value.items()}
-    return [_lists_for_tuples(item) for item in value] if isinstance(value, list | tuple) else value
+        return {key: lists_for_tuples(item) for key, item in value.items()}
+    return [lists_for_tuples(item) for item in value] if isinstance(value, list | tuple) else value

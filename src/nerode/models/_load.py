@@ -1,4 +1,4 @@
-"""`load`: a model from a folder, a checkpoint or a Python file."""
+"""`load`: a model from a folder, a checkpoint, an ONNX or Keras file, or a Python file."""
 
 from os import PathLike, fspath
 from pathlib import Path
@@ -21,6 +21,8 @@ from nerode.models._adapters._user_code import (
 )
 from nerode.models._bag_folder import is_bag_folder, load_bag
 from nerode.models._folder import SETTINGS_FILE, WEIGHTS_FILE, is_model_folder, load_folder
+from nerode.models._foreign._open import is_foreign, open_foreign
+from nerode.models._seq2seq._folder import is_transducer_folder, load_transducer
 from nerode.models._wrap import adapt
 from nerode.storage._errors import InputError, preview
 
@@ -38,14 +40,24 @@ def load(
     head_activation: str | None = None,
     returns: str | None = None,
     device: str | torch.device | None = None,
+    layer: str | int | None = None,
+    gate_activation: str | None = None,
+    keras_config: str | PathLike[str] | None = None,
 ) -> Scorer:
     """Opens a model on disk. The other arguments and the result are those of `wrap`.
 
     Args:
         path: A folder written by `train` or by distillation; a checkpoint (.safetensors, .pt,
-            .pth, .ckpt or .npz), in which nothing is ever run; or `file.py:name`, which runs that
-            file. The name is a module, a class or function that builds one, or a function that
-            scores words.
+            .pth, .ckpt or .npz) or an ONNX or Keras file, in which nothing is ever run; or
+            `file.py:name`, which runs that file. The name is a module, a class or function that
+            builds one, or a function that scores words.
+        layer: Of an ONNX or Keras file, the name or number of one recurrent layer, with
+            `:forward` or `:backward` for half of a bidirectional one; or `all` for the stack of
+            them. The outputs are then its h. With an alphabet it comes with the layers below it,
+            and otherwise it stands alone and reads real values.
+        gate_activation: For Keras weights that do not record it: sigmoid, hard_sigmoid_keras2 or
+            hard_sigmoid_keras3.
+        keras_config: For Keras weights, a file with the output of `model.to_json()`.
 
     Raises:
         InputError: If the model cannot be read or run, or the alphabet does not fit it.
@@ -61,14 +73,22 @@ def load(
         head_activation,
         returns,
         device,
+        layer,
+        gate_activation,
+        keras_config,
     )
     reference = fspath(path)
     file = Path(reference)
     if file.name in (SETTINGS_FILE, WEIGHTS_FILE) and is_model_folder(file.parent):
         file = file.parent
+    if is_foreign(file):
+        return open_foreign(file, options)
+    foreign = "layer", "gate_activation", "keras_config"
     if file.is_dir():
+        options.refuse(f"{file}, which is no ONNX or Keras file", *foreign)
         return _open_folder(file, options)
     found, notes = _run(reference) if names_code(reference) else (read_checkpoint(file), ())
+    options.refuse(f"{reference}, which is no ONNX or Keras file", *foreign)
     try:
         model = adapt(found, options)
     except InputError as error:
@@ -99,7 +119,11 @@ def _run(reference: str) -> tuple[object, tuple[str, ...]]:
 
 def _open_folder(folder: Path, options: Options) -> Scorer:
     device = usable_device(options.device or "cpu")
-    model = load_bag(folder) if is_bag_folder(folder) else load_folder(folder, device=device)
+    model: Scorer
+    if is_transducer_folder(folder):
+        model = load_transducer(folder, device=device)
+    else:
+        model = load_bag(folder) if is_bag_folder(folder) else load_folder(folder, device=device)
     settled = ("pad", "start", "end", "unknown", "nonlinearity", "head_activation", "returns")
     options.refuse(f"{folder}, which records how it was trained", *settled)
     if options.alphabet is not None:

@@ -1,0 +1,1 @@
+"""Encoder-decoders, and networks that write their output on blank tokens."""
