@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from nerode.models._wrap import wrap
     from nerode.training import evaluate, train
     from nerode.workflows._compare import compare
+    from nerode.workflows._explain import explain
     from nerode.workflows._repair import repair
 
 _HOMES: dict[str, str] = {
@@ -33,6 +34,7 @@ _HOMES: dict[str, str] = {
     "train": "nerode.training",
     "evaluate": "nerode.training",
     "compare": "nerode.workflows._compare",
+    "explain": "nerode.workflows._explain",
     "repair": "nerode.workflows._repair",
     "DFA": "nerode.automata._dfa",
 }
@@ -48,6 +50,7 @@ __all__ = [
     "compare",
     "dynamics",
     "evaluate",
+    "explain",
     "extract",
     "load",
     "neurons",

@@ -6,13 +6,17 @@ from typing import Annotated
 import typer
 
 from nerode.cli._capacity import capacity
+from nerode.cli._compare import compare
 from nerode.cli._data import data
 from nerode.cli._demo import demo
 from nerode.cli._dynamics import dynamics
 from nerode.cli._evaluate import evaluate
+from nerode.cli._explain import explain
 from nerode.cli._extract import extract
 from nerode.cli._inspect import inspect
+from nerode.cli._neurons import neurons
 from nerode.cli._predict import predict
+from nerode.cli._repair import repair
 from nerode.cli._study import study
 from nerode.cli._train import train
 from nerode.storage._errors import InputError
@@ -29,13 +33,17 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command()(demo)
+app.command()(explain)
 app.command()(extract)
 app.command()(dynamics)
+app.command()(neurons)
 app.command()(inspect)
 app.command()(predict)
 app.command()(train)
 app.command()(evaluate)
 app.command()(capacity)
+app.command()(compare)
+app.command()(repair)
 app.command()(study)
 app.add_typer(data, name="data")
 

@@ -49,6 +49,11 @@ def resolve_language(spec: LanguageSpec, alphabet: Iterable[str] | None = None) 
     return ReorderedLanguage(language, symbols)
 
 
+def is_built_in(name: str) -> bool:
+    """Says whether this is a built-in language's name, and not a pattern or a file."""
+    return name in NAMES or bool(re.fullmatch(r"dyck\d+|random:[\dx:]+", name))
+
+
 def _find(spec: LanguageSpec, alphabet: _Alphabet) -> Language:
     if isinstance(spec, Language):
         return spec

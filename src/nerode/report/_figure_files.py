@@ -10,8 +10,6 @@ from nerode.storage._files import refuse_occupied, write_atomically
 Figures = dict[str, Callable[[str], bytes]]
 """By name, what turns `svg` or `pdf` into the content of a file."""
 
-FIGURES_FOLDER = "figures"
-
 _KINDS = ("svg", "pdf")
 _COLLECTED: ContextVar[Figures | None] = ContextVar("figures", default=None)
 
@@ -25,6 +23,15 @@ def collected_figures() -> Iterator[Figures]:
         yield figures
     finally:
         _COLLECTED.reset(token)
+
+
+@contextmanager
+def figures_named_after(part: str) -> Iterator[None]:
+    """Keeps the figures of one part of a page apart from those of the others."""
+    with collected_figures() as own:
+        yield
+    for name, render in own.items():
+        note_figure(f"{part}-{name}", render)
 
 
 def note_figure(name: str, render: Callable[[str], bytes]) -> None:

@@ -44,6 +44,7 @@ class Frame:
         remedy: What to try next.
         settings: The arguments of the run, with the seed.
         versions: The software that made the result.
+        subtitle: A line below the title.
     """
 
     kind: str
@@ -53,6 +54,7 @@ class Frame:
     remedy: str | None = None
     settings: Mapping[str, object] = field(default_factory=dict)
     versions: Mapping[str, str] = field(default_factory=dict)
+    subtitle: str | None = None
 
 
 class Page(str):

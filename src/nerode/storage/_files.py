@@ -16,7 +16,7 @@ from nerode.storage._text import read_text
 T = TypeVar("T")
 
 # What every analysis writes into its folder.
-RESULT_FILE, REPORT_FILE = "result.json", "report.html"
+RESULT_FILE, REPORT_FILE, FIGURES_FOLDER = "result.json", "report.html", "figures"
 
 
 def write_atomically(path: Path, content: bytes | str) -> None:

@@ -1,0 +1,67 @@
+"""How a command that analyses a model ends: its files, then its findings."""
+
+import signal
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Protocol
+
+from nerode.cli._shared import print_json, stderr, stdout
+from nerode.storage._files import FIGURES_FOLDER, REPORT_FILE
+
+if TYPE_CHECKING:
+    from nerode.report._page import Finding
+
+
+class Result(Protocol):
+    """What every analysis returns."""
+
+    @property
+    def remedy(self) -> str | None: ...
+
+    def to_dict(self) -> dict[str, Any]: ...
+
+
+def write_report(result: object, folder: Path, title: str | None) -> None:
+    """Writes the report, with its figures as SVG and PDF beside it."""
+    from nerode.report._pages import write
+
+    figures = folder / FIGURES_FOLDER
+    write(result, folder / REPORT_FILE, title=title, figures=figures, overwrite=True)
+
+
+def conclude(result: Result, findings: Iterable["Finding"], folder: Path, *, as_json: bool) -> None:
+    """Prints the findings, what to try next and where the report is, and with --json the result."""
+    from nerode.cli._scores_output import print_findings
+
+    console = stderr if as_json else stdout
+    if as_json:
+        print_json(result.to_dict())
+    print_findings(findings, console)
+    if result.remedy:
+        console.print(f"\nNext: {result.remedy}")
+    console.print(f"\nReport: {folder / REPORT_FILE}")
+
+
+def show_stage(stage: str) -> None:
+    """Says on standard error what has begun."""
+    stderr.print(f"{stage}...")
+
+
+def title_of(model: str) -> str:
+    """Names a MODEL in a report, without the folders above it."""
+    return Path(model).name or model
+
+
+@contextmanager
+def uninterrupted() -> Iterator[None]:
+    """Ignores a Ctrl-C that comes just too late for a search, and would lose its result."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)

@@ -1,0 +1,113 @@
+"""How two networks differ, and its stored form."""
+
+import os
+from dataclasses import dataclass, field
+from enum import StrEnum
+from pathlib import Path
+from typing import Any
+
+from nerode.extraction._result import StoredDFA
+from nerode.search._fidelity import Agreement
+from nerode.storage._display import Displayable
+from nerode.storage._files import RESULT_FILE, Format, refuse_occupied
+
+
+class Status(StrEnum):
+    """What the search found. Finding no difference does not prove that there is none."""
+
+    DIFFERENT = "different"
+    NO_DIFFERENCE_FOUND = "no_difference_found"
+    INTERRUPTED = "interrupted"
+
+
+@dataclass(frozen=True)
+class Difference:
+    """A word, shrunk, with each network's answer: a verdict, a label or an output."""
+
+    symbols: tuple[str, ...]
+    first: str
+    second: str
+
+
+@dataclass(frozen=True)
+class Automata:
+    """The automaton extracted from each of two acceptors.
+
+    Attributes:
+        difference: A shortest word on which they differ, or None where they are proved equal.
+    """
+
+    first: StoredDFA
+    second: StoredDFA
+    difference: tuple[str, ...] | None
+
+
+@dataclass(frozen=True)
+class Match:
+    """A neuron of the first network, and the one of the second that follows it most closely.
+
+    Attributes:
+        correlation: Pearson's, over positions. It is negative where one mirrors the other.
+    """
+
+    first: str
+    second: str
+    correlation: float
+
+
+@dataclass(frozen=True)
+class Comparison(Displayable):
+    """Where two networks differ, and what they share.
+
+    Attributes:
+        status: What the search found.
+        remedy: What to try next, where the result falls short.
+        names: What the two networks are called.
+        alphabet: The symbols that both read.
+        differences: Shortest first.
+        checked_up_to: They were compared on every word up to this length.
+        by_length: Their agreement on words drawn without regard to either's answers.
+        on_data: Their agreement on the user's own inputs, if any were given.
+        automata: For two acceptors of one alphabet.
+        matches: For each neuron of the first that varies, the closest match first.
+        unrelated: The median size of those matches when the two read different words. It is what
+            chance and position alone give.
+        notes: What was left out, and why.
+    """
+
+    status: Status
+    remedy: str | None
+    names: tuple[str, str]
+    alphabet: tuple[str, ...] = field(repr=False)
+    differences: tuple[Difference, ...]
+    checked_up_to: int | None
+    longest_tested: int
+    prefixes_tested: int
+    by_length: tuple[Agreement, ...] = field(repr=False)
+    on_data: Agreement | None
+    automata: Automata | None = field(repr=False)
+    matches: tuple[Match, ...] = field(repr=False)
+    unrelated: float | None
+    seconds: float
+    notes: tuple[str, ...]
+    settings: dict[str, Any] = field(repr=False)
+    versions: dict[str, str] = field(repr=False)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Returns the fields of `result.json`."""
+        return _FORMAT.stamp(self)
+
+    def save(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+        """Writes `result.json` into a folder."""
+        if not overwrite:
+            refuse_occupied(Path(folder), [RESULT_FILE])
+        _FORMAT.save(Path(folder) / RESULT_FILE, self)
+
+    @staticmethod
+    def load(path: str | os.PathLike[str]) -> "Comparison":
+        """Reads a `result.json`, or the folder that holds one."""
+        path = Path(path)
+        return _FORMAT.load(path / RESULT_FILE if path.is_dir() else path)
+
+
+_FORMAT = Format("nerode.comparison", 1, Comparison)
