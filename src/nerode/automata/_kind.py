@@ -37,6 +37,7 @@ class Kind(Generic[M]):
         python: The source of `predict(word)`, which may use `AUTOMATON`, the stored fields, and
             `symbol_ids(word)`.
         dot: DOT that other tools can read, or None to write the picture.
+        excerpt: The part to draw of a machine that is too large to draw whole, and its legend.
     """
 
     name: Callable[[M], str]
@@ -49,6 +50,7 @@ class Kind(Generic[M]):
     att: Callable[[M], str] | None
     python: str
     dot: Callable[[M], str] | None = None
+    excerpt: Callable[[M, Lister], tuple[Graph, str]] | None = None
 
 
 def kind_named(name: str) -> Kind[Any]:

@@ -5,10 +5,12 @@ from dataclasses import dataclass, replace
 
 from nerode.core._contracts import Scorer, symbolic
 from nerode.core._vocabulary import Numbering
-from nerode.models._adapters._black_box import BlackBox, ModuleSource
+from nerode.models._adapters._black_box import BlackBox, ModuleSource, conventional_logits
 from nerode.models._adapters._cell import CustomCell
 from nerode.models._network_model import NetworkModel
 from nerode.storage._errors import InputError
+
+_ABOUT_ACCEPTORS = ("Of the two logits", "cannot judge the empty", "is fed after every input")
 
 
 @dataclass(frozen=True)
@@ -49,8 +51,7 @@ def as_predictor(model: Scorer) -> Predictor:
             f"this one has {model.outputs:,} in all. List the symbols in id order with --alphabet "
             "(alphabet=... in Python), pad, start and end tokens included."
         )
-    notes = [note for note in model.assumptions if not note.startswith(_ABOUT_VERDICTS)]
-    notes = [note for note in notes if "is fed after every input" not in note]
+    notes = [note for note in model.assumptions if not any(it in note for it in _ABOUT_ACCEPTORS)]
     if task is None:
         ending = "None ends a string" if outputs.end is None else f"Output {outputs.end} ends it"
         notes.append(
@@ -58,9 +59,6 @@ def as_predictor(model: Scorer) -> Predictor:
             f"{ending}, and no end token is fed."
         )
     return Predictor(_without_end(model), outputs.rows, outputs.end, tuple(notes))
-
-
-_ABOUT_VERDICTS = ("Of the two logits", "It cannot judge the empty string")
 
 
 def _outputs(model: Scorer) -> Numbering | None:
@@ -87,8 +85,10 @@ def _without_end(model: Scorer) -> Scorer:
     elif isinstance(view, CustomCell) and view._tokens is not None:
         view._tokens = replace(view._tokens, end=None)
     elif isinstance(view, BlackBox) and isinstance(source := view._run, ModuleSource):
-        if source.tokens is not None and source.tokens.end is not None:
-            source = replace(source, tokens=replace(source.tokens, end=None))
-            view.judges_empty = source.takes_empty()
-            view._run = source
+        view._run = source = replace(
+            source, tokens=source.tokens and replace(source.tokens, end=None)
+        )
+        if not source.takes_empty():
+            view._run = replace(source, empty=conventional_logits(view.outputs))
+            view.judges_empty = False
     return view

@@ -7,7 +7,7 @@ from itertools import islice
 
 from nerode.automata._kind import kind_named
 from nerode.automata._machine import Machine
-from nerode.automata._machine_graph import graph_dot
+from nerode.automata._machine_graph import Graph, graph_dot
 from nerode.report._automaton import TransitionTable
 from nerode.report._drawing import Drawing, _inline, _muted
 from nerode.report._page import Frame, render_page
@@ -76,24 +76,33 @@ def page(machine: Machine, title: str | None) -> str:
 
 def _draw(machine: Machine) -> Drawing:
     kind = kind_named(machine.kind)
-    too_large = Drawing(None, "This machine is too large to draw legibly.")
-    if machine.size > _MOST_STATES:
-        return too_large
-    graph = kind.graph(machine, _listed)
-    longest = max(len("".join(label)) for label in [*graph.states, *graph.arcs.values()])
-    lines = sum(map(len, graph.arcs.values()))
-    if len(graph.arcs) > _MOST_ARCS or longest > _LONGEST_LABEL or lines > _MOST_LINES:
-        return too_large
+    graph, legend, style = _whole(machine), kind.legend, _STYLE
+    if graph is None:
+        if kind.excerpt is None:
+            return Drawing(None, "This machine is too large to draw legibly.")
+        graph, legend = kind.excerpt(machine, _listed)
+        style += "rankdir=TB"  # A phone has room downwards.
     try:
         from pygraphviz import AGraph
     except ImportError:
         return Drawing(None, "To see the machine drawn, run: pip install pygraphviz")
     if machine.lexicon and machine.lexicon.groups:
         graph = replace(graph, arcs={ends: _wrapped(label) for ends, label in graph.arcs.items()})
-    text = graph_dot(graph, machine.kind, _STYLE)
+    text = graph_dot(graph, machine.kind, style)
     with _muted():
         svg = AGraph(string=text).draw(format="svg", prog="dot").decode()
-    return Drawing(_inline(svg, machine.size), kind.legend)
+    return Drawing(_inline(svg, machine.size), legend)
+
+
+def _whole(machine: Machine) -> Graph | None:
+    """Returns the graph, if it is small enough to read."""
+    if machine.size > _MOST_STATES:
+        return None
+    graph = kind_named(machine.kind).graph(machine, _listed)
+    longest = max(len("".join(label)) for label in [*graph.states, *graph.arcs.values()])
+    lines = sum(map(len, graph.arcs.values()))
+    legible = len(graph.arcs) <= _MOST_ARCS and longest <= _LONGEST_LABEL and lines <= _MOST_LINES
+    return graph if legible else None
 
 
 def _wrapped(label: list[str]) -> list[str]:

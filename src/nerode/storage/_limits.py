@@ -60,6 +60,11 @@ class Budget:
         self._start = time.perf_counter()
         self._next_tick = 0.0
 
+    def restart(self) -> None:
+        """Starts the clock again, after start-up work such as compiling."""
+        self._start, self._next_tick = time.perf_counter(), 0.0
+        self._bytes_at_start = self._process.memory_info().rss
+
     @property
     def elapsed(self) -> float:
         """Seconds since the start."""
