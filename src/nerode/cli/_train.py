@@ -1,4 +1,4 @@
-"""`nerode train`: a network from a language or a corpus."""
+"""`nerode train`: a network from a language, a transduction or a corpus."""
 
 import signal
 import sys
@@ -33,7 +33,8 @@ Task = Annotated[
     typer.Argument(
         metavar="TASK|FILE",
         help="A language (a name such as tomita3, an automaton file or re:PATTERN), the task toy "
-        "or flipflop, a corpus file, or a folder with files named train, dev and test.",
+        "or flipflop, a transduction (a name such as reversal, or file.py:name), a corpus file, a "
+        "file of pairs, or a folder with files named train, dev and test.",
         show_default=False,
     ),
 ]
@@ -42,13 +43,17 @@ Kind = Annotated[
     typer.Option(
         "--task",
         metavar="KIND",
-        help="If the file leaves it open: acceptor, classifier, regression, tagger or "
-        "language_model.",
+        help="If the file leaves it open: acceptor, classifier, regression, tagger, "
+        "language_model or transducer.",
     ),
 ]
 Cell = Annotated[
     str,
-    typer.Option(metavar="C", help="gru, lstm, rnn_tanh, rnn_relu, ugrnn, qrnn, stack or tape."),
+    typer.Option(
+        metavar="C",
+        help="gru, lstm, rnn_tanh, rnn_relu, ugrnn, qrnn, stack or tape; "
+        "for a transducer also transformer or cnn.",
+    ),
 ]
 Prefixes = Annotated[
     bool | None,
@@ -66,9 +71,12 @@ def train(
     reading: FileOptions,
     cell: Cell = "gru",
     hidden: Annotated[int | None, _option("Units in each layer and direction.")] = None,
-    layers: Annotated[int, typer.Option(metavar="N", help="Layers in the stack.")] = 1,
+    layers: Annotated[int | None, _option("Layers in the stack.")] = None,
     bidirectional: Annotated[
         bool, typer.Option("--bidirectional", help="Also read backwards.")
+    ] = False,
+    attention: Annotated[
+        bool, typer.Option("--attention", help="For a transducer: attend to the input.")
     ] = False,
     trained_initial: Annotated[
         bool, typer.Option("--trained-initial", help="Train the initial state.")
@@ -82,17 +90,26 @@ def train(
     learning_rate: Annotated[float | None, _option("Adam's step size.", "RATE")] = None,
     batch_size: Annotated[int | None, _option("Inputs in one update.")] = None,
     clip: Annotated[float | None, _option("The largest norm of the gradient.", "NORM")] = None,
+    weight_decay: Annotated[float | None, _option("Adam's weight decay.", "RATE")] = None,
     epochs: Annotated[int | None, _option("The most passes over the data.")] = None,
+    check_every: Annotated[int | None, _option("Validate after every Nth epoch.")] = None,
     patience: Annotated[int | None, _option("Stop after this many epochs without gain.")] = None,
+    recipe: Annotated[
+        str | None, _option("For a transducer: train as that paper does.", "wang|deletang")
+    ] = None,
     kind: Kind = None,
     dev: Annotated[Path | None, _option("Validation data. Default: held out.", "FILE")] = None,
     test: Annotated[Path | None, _option("Scored once, at the end.", "FILE")] = None,
     tokenizer: Annotated[str | None, _option("chars, words, text or file.py:name.", "NAME")] = None,
+    target_tokenizer: Annotated[
+        str | None, _option("For pairs: that of the outputs, if it differs.", "NAME")
+    ] = None,
     min_count: Annotated[int | None, _option("Rarer tokens are read as unknown.")] = None,
     vocabulary_size: Annotated[int | None, _option("The most tokens to keep.")] = None,
-    alphabet: Annotated[str | None, _option("For a language: as in 0,1.", "SYMBOLS")] = None,
-    max_length: Annotated[int | None, _option("For a language: the longest string.")] = None,
-    examples: Annotated[int | None, _option("For a language: how many strings.")] = None,
+    alphabet: Annotated[str | None, _option("Of drawn inputs, as in 0,1.", "SYMBOLS")] = None,
+    min_length: Annotated[int | None, _option("For a transduction: the shortest input.")] = None,
+    max_length: Annotated[int | None, _option("The longest input to draw.")] = None,
+    examples: Annotated[int | None, _option("How many inputs to draw.")] = None,
     prefixes: Prefixes = None,
     out: Out = None,
     overwrite: Overwrite = False,
@@ -100,7 +117,7 @@ def train(
     device: Device = "cpu",
     as_json: Json = False,
 ) -> None:
-    """Train a recurrent network on a language or a corpus.
+    """Train a network on a language, a transduction or a corpus.
 
     Writes a folder that every other command takes as MODEL, with result.json and report.html. What
     you leave out gets a default that suits the data. An interrupted run resumes when the command

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from nerode.report._evaluation import scores_view
+from nerode.report import _evaluation, _transduction_scores
 from nerode.report._evaluation_findings import data_name, number, share
 from nerode.report._figures import BLUE, GREY, ORANGE, Chart
 from nerode.report._page import Frame, render_page
 from nerode.report._training_findings import findings, later_notes
-from nerode.training._results import Epoch, Training
+from nerode.training._results import Epoch, Evaluation, Training
 
 _MOST_MARKERS = 40
 
@@ -29,13 +29,17 @@ def page(result: Training, title: str | None) -> str:
     charts = [_loss_chart(curve, best)] if curve else []
     if curve and result.task not in ("regression", "language_model"):
         charts.append(_accuracy_chart(curve, best))
+    scored = result.test or result.dev
     return render_page(
         "training.html",
         frame,
         result=result,
         charts=charts,
         epochs=[_cells(epoch) for epoch in curve],
-        view=scores_view(result.test or result.dev),
+        view=_evaluation.scores_view(scored)
+        if isinstance(scored, Evaluation)
+        else _transduction_scores.scores_view(scored),
+        kept=[row for row, epoch in enumerate(curve) if epoch.epoch == best],
         notes=[*result.notes, *later_notes(result)],
     )
 
@@ -50,7 +54,7 @@ def _loss_chart(curve: Sequence[Epoch], best: int) -> Chart:
     train, dev = [epoch.train_loss for epoch in curve], [epoch.dev_loss for epoch in curve]
 
     def draw(figure: Figure) -> None:
-        _plot(figure, {"training": train, "validation": dev}, best, "loss")
+        _plot(figure, curve, {"training": train, "validation": dev}, best, "loss")
         if 0 < 20 * min(*train, *dev) < max(*train, *dev):
             figure.axes[0].set_yscale("log")
 
@@ -61,19 +65,21 @@ def _accuracy_chart(curve: Sequence[Epoch], best: int) -> Chart:
     shares = [epoch.dev_accuracy or 0.0 for epoch in curve]
 
     def draw(figure: Figure) -> None:
-        _plot(figure, {"validation": shares}, best, "accuracy")
+        _plot(figure, curve, {"validation": shares}, best, "accuracy")
         figure.axes[0].set_ylim(max(min(shares) - 0.03, 0), min(max(shares) + 0.03, 1.003))
         figure.axes[0].yaxis.set_major_formatter(PercentFormatter(1))
 
     return Chart("accuracy-curve", "The validation accuracy after each epoch", draw)
 
 
-def _plot(figure: Figure, lines: dict[str, list[float]], best: int, measure: str) -> None:
-    axes = figure.subplots()
+def _plot(
+    figure: Figure, curve: Sequence[Epoch], lines: dict[str, list[float]], best: int, measure: str
+) -> None:
+    axes, epochs = figure.subplots(), [epoch.epoch for epoch in curve]
     for name, values in lines.items():
         colour, marker = (BLUE, "o") if name == "training" else (ORANGE, "s")
         marker = marker if len(values) <= _MOST_MARKERS else ""
-        axes.plot(range(1, len(values) + 1), values, marker=marker, color=colour, label=name)
+        axes.plot(epochs, values, marker=marker, color=colour, label=name)
     if best:
         axes.axvline(best, color=GREY, linestyle=":", label="epoch kept")
     axes.set(xlabel="epoch", ylabel=measure)

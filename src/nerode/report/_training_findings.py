@@ -2,8 +2,9 @@
 
 from nerode.report import _evaluation_findings as scores
 from nerode.report._page import Finding
+from nerode.report._transduction_findings import score_findings
 from nerode.report._wording import plural
-from nerode.training._results import Status, Training
+from nerode.training._results import Evaluation, Scores, Status, Training
 
 _ENDINGS = {
     Status.CONVERGED: "Training converged after {}.",
@@ -18,17 +19,23 @@ def findings(result: Training) -> list[Finding]:
     """States how the run ended, and how good the model is."""
     kept = f"those of epoch {result.best_epoch:,}" if result.best_epoch else "untrained"
     ending = Finding(
-        _ENDINGS[result.status].format(plural(len(result.curve), "epoch")),
+        _ENDINGS[result.status].format(plural(result.epochs, "epoch")),
         f"It took {result.seconds:,.1f} s on {plural(result.examples, 'input')}. The "
         f"{result.parameters:,} weights are {kept}.",
         "curve",
         adverse=result.status in (Status.DIVERGED, Status.INTERRUPTED),
     )
-    dev = scores.findings(result.dev, "Validation")
+    dev = _scores(result.dev, "Validation")
     if result.test is None:
         return [ending, *dev]
     chose = Finding(dev[0].headline, f"{dev[0].detail} This set chose the epoch.")
-    return [ending, chose, *scores.findings(result.test, "Test")]
+    return [ending, chose, *_scores(result.test, "Test")]
+
+
+def _scores(scored: Scores, role: str) -> list[Finding]:
+    if isinstance(scored, Evaluation):
+        return scores.findings(scored, role)
+    return score_findings(scored, role)
 
 
 def later_notes(result: Training) -> list[str]:

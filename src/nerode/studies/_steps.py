@@ -4,6 +4,7 @@ Their settings repeat the arguments of those functions, so that a file is checke
 seconds that importing torch takes. A test keeps the two in step.
 """
 
+from difflib import get_close_matches
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
@@ -12,14 +13,17 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_va
 from nerode.data._corpus import FileFormat, FileOptions
 from nerode.data._language_names import resolve_language
 from nerode.data._tasks import TASKS
+from nerode.data._transductions_chomsky import CHOMSKY
+from nerode.data._transductions_copying import COPYING
 from nerode.models._architecture import CellName, TaskKind
+from nerode.storage._errors import InputError, did_you_mean
 from nerode.studies._paths import DataPath, NameOrPath, Symbols
 from nerode.studies._step import MODEL_FOLDER, Curve, Job, Outcome, Settings, Step, Steps, Value
 
 if TYPE_CHECKING:
     from nerode.core._contracts import Scorer
     from nerode.extraction._result import Extraction
-    from nerode.training._results import Evaluation
+    from nerode.training._results import Scores
 
 Method = Literal[
     "tolerant", "counter", "refinement", "quantization", "sampling", "tree", "kmeans", "merging"
@@ -57,10 +61,11 @@ class TrainSettings(Settings):
     """
 
     task: NameOrPath
-    cell: Literal[CellName, "rnn", "elman"] = "gru"
+    cell: Literal[CellName, "rnn", "elman", "transformer", "cnn"] = "gru"
     hidden: int | None = Field(default=None, ge=1, le=8192)
     layers: int = Field(default=1, ge=1, le=64)
     bidirectional: bool = False
+    attention: bool | None = None
     trained_initial: bool = False
     window: PositiveInt | None = None
     pooling: Literal["ifo", "fo"] | None = None
@@ -71,17 +76,22 @@ class TrainSettings(Settings):
     learning_rate: PositiveFloat | None = None
     batch_size: PositiveInt | None = None
     clip: PositiveFloat | None = None
+    weight_decay: float | None = Field(default=None, ge=0, le=1)
     epochs: PositiveInt | None = None
+    check_every: PositiveInt | None = None
     patience: PositiveInt | None = None
+    recipe: Literal["wang", "deletang"] | None = None
     seed: NonNegativeInt = 0
     alphabet: Symbols | None = None
+    min_length: PositiveInt | None = None
     max_length: NonNegativeInt | None = None
     examples: PositiveInt | None = None
     prefixes: bool | None = None
-    kind: TaskKind | None = None
+    kind: Literal[TaskKind, "transducer"] | None = None
     dev: DataPath | None = None
     test: DataPath | None = None
     tokenizer: Tokenizer | None = None
+    target_tokenizer: Tokenizer | None = None
     min_count: PositiveInt | None = None
     vocabulary_size: PositiveInt | None = None
     file_options: Reading | None = None
@@ -89,7 +99,7 @@ class TrainSettings(Settings):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        check_language(self.task)
+        check_task(self.task)
         return self
 
 
@@ -137,7 +147,7 @@ class EvaluateSettings(OnModel):
     def _check(self) -> Self:
         if self.task is None and self.test is None:
             raise ValueError('name a language or a test file to score on, as in task = "tomita3".')
-        check_language(self.task)
+        check_task(self.task)
         return self
 
 
@@ -180,6 +190,19 @@ def check_language(name: str | Path | None) -> None:
         resolve_language(name)
 
 
+def check_task(name: str | Path | None) -> None:
+    """As `check_language`, where a transduction will also do."""
+    transductions = (*COPYING, *CHOMSKY)
+    if isinstance(name, str) and name not in transductions:
+        try:
+            check_language(name)
+        except InputError:
+            if not get_close_matches(name, transductions, cutoff=0.75):
+                raise
+            hint = did_you_mean(name, transductions)
+            raise InputError(f"There is no task or file {name!r}. {hint}") from None
+
+
 def run_training(settings: TrainSettings, job: Job) -> Outcome:
     """Trains a model into the run's folder, from its checkpoint if there is one."""
     from nerode.training._results import Status
@@ -189,7 +212,7 @@ def run_training(settings: TrainSettings, job: Job) -> Outcome:
     result = train(**arguments, out=job.folder / MODEL_FOLDER, overwrite=True, device=job.device)
     metrics: dict[str, Value] = {
         "stopped": result.status.value,
-        "epochs_run": len(result.curve),
+        "epochs_run": result.epochs,
         "parameters": result.parameters,
         **_scores(result.dev, "dev_"),
         **(_scores(result.test, "test_") if result.test else {}),
@@ -293,10 +316,11 @@ def _arguments(
     return given
 
 
-def _scores(result: "Evaluation", prefix: str = "") -> dict[str, Value]:
-    scores = {
-        name: getattr(result, name) for name in ("accuracy", "loss", "perplexity", "r_squared")
-    }
+def _scores(result: "Scores", prefix: str = "") -> dict[str, Value]:
+    names = ("accuracy", "loss", "perplexity", "r_squared", "first_n", "overlap", "per_token")
+    scores = {name: getattr(result, name, None) for name in names}
+    if text := getattr(result, "text", None):
+        scores |= {"bleu": text.bleu, "chrf": text.chrf}
     return {prefix + name: value for name, value in scores.items() if value is not None}
 
 

@@ -12,6 +12,7 @@ import safetensors.torch
 from filelock import FileLock, Timeout
 
 from nerode.models._folder import SETTINGS_FILE, WEIGHTS_FILE, save_folder
+from nerode.models._seq2seq._model import TransducerModel
 from nerode.storage._errors import InputError
 from nerode.storage._files import (
     REPORT_FILE,
@@ -97,7 +98,10 @@ class RunFolder:
 
     def finish(self, result: Training) -> None:
         """Writes the model and result. The checkpoint goes last, so a crash here resumes too."""
-        save_folder(result.model, self._folder, overwrite=True)
+        if isinstance(result.model, TransducerModel):
+            result.model.save(self._folder, overwrite=True)
+        else:
+            save_folder(result.model, self._folder, overwrite=True)
         write_atomically(self._folder / RESULT_FILE, to_json(result.to_dict()))
         for left in (*self._folder.glob(f".{CHECKPOINT_FILE}.*.part"), self._path):
             left.unlink(missing_ok=True)

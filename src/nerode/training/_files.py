@@ -1,11 +1,12 @@
 """Training, validation and test examples read from the user's files."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
-from nerode.core._vocabulary import Tokenize, Vocabulary
+from nerode.core._vocabulary import Tokenize, Vocabulary, Word
 from nerode.data._corpus import Corpus, FileOptions, RealSequences
 from nerode.data._corpus_files import read_corpus
 from nerode.data._tokenize import MAX_SYMBOLS, build_vocabulary
@@ -25,9 +26,14 @@ from nerode.training._targets import (
     written_labels,
 )
 
+FEWEST_DEV = 3
+TOO_FEW = (
+    "There are too few distinct inputs to hold any out, so the validation score is that of the "
+    "training inputs. Pass --dev for an honest one."
+)
+
 _DEV_SHARE = 0.1
 _MOST_DEV = 2000
-_FEWEST_DEV = 3
 _MANY_LABELS = 20
 # More distinct characters than this are taken for natural text, in which new ones turn up.
 _FORMAL_CHARACTERS = 32
@@ -42,22 +48,34 @@ class Tokens:
     vocabulary_size: int | None
 
 
+def read_training(path: Path, options: FileOptions, kind: str | None) -> Corpus:
+    """Reads a training file in the way that suits the task, if one is asked for."""
+    if kind == "regression" and not {".npy", ".npz"} & set(path.suffixes):
+        options = options.over(FileOptions(format="labelled"))
+    elif kind == "transducer":
+        options = options.over(FileOptions(format="parallel"))
+    return read_corpus(path, options)
+
+
 def file_problem(
     files: tuple[Path, Path | None, Path | None],
     options: FileOptions,
     kind: TaskKind | None,
     tokens: Tokens,
     seed: int,
+    corpus: Corpus | None = None,
 ) -> tuple[Problem, FileOptions]:
-    """Reads a training file, and any dev and test file. Also returns how they were read."""
-    if kind == "regression" and not {".npy", ".npz"} & set(files[0].suffixes):
-        options = options.over(FileOptions(format="labelled"))
-    corpus = read_corpus(files[0], options)
+    """Reads a training file, unless it is given as `corpus`, and any dev and test file.
+
+    Also returns how they were read.
+    """
+    if corpus is None:
+        corpus = read_training(files[0], options, kind)
     asked, kind = kind, kind or _usual_kind(corpus)
     check_kind(corpus, kind)
     vocabulary, notes = None, corpus.notes
     if not isinstance(corpus, RealSequences):
-        vocabulary, note = _vocabulary(corpus, tokens)
+        vocabulary, note = vocabulary_of(corpus.inputs, tokens)
     elif tokens != Tokens(None, None, None):
         raise InputError(f"{corpus.path}: it holds real values. Leave out the options for tokens.")
     labels = _labels(corpus, kind, vocabulary)
@@ -110,7 +128,8 @@ def _usual_kind(corpus: Corpus) -> TaskKind:
     return kind
 
 
-def _vocabulary(corpus: Corpus, tokens: Tokens) -> tuple[Vocabulary, str]:
+def vocabulary_of(texts: Sequence[Word], tokens: Tokens) -> tuple[Vocabulary, str]:
+    """Builds a vocabulary, and says what was chosen."""
     name, custom = None, None
     if tokens.tokenizer is not None:
         cutter = with_tokenizer(Vocabulary.of("x"), tokens.tokenizer)
@@ -119,7 +138,7 @@ def _vocabulary(corpus: Corpus, tokens: Tokens) -> tuple[Vocabulary, str]:
     def build(min_count: int | None) -> tuple[Vocabulary, str]:
         size = tokens.vocabulary_size or MAX_SYMBOLS
         return build_vocabulary(
-            corpus.inputs, tokenizer=name, custom=custom, min_count=min_count, max_size=size
+            texts, tokenizer=name, custom=custom, min_count=min_count, max_size=size
         )
 
     vocabulary, note = build(tokens.min_count)
@@ -183,12 +202,8 @@ def carve(examples: Examples, contents: list[bytes], keys: np.ndarray, seed: int
 
 
 def _divide(examples: Examples, rows: Indices, name: str) -> tuple[Examples, Split]:
-    if len(rows) < _FEWEST_DEV:
-        note = (
-            "There are too few distinct inputs to hold any out, so the validation score is that "
-            "of the training inputs. Pass --dev for an honest one."
-        )
-        return examples, Split(name, examples, (note,))
+    if len(rows) < FEWEST_DEV:
+        return examples, Split(name, examples, (TOO_FEW,))
     note = (
         f"Held out {len(rows):,} of the {len(examples):,} inputs for validation; "
         "none of them also occurs in training."

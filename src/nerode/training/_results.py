@@ -4,14 +4,16 @@ import os
 from dataclasses import dataclass, field, fields
 from enum import StrEnum
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, cast
 
 from nerode.models._architecture import TaskKind
-from nerode.models._folder import load_folder
+from nerode.models._load import load
 from nerode.models._network_model import NetworkModel
+from nerode.models._seq2seq._model import TransducerModel
 from nerode.storage._display import Displayable
 from nerode.storage._files import RESULT_FILE, Format, refuse_occupied
 from nerode.training._settings import Settings
+from nerode.training._transduction_scores import TransductionScores
 
 
 @dataclass(frozen=True)
@@ -111,8 +113,8 @@ class Evaluation(Displayable):
         return _EVALUATION.load(path / RESULT_FILE if path.is_dir() else path)
 
 
-Scores = Evaluation
-TrainedKind = TaskKind
+Scores = Evaluation | TransductionScores
+TrainedKind = Literal[TaskKind, "transducer"]
 
 
 class Status(StrEnum):
@@ -134,7 +136,7 @@ class Epoch:
     Attributes:
         epoch: Counted from 1.
         train_loss: The mean over the epoch's updates, with any dropout on.
-        dev_accuracy: None for regression.
+        dev_accuracy: For a transducer, of whole outputs. None for regression.
         seconds: The time since training began, over all sittings.
     """
 
@@ -172,13 +174,13 @@ class TrainingRecord:
     status: Status
     remedy: str | None
     data: str
-    task: TaskKind
+    task: TrainedKind
     examples: int
     parameters: int
     best_epoch: int
     curve: tuple[Epoch, ...] = field(repr=False)
-    dev: Evaluation = field(repr=False)
-    test: Evaluation | None = field(repr=False)
+    dev: Scores = field(repr=False)
+    test: Scores | None = field(repr=False)
     seconds: float
     notes: tuple[str, ...] = field(repr=False)
     settings: Settings = field(repr=False)
@@ -198,7 +200,7 @@ class Training(TrainingRecord, Displayable):
         examples: How many inputs it was trained on.
         parameters: How many weights it has.
         best_epoch: The epoch whose weights were kept, or 0 if none was finished.
-        curve: The losses after each epoch.
+        curve: The losses after each epoch that was validated.
         dev: The score on the validation set, which chose that epoch.
         test: The score on the test set, which chose nothing. None if there is no such set, or if
             the run was interrupted.
@@ -208,7 +210,12 @@ class Training(TrainingRecord, Displayable):
         versions: The software that made the result.
     """
 
-    model: NetworkModel = field(repr=False, compare=False)
+    model: NetworkModel | TransducerModel = field(repr=False, compare=False)
+
+    @property
+    def epochs(self) -> int:
+        """The last epoch that was validated, or 0."""
+        return self.curve[-1].epoch if self.curve else 0
 
     def to_dict(self) -> dict[str, Any]:
         """Returns the fields of `result.json`."""
@@ -219,7 +226,7 @@ class Training(TrainingRecord, Displayable):
     def load(folder: str | os.PathLike[str]) -> "Training":
         """Reads the folder of a finished run."""
         record = _TRAINING.load(Path(folder) / RESULT_FILE)
-        return Training(**vars(record), model=load_folder(Path(folder)))
+        return Training(**vars(record), model=cast(NetworkModel | TransducerModel, load(folder)))
 
 
 _EVALUATION = Format("nerode.evaluation", 1, Evaluation)

@@ -16,6 +16,7 @@ from nerode.training._trainer import Position, Trainer
 CHECKPOINT_SECONDS = 5.0
 # Writing a large network's checkpoints may take this share of the time.
 _CHECKPOINT_SHARE = 0.02
+_GOOD_ENOUGH = 0.95
 _UNGATED = ("rnn_tanh", "rnn_relu", "stack", "tape")
 
 
@@ -121,6 +122,12 @@ def _remedy(
         return None
     if status is Status.EPOCH_LIMIT and position.best_epoch == settings.epochs:
         return "The last epoch was the best, so more may help: raise --epochs."
+    if lesson.kind == "transducer" and lesson.by_accuracy and (dev.accuracy or 0) < _GOOD_ENOUGH:
+        lacks_attention = settings.cell not in ("transformer", "cnn") and not settings.attention
+        return (
+            f"Many validation outputs are wrong. Try {'--attention, ' * lacks_attention}more "
+            "--hidden units, more examples, more --epochs, or another --cell or --seed."
+        )
     if lesson.kind == "acceptor":
         return (
             "The network still gets validation strings wrong. Try more --hidden units, more "

@@ -1,7 +1,7 @@
 """The settings of a run, and the defaults that suit each kind of problem."""
 
 import math
-from typing import Annotated, Any, get_args
+from typing import Annotated, Any, Literal, cast, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
@@ -9,11 +9,13 @@ from nerode.models._architecture import Architecture, CellName, Layer
 from nerode.storage._errors import InputError, did_you_mean
 from nerode.training._problem import Problem
 
-_ALIASES = {"rnn": "rnn_tanh", "elman": "rnn_tanh"}
+_ALIASES = {"rnn": "rnn_tanh", "elman": "rnn_tanh", "convolutional": "cnn"}
 # By default a run reads about this many symbols at most, whatever the size of the data.
 _STEPS_READ = 50_000_000
 _LONG_INPUT = 64
 
+TrainedCell = Literal[CellName, "transformer", "cnn"]
+Recipe = Literal["wang", "deletang"]
 Count = Annotated[int, Field(ge=1, le=2**31)]
 Share = Annotated[float, Field(ge=0, lt=1)]
 
@@ -30,10 +32,12 @@ class Settings(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
-    cell: CellName = "gru"
+    recipe: Recipe | None = None
+    cell: TrainedCell = "gru"
     hidden: int = Field(default=32, ge=1, le=8192)
     layers: int = Field(default=1, ge=1, le=64)
     bidirectional: bool = False
+    attention: bool = False
     trained_initial: bool = False
     window: int = Field(default=2, ge=1, le=1024)
     memory_size: int = Field(default=64, ge=1, le=2**16)
@@ -56,6 +60,7 @@ class Settings(BaseModel):
 class Sampling(BaseModel):
     """The settings that decide how a language is drawn from, or a file is cut up."""
 
+    min_length: int | None = Field(default=None, ge=1, le=100_000)
     max_length: int | None = Field(default=None, ge=0, le=100_000)
     examples: Count | None = None
     min_count: Count | None = None
@@ -80,8 +85,8 @@ def checked_settings(asked: dict[str, Any], pooling: str | None) -> dict[str, An
     """As `checked`, and also refuses an option that the cell would ignore."""
     cell = str(asked["cell"]).lower()
     cell = _ALIASES.get(cell, cell)
-    if cell not in get_args(CellName):
-        hint = did_you_mean(cell, get_args(CellName))
+    if cell not in get_args(TrainedCell):
+        hint = did_you_mean(cell, get_args(TrainedCell))
         raise InputError(f"There is no cell {asked['cell']!r}. {hint}")
     if pooling not in (None, "ifo", "fo"):
         raise InputError(f"There is no pooling {pooling!r}. Use ifo or fo.")
@@ -143,7 +148,7 @@ def _defaults(problem: Problem) -> dict[str, Any]:
 def architecture_for(problem: Problem, settings: Settings) -> Architecture:
     """Describes the network that these settings ask for."""
     layer = Layer(
-        cell=settings.cell,
+        cell=cast(CellName, settings.cell),
         hidden=settings.hidden,
         bidirectional=settings.bidirectional,
         window=settings.window,

@@ -2,13 +2,15 @@
 
 import os
 import re
+from difflib import get_close_matches
 from pathlib import Path
 
 from nerode.automata._formats import has_automaton_suffix
 from nerode.data._language_names import NAMES, LanguageSpec
 from nerode.data._tasks import TASKS
-from nerode.storage._errors import InputError, preview
+from nerode.storage._errors import InputError, did_you_mean, preview
 from nerode.storage._text import read_text
+from nerode.training._transduction_names import NAMES as TRANSDUCTIONS
 
 _ROLES = {
     "train": r"train(ing)?",
@@ -28,10 +30,22 @@ def corpus_path(task: LanguageSpec) -> Path | None:
         return None
     if path.is_dir():
         # `train tomita3 --out tomita3` must not change what the name means.
-        named = task in NAMES or task in TASKS
+        named = task in (*NAMES, *TASKS, *TRANSDUCTIONS)
         built_in = named or re.fullmatch(r"dyck\d+|random:[\dx:]+", str(task))
         return None if isinstance(task, str) and built_in else path
     return None if is_automaton_file(path) else path
+
+
+def refuse_mistyped(task: object) -> None:
+    """Raises for a name that is not a language's, unless it is nearest to one."""
+    if not isinstance(task, str) or not re.fullmatch(r"[\w-]+", task) or corpus_path(task):
+        return
+    typed, known = task.lower(), (*NAMES, *TASKS, *TRANSDUCTIONS)
+    nearest = get_close_matches(typed, known, n=1)
+    if not set(nearest) & set(NAMES):
+        raise InputError(
+            f"There is no task, language or file {task!r}. {did_you_mean(typed, known)}"
+        )
 
 
 def is_automaton_file(path: Path) -> bool:

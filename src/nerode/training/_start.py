@@ -23,12 +23,7 @@ def new_network(problem: Problem, settings: Settings) -> Network:
     """Draws weights as torch.nn does, then adjusts them for text."""
     architecture = architecture_for(problem, settings)
     with torch.device("meta"):
-        size = sum(values.numel() for values in Network(architecture).parameters())
-    if size * _BYTES_PER_WEIGHT > psutil.virtual_memory().total:
-        raise InputError(
-            f"A network of {size:,} weights needs {size * _BYTES_PER_WEIGHT / 1e9:,.0f} GB to "
-            "train, which is more than this machine has. Lower --hidden, --layers or --embedding."
-        )
+        refuse_too_large(Network(architecture))
     network = Network(architecture, seed=settings.seed)
     if problem.is_prose and network.embedding is not None:
         # A rare word then stays near zero, and not wherever chance put it.
@@ -37,6 +32,16 @@ def new_network(problem: Problem, settings: Settings) -> Network:
         for cell in network.named_cells().values():
             _spread_timescales(cell, max(float(problem.train.lengths.mean()), 2), network.generator)
     return network
+
+
+def refuse_too_large(network: torch.nn.Module) -> None:
+    """Raises if a network, built on the meta device, could not be trained in memory."""
+    size = sum(values.numel() for values in network.parameters())
+    if size * _BYTES_PER_WEIGHT > psutil.virtual_memory().total:
+        raise InputError(
+            f"A network of {size:,} weights needs {size * _BYTES_PER_WEIGHT / 1e9:,.0f} GB to "
+            "train, which is more than this machine has. Lower --hidden, --layers or --embedding."
+        )
 
 
 def _spread_timescales(cell: Cell, longest: float, generator: torch.Generator) -> None:

@@ -34,7 +34,7 @@ def kinds_for(corpus: Corpus) -> tuple[TaskKind, ...]:
     if isinstance(corpus, ParallelTexts):
         raise InputError(
             f"{corpus.path}: this is parallel text, {len(corpus):,} inputs each with a text to "
-            "produce, and nerode has no encoder-decoder yet. If the second column holds classes, "
+            "produce, which only an encoder-decoder can use. If the second column holds classes, "
             "pass --format labelled."
         )
     if isinstance(corpus, LabelledTexts):

@@ -133,7 +133,7 @@ class Trainer:
         return Status.CONVERGED if learned else self._wait(epoch, earlier)
 
     def _wait(self, epoch: Epoch, earlier: list[Epoch]) -> Status | None:
-        """Counts the epochs without gain. Half the patience halves the rate, and all of it stops."""
+        """Counts epochs without gain. Half the patience halves the rate, and all of it stops."""
         position, patience = self.position, self._settings.patience
         gained = all(epoch.dev_loss < _REAL_GAIN * other.dev_loss for other in earlier) or all(
             (epoch.dev_accuracy or 0) > (other.dev_accuracy or 0) for other in earlier
