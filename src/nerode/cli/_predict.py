@@ -5,10 +5,11 @@ import sys
 import tempfile
 from collections.abc import Mapping
 from contextlib import redirect_stdout
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from nerode.cli._file_options import with_input_options
 from nerode.cli._model_options import (
     ModelArgument,
     ModelOptions,
@@ -16,33 +17,59 @@ from nerode.cli._model_options import (
     open_model,
     with_model_options,
 )
-from nerode.cli._shared import Json, stderr
+from nerode.cli._predict_inputs import InputFile
+from nerode.cli._shared import Beam, Json, stderr
+from nerode.data._corpus import FileOptions
+from nerode.storage._errors import InputError
+
+if TYPE_CHECKING:
+    from nerode.cli._predictors import Predictor
+    from nerode.core._contracts import Scorer
 
 File = Annotated[
     str,
     typer.Argument(
         metavar="FILE",
         help="One input a line; a blank line is the empty string, and - is standard input. "
-        "For real values, a .npy file.",
+        "Or a table such as a .csv or .tsv, labelled or not. For real values, a .npy or .npz.",
         show_default=False,
+    ),
+]
+MaxOutput = Annotated[
+    int | None,
+    typer.Option(
+        metavar="N",
+        min=1,
+        help="For a transducer: the most symbols to write. Default: grows with the input.",
     ),
 ]
 
 
 @with_model_options
-def predict(model: ModelArgument, file: File, options: ModelOptions, json: Json = False) -> None:
-    """Print the label and logits of each input in FILE. MODEL may be an automaton file."""
-    predictor, assumptions = None, []
+@with_input_options
+def predict(
+    model: ModelArgument,
+    file: File,
+    options: ModelOptions,
+    reading: FileOptions,
+    beam: Beam = None,
+    max_output: MaxOutput = None,
+    json: Json = False,
+) -> None:
+    """Print the label and logits, or a transducer's output, for each input in FILE.
+
+    MODEL may be an automaton file.
+    """
+    predictor, assumptions, inputs = None, [], InputFile(file, reading)
     if automaton := open_machine(model, options):
         from nerode.cli._predict_automaton import walks
 
-        predictions = walks(automaton, file, options.tokenizer)
+        _refuse_decoding(beam, max_output)
+        predictions = walks(automaton, inputs, options.tokenizer)
     else:
-        from nerode.cli._predictors import Predictor
-
         opened = open_model(model, options)
-        predictor, assumptions = Predictor(opened), list(opened.assumptions)
-        predictions = predictor.predictions(file)
+        predictor, assumptions = _predictor(opened, beam, max_output), list(opened.assumptions)
+        predictions = predictor.predictions(inputs)
     # Held on disk until the last input has passed, so that an error leaves no half result.
     with tempfile.TemporaryFile("w+", encoding="utf-8", newline="\n") as held:
         with redirect_stdout(sys.stderr):
@@ -60,8 +87,26 @@ def predict(model: ModelArgument, file: File, options: ModelOptions, json: Json 
         sys.stdout.write("\n]}\n" if json else "")
 
 
+def _predictor(model: "Scorer", beam: int | None, max_output: int | None) -> "Predictor":
+    from nerode.cli._predict_transducer import TransducerPredictor
+    from nerode.cli._predictors import Predictor
+    from nerode.core._transducer import Transducer
+
+    if isinstance(model, Transducer):
+        return TransducerPredictor(model, beam or 1, max_output)
+    _refuse_decoding(beam, max_output)
+    return Predictor(model)
+
+
+def _refuse_decoding(beam: int | None, max_output: int | None) -> None:
+    if beam or max_output:
+        raise InputError("--beam and --max-output are for a transducer. Leave them out.")
+
+
 def _row(prediction: Mapping[str, Any]) -> str:
     """Writes the label, then a tab and the logits. Answers for each step have tabs between."""
+    if "output" in prediction:
+        return _printable(prediction["output"]) + "\n"
     label, logits = prediction["label"], prediction["logits"]
     if "steps" in prediction:
         return "\t".join(map(_numbers, prediction["steps"])) + "\n"

@@ -6,22 +6,24 @@ from typing import Any
 from nerode.automata._dfa import DFA
 from nerode.automata._kind import kind_named
 from nerode.automata._machine_files import Automaton
-from nerode.cli._predict_inputs import text_batches, trimmed
+from nerode.cli._predict_inputs import InputFile, text_batches, trimmed
 from nerode.storage._errors import InputError
 from nerode.storage._prose import TOKENIZERS
 
 
-def walks(automaton: Automaton, file: str, tokenizer: str | None) -> Iterator[dict[str, Any]]:
+def walks(automaton: Automaton, file: InputFile, tokenizer: str | None) -> Iterator[dict[str, Any]]:
     """Yields the label and the logits of each line. Without a tokenizer, its own way is used."""
     cut = _cut(automaton, tokenizer)
     if isinstance(automaton, DFA):
         predict, tokens = _verdict, frozenset(automaton.alphabet)
     else:
         predict, tokens = kind_named(automaton.kind).predict, frozenset(automaton._index)
-    for batch in text_batches(file):
+    for batch in text_batches(file, tokens):
         for index, line in enumerate(batch.inputs):
             try:
-                yield predict(automaton, cut(trimmed(line, tokens)))
+                yield predict(
+                    automaton, cut(trimmed(line, tokens)) if isinstance(line, str) else line
+                )
             except InputError as error:
                 raise InputError(f"{batch.place(index)}: {error}") from None
 

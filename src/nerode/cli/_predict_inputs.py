@@ -3,16 +3,19 @@
 import codecs
 import gzip
 import io
+import re
 import shutil
 import sys
 import tempfile
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
+from nerode.cli._shared import stderr
+from nerode.data._corpus import Corpus, FileOptions
 from nerode.storage._errors import InputError
 from nerode.storage._text import MAX_TEXT_BYTES, decode
 
@@ -22,6 +25,40 @@ if TYPE_CHECKING:
 STDIN = "-"
 MAX_LINE = 2**24
 _BATCH_INPUTS, _BATCH_SIZE = 4096, 2**18
+_PEEK_BYTES = 2**16
+_GZIP = b"\x1f\x8b"
+_TABLE = re.compile(r"\.(csv|tsv|tab|jsonl?|conllu?|bio|iob)(\.gz)?$", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class InputFile:
+    """The FILE argument, and what the user said about how to read it."""
+
+    name: str
+    reading: FileOptions
+
+    def is_corpus(self, alphabet: Collection[str]) -> bool:
+        """Whether it is read whole, as a table, and not as one input a line."""
+        said = self.reading != FileOptions()
+        if self.reading == FileOptions(format="plain") or (self.name == STDIN and not said):
+            return False
+        if self.name == STDIN:
+            raise InputError("Standard input is read as one input a line. Save a table as a file.")
+        return bool(said or _TABLE.search(self.name)) or ("\t" not in alphabet and self._tabbed())
+
+    def _tabbed(self) -> bool:
+        """Whether the first lines all have the same few columns, with tabs between."""
+        path = Path(self.name)
+        try:
+            if not path.is_file():  # A pipe can be read only once.
+                return False
+            with path.open("rb") as file:
+                start = file.read(_PEEK_BYTES)
+        except OSError:  # Reading it will say why.
+            return False
+        lines = start.splitlines()[: -1 if len(start) == _PEEK_BYTES else None]
+        tabs = {line.strip().count(b"\t") for line in lines if line.strip()}
+        return len(tabs) == 1 and tabs != {0} and not start.startswith(_GZIP)
 
 
 @dataclass(frozen=True)
@@ -29,21 +66,39 @@ class Batch:
     """Consecutive inputs.
 
     Attributes:
-        inputs: Lines of text, or arrays of shape (length, features).
-        where: The file and what it is counted in, as in `a.txt, line`.
-        first: The number of the first input, from 1.
+        inputs: Texts, tuples of tokens, or arrays of shape (length, features).
+        places: Names an input of the file by its index.
+        first: The index of the first input.
     """
 
     inputs: list[Any]
-    where: str
+    places: Callable[[int], str]
     first: int
 
     def place(self, index: int) -> str:
         """Names an input in an error message."""
-        return f"{self.where} {self.first + index}"
+        return self.places(self.first + index)
 
 
-def text_batches(file: str) -> Iterator[Batch]:
+def text_batches(file: InputFile, alphabet: Collection[str]) -> Iterator[Batch]:
+    """Yields a file's lines, or a table's column of inputs, which `alphabet` helps to find."""
+    if not file.is_corpus(alphabet):
+        return _line_batches(file.name)
+    from nerode.data._corpus_files import read_inputs
+
+    corpus = _noted(read_inputs(Path(file.name), file.reading, alphabet=alphabet))
+    return _batches(corpus.inputs, corpus.place)
+
+
+def _noted(corpus: Corpus) -> Corpus:
+    from nerode.report._wording import visible
+
+    for note in corpus.notes:
+        stderr.print(visible(note), style="dim")
+    return corpus
+
+
+def _line_batches(file: str) -> Iterator[Batch]:
     """Yields the lines of a file, gzipped or not, or of standard input."""
     name = "Standard input" if file == STDIN else file
     try:
@@ -55,9 +110,9 @@ def text_batches(file: str) -> Iterator[Batch]:
                 # Kept on disk, as it is read twice.
                 shutil.copyfileobj(stream, stream := stack.enter_context(tempfile.TemporaryFile()))
                 stream.seek(0)
-            if stream.peek(2)[:2] == b"\x1f\x8b":
+            if stream.peek(2)[:2] == _GZIP:
                 stream = gzip.GzipFile(fileobj=stream, mode="rb")
-            yield from _batches(_lines(stream, name), f"{name}, line")
+            yield from _batches(_lines(stream, name), lambda index: f"{name}, line {index + 1}")
     except FileNotFoundError:
         raise InputError(f"{name}: no such file. Check the path.") from None
     except IsADirectoryError:
@@ -94,11 +149,26 @@ def _is_utf8(stream: IO[bytes]) -> bool:
     return True
 
 
-def array_batches(file: str, features: int) -> Iterator[Batch]:
+def array_batches(file: InputFile, features: int) -> Iterator[Batch]:
+    """Yields the real-valued sequences of a .npy or .npz file."""
+    if not file.name.lower().endswith(".npz"):
+        return _npy_batches(file.name, features)
+    from nerode.data._corpus_files import read_corpus
+
+    corpus = _noted(read_corpus(Path(file.name), replace(file.reading, format="arrays")))
+    if (found := corpus.inputs[0].shape[1]) != features:
+        raise InputError(
+            f"{file.name}: it has {found} values a step, and the model reads {features}. Use a "
+            "file like the one that it was trained on."
+        )
+    return _batches((values.astype("float64") for values in corpus.inputs), corpus.place)
+
+
+def _npy_batches(file: str, features: int) -> Iterator[Batch]:
     """Yields the sequences of a .npy file, which stays on disk."""
     import numpy as np
 
-    expected = f"a .npy file of shape (inputs, length, {features})"
+    expected = f"a .npz or .npy file of shape (inputs, length, {features})"
     if not file.lower().endswith(".npy"):
         raise InputError(
             f"{file}: this model reads {features} real values a step, so give it {expected}. If "
@@ -116,25 +186,28 @@ def array_batches(file: str, features: int) -> Iterator[Batch]:
     array = array[None] if array.ndim == 2 else array
     if array.shape[2:] != (features,) or array.dtype.kind not in "biuf":
         raise InputError(f"{file}: it holds {found}. Give {expected}.")
-    for batch in _batches((np.array(one, np.float64) for one in array), f"{file}, input"):
+    sequences = (np.array(one, np.float64) for one in array)
+    for batch in _batches(sequences, lambda index: f"{file}, input {index + 1}"):
         for index, values in enumerate(batch.inputs):
             if not np.isfinite(values).all():
                 raise InputError(f"{batch.place(index)}: it holds NaN or infinity. Replace those.")
         yield batch
 
 
-def _batches(inputs: Iterable[Any], where: str) -> Iterator[Batch]:
-    batch, size = Batch([], where, 1), 0
+def _batches(inputs: Iterable[Any], places: Callable[[int], str]) -> Iterator[Batch]:
+    batch, size = Batch([], places, 0), 0
     for one in inputs:
         batch.inputs.append(one)
-        size += len(one) if isinstance(one, str) else one.size
+        size += len(one) if isinstance(one, str | tuple) else one.size
         if len(batch.inputs) == _BATCH_INPUTS or size >= _BATCH_SIZE:
             yield batch
-            batch, size = Batch([], where, batch.first + len(batch.inputs)), 0
+            batch, size = Batch([], places, batch.first + len(batch.inputs)), 0
     if batch.inputs:
         yield batch
 
 
-def trimmed(line: str, symbols: Iterable[str]) -> str:
-    """Drops blanks from the ends of a line, unless they are symbols."""
+def trimmed(line: Any, symbols: Iterable[str]) -> Any:
+    """Drops blanks from the ends of a line, unless they are symbols. Tokens stay as they are."""
+    if not isinstance(line, str):
+        return line
     return line.strip("".join(blank for blank in " \t\xa0" if blank not in symbols))

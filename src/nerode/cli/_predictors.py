@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from nerode.cli._predict_inputs import Batch, array_batches, text_batches, trimmed
+from nerode.cli._predict_inputs import Batch, InputFile, array_batches, text_batches, trimmed
 from nerode.core._batch import similar_lengths
 from nerode.core._contracts import Encoded, Scorer, symbolic
 from nerode.core._precision import full_precision
@@ -39,12 +39,11 @@ class Predictor:
         vocabulary = self._model.vocabulary
         return self._unknown / max(self._tokens, 1) if vocabulary and vocabulary.unknown else None
 
-    def predictions(self, file: str) -> Iterator[dict[str, Any]]:
+    def predictions(self, file: InputFile) -> Iterator[dict[str, Any]]:
         """Yields the label and the logits of each input, in order."""
         features = input_features(self._model)
-        if features is None:
-            symbolic(self._model)
-        for batch in array_batches(file, features) if features else text_batches(file):
+        alphabet = () if features else self._model.alphabet
+        for batch in array_batches(file, features) if features else text_batches(file, alphabet):
             inputs = list(map(torch.from_numpy, batch.inputs)) if features else self._encode(batch)
             scored = self._steps(inputs) if self._task == "tagger" else self._wholes(inputs)
             steps = self._steps(inputs) if self._stepped else None

@@ -101,9 +101,10 @@ def parallel(
     _check_empty(source, texts, lines, "text")
     _check_empty(source, targets, lines, "label")
     summary = (
-        f"Read {counted(len(texts), 'pair')} of texts, with {len(set(texts)):,} distinct inputs. "
-        "If the targets are classes, pass --format labelled."
+        f"Read {counted(len(texts), 'pair')} of texts, with {len(set(texts)):,} distinct inputs."
     )
+    if source.options.format is None:
+        summary += " If the targets are classes, pass --format labelled."
     inputs, targets = source.compose(texts), source.compose(targets)
     return source.finish(ParallelTexts, summary, inputs=inputs, targets=targets, lines=lines)
 

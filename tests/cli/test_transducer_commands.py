@@ -1,0 +1,131 @@
+import json
+
+import numpy as np
+import pytest
+from scripted_transducers import Scripted
+from typer.testing import CliRunner
+
+from nerode import DFA, InputError
+from nerode.cli import _predict
+from nerode.cli._app import app
+from nerode.core._vocabulary import Vocabulary
+from nerode.models._architecture import Architecture, Layer
+from nerode.models._folder import save_folder
+from nerode.models._network import Network
+from nerode.models._network_model import as_model
+from nerode.models._seq2seq._architecture import Tokens, TransducerArchitecture
+from nerode.models._seq2seq._build import build_network
+from nerode.models._seq2seq._model import as_transducer
+
+
+def invoke(*arguments, stdin=None):
+    return CliRunner().invoke(app, [*map(str, arguments)], input=stdin)
+
+
+def answer(*arguments, stdin=None):
+    result = invoke(*arguments, "--json", stdin=stdin)
+    assert result.exit_code == 0, result.exception
+    return json.loads(result.stdout)
+
+
+def refusal(*arguments, stdin=None):
+    result = invoke(*arguments, stdin=stdin)
+    assert isinstance(result.exception, InputError), result.exception
+    assert result.stdout == ""
+    return str(result.exception)
+
+
+@pytest.fixture(scope="module")
+def endless(tmp_path_factory):
+    """The folder of a network that writes b for ever."""
+    tokens, symbols = Tokens(symbols=2), Vocabulary.of("ab")
+    sizes = {"embedding_size": 4, "hidden": 4, "source": tokens, "target": tokens}
+    network = build_network(TransducerArchitecture(cell="gru", attention=True, **sizes))
+    network.output.bias.data[-1] = 50
+    folder = tmp_path_factory.mktemp("endless")
+    training = {"data": "reversal", "lengths": [1, 2]}
+    as_transducer(network, symbols, symbols, training=training).save(folder)
+    return folder
+
+
+@pytest.fixture
+def _reverser(monkeypatch):
+    monkeypatch.setattr(_predict, "open_model", lambda *_: Scripted(lambda word: word[::-1]))
+
+
+@pytest.mark.usefixtures("_reverser")
+def test_predict_writes_one_output_a_line_and_keeps_empty_ones():
+    assert invoke("predict", "model", "-", stdin="abc\n\n ca \n").stdout == "cba\n\nac\n"
+
+
+@pytest.mark.usefixtures("_reverser")
+def test_an_output_of_just_the_most_symbols_is_not_cut_off():
+    found = answer("predict", "model", "-", "--max-output", 2, stdin="ab\nabc\n")["predictions"]
+
+    assert found == [{"output": "ba", "cut_off": False}, {"output": "cb", "cut_off": True}]
+
+
+def test_predict_ends_though_the_model_does_not_and_says_so(endless):
+    result = invoke("predict", endless, "-", "--beam", 1, stdin="ab\n\n")
+
+    assert [set(line) for line in result.stdout.splitlines()] == [{"b"}, {"b"}]
+    assert "Cut off 2 of the outputs" in result.stderr
+
+
+def test_predict_places_unknown_symbols_and_huge_lines(endless):
+    assert "line 2: 'c'" in refusal("predict", endless, "-", stdin="ab\nac\n")
+    assert "line 1: it has 50,000" in refusal("predict", endless, "-", stdin="ab" * 25_000)
+
+
+@pytest.mark.usefixtures("_reverser")
+def test_predict_reads_the_inputs_of_a_table(tmp_path):
+    (tmp_path / "rows.csv").write_text("id,text,label\n1,abc,x\n2,cca,y\n")
+    (tmp_path / "rows.txt").write_text("ab\tca\nbc\tcc\n")
+
+    assert invoke("predict", "model", tmp_path / "rows.csv").stdout == "cba\nacc\n"
+    assert invoke("predict", "model", tmp_path / "rows.txt").stdout == "ba\ncb\n"
+    assert (
+        invoke("predict", "model", tmp_path / "rows.txt", "--text-column", 2).stdout == "ac\ncc\n"
+    )
+
+
+def test_an_automaton_reads_a_table_and_takes_no_beam(tmp_path):
+    DFA.from_regex("a*", "ab").save(tmp_path / "dfa.json")
+    (tmp_path / "rows.tsv").write_text("aa\tyes\nab\tno\n")
+    command = "predict", tmp_path / "dfa.json", tmp_path / "rows.tsv"
+
+    assert invoke(*command).stdout == "1\n0\n"
+    assert "for a transducer" in refusal(*command, "--beam", 2)
+
+
+def test_an_npz_file_gives_what_its_inputs_give_as_npy(tmp_path):
+    layers = (Layer(cell="gru", hidden=3),)
+    network = Network(Architecture(input="real", input_size=2, layers=layers, outputs=1))
+    save_folder(as_model(network, None), tmp_path / "model")
+    inputs = np.random.default_rng(0).random((3, 4, 2), np.float32)
+    np.save(tmp_path / "x.npy", inputs)
+    np.savez(tmp_path / "x.npz", inputs=inputs, targets=[0, 1, 0])
+
+    plain, packed = (answer("predict", tmp_path / "model", tmp_path / f"x.np{c}") for c in "yz")
+
+    assert len(plain["predictions"]) == 3
+    assert plain == packed
+
+
+def test_evaluate_analyses_a_transducer_on_its_own_task(endless, tmp_path):
+    found = answer("evaluate", endless, "--examples", 5, "--beam", 2, "--out", tmp_path)
+
+    assert (found["data"], found["beam"]) == ("reversal", 2)
+    assert [row["length"] for row in found["by_length"]] == [1, 2, 3, 4]
+    assert found["accuracy"] == 0
+    assert found == json.loads((tmp_path / "result.json").read_text())
+    assert "true alignment" in (tmp_path / "report.html").read_text()
+
+
+def test_evaluate_refuses_options_that_do_not_apply(endless, tmp_path):
+    DFA.from_regex("a*", "ab").save(tmp_path / "dfa.json")
+    out = "--out", tmp_path / "out"
+
+    assert "--labels" in refusal("evaluate", endless, "--labels", "a,b", *out)
+    assert "--beam" in refusal("evaluate", tmp_path / "dfa.json", "re:a", "--beam", 2, *out)
+    assert "Say what to score" in refusal("evaluate", tmp_path / "dfa.json", *out)
