@@ -11,7 +11,7 @@ from nerode.storage._errors import InputError
 from nerode.storage._version import VERSION as __version__  # noqa: F401
 
 if TYPE_CHECKING:
-    from nerode import capacity, dynamics, neurons, nn, report
+    from nerode import capacity, dynamics, neurons, nn, report, transduction
     from nerode.automata._dfa import DFA
     from nerode.core import Edit, Recurrent, Scorer, Traceable, trace
     from nerode.extraction import extract
@@ -59,12 +59,13 @@ __all__ = [
     "report",
     "trace",
     "train",
+    "transduction",
     "wrap",
 ]
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("capacity", "dynamics", "neurons", "nn", "report"):
+    if name in ("capacity", "dynamics", "neurons", "nn", "report", "transduction"):
         return import_module(f"nerode.{name}")
     if name in _HOMES:
         return getattr(import_module(_HOMES[name]), name)
