@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import psutil
 import torch
+from torch import nn
 from torch.nn import functional
 
 from nerode.core._precision import full_precision
@@ -46,7 +47,10 @@ class Transducing(Lesson[Indices | np.random.Generator]):
         with torch.device("meta"):
             refuse_too_large(build_network(architecture))
         self._refuse_long_pairs()
-        self.network = build_network(architecture, seed=settings.seed).to(device)
+        self.network = build_network(architecture, seed=settings.seed)
+        if problem.is_prose and settings.recipe is None and architecture.has_cells:
+            _enlarge_embeddings(self.network)
+        self.network.to(device)
         self._dev = EncodedPairs.of(problem.dev.pairs, problem.source, problem.target)
         lengths = problem.train.sources.lengths
         self._lengths = int(lengths.min()), int(lengths.max())
@@ -130,9 +134,10 @@ class Transducing(Lesson[Indices | np.random.Generator]):
         """Returns the loss a symbol, and the share of outputs that are wholly right.
 
         Greedy decoding is right exactly where every step is right given the true symbols before
-        it, so one pass tells both.
+        it, so one pass tells both. The unknown token is never a right answer.
         """
-        loss, symbols, right = 0.0, 0, 0
+        loss, symbols, right, target = 0.0, 0, 0, self._problem.target
+        unknown = self.network.classes[target.ids[target.unknown]] if target.unknown else -1
         with full_precision(self._device):
             for rows in pairs.sorted_batches(
                 _VALUES_PER_BATCH // max(self.settings.hidden, self.outputs // 4)
@@ -141,7 +146,7 @@ class Transducing(Lesson[Indices | np.random.Generator]):
                 logits, labels = self.network(*batch)
                 loss += functional.cross_entropy(logits, labels, reduction="sum").item()
                 owners = torch.repeat_interleave(self.network.scored(batch.target_lengths))
-                wrong = owners[(logits.argmax(1) != labels).cpu()]
+                wrong = owners[((logits.argmax(1) != labels) | (labels == unknown)).cpu()]
                 symbols, right = symbols + len(labels), right + len(rows) - len(wrong.unique())
         return loss / symbols, right / len(pairs)
 
@@ -159,3 +164,11 @@ class Transducing(Lesson[Indices | np.random.Generator]):
                 f"{target[row] - 1:,} needs {needed / 1e9:,.0f} GB, which is more than this "
                 "machine has. Use shorter pairs, or lower --batch-size or --hidden."
             )
+
+
+@torch.no_grad()
+def _enlarge_embeddings(network: nn.Module) -> None:
+    """Gives them unit scale. Xavier's shrinks as a vocabulary grows, and learning then stalls."""
+    for module in network.modules():
+        if isinstance(module, nn.Embedding):
+            module.weight.div_(module.weight.square().mean().sqrt())
