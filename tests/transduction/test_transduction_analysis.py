@@ -1,5 +1,6 @@
 import itertools
 import json
+import signal
 
 import pytest
 import sacrebleu
@@ -163,6 +164,20 @@ def test_out_of_time_every_length_is_still_scored_and_the_remedy_is_named():
     assert [(row.count, row.accuracy) for row in result.by_length] == [(8, 1)] * 4
     assert result.status is Status.TIME_LIMIT
     assert "--seconds" in result.remedy
+
+
+def test_ctrl_c_keeps_what_was_scored():
+    calls = itertools.count()
+
+    def write(word):
+        if next(calls) == 40:
+            signal.raise_signal(signal.SIGINT)
+        return word
+
+    result = run(Scripted(write), max_length=4, examples=200)
+
+    assert result.status is Status.INTERRUPTED
+    assert [row.count for row in result.by_length] == [24] * 4
 
 
 def test_a_file_is_scored_by_example_and_its_failures_are_its_own(tmp_path):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -80,14 +81,14 @@ class Transduction:
 
     def __call__(self, source: Symbols) -> Symbols:
         """Returns the right output, and refuses a string that is not an input of this task."""
-        target = self.rule(self.spell(source)) if set(source) <= set(self.alphabet) else None
+        target = self.rule(self.spell(source)) if self._symbols.issuperset(source) else None
         if target is None:
             raise InputError(f"{source!r:.80} is not a well-formed input of {self.name}.")
         return target
 
     def spell(self, symbols: Symbols) -> Symbols:
         """Writes an input in the form that `rule` and `aligner` take."""
-        return "".join(symbols) if is_characters(self.alphabet) else tuple(symbols)
+        return "".join(symbols) if self._characters else tuple(symbols)
 
     def lengths(self, shortest: int, longest: int) -> list[int]:
         """Lists the lengths in this range, both ends included, at which there are inputs."""
@@ -101,8 +102,7 @@ class Transduction:
         if self.sampler is not None:
             return [self.sampler(length, rng) for _ in range(count)]
         ids = rng.integers(len(self.alphabet), size=(count, length))
-        join: Callable[..., Symbols] = "".join if is_characters(self.alphabet) else tuple
-        return [join(row) for row in np.array(self.alphabet, object)[ids].tolist()]
+        return [self.spell(row) for row in np.array(self.alphabet, object)[ids].tolist()]
 
     def pairs(self, sources: Sequence[Symbols]) -> Pairs:
         """Gives each input its right output."""
@@ -111,6 +111,14 @@ class Transduction:
     def sample(self, length: int, count: int, rng: np.random.Generator) -> Pairs:
         """Draws inputs of one length, with their outputs."""
         return self.pairs(self.draw(length, count, rng))
+
+    @cached_property
+    def _symbols(self) -> frozenset[str]:
+        return frozenset(self.alphabet)
+
+    @cached_property
+    def _characters(self) -> bool:
+        return is_characters(self.alphabet)
 
 
 def copied_from(positions: Sequence[int] | NDArray[np.integer], length: int) -> Alignment:

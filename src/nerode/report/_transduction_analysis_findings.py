@@ -32,11 +32,13 @@ def coverage_text(search: Search, result: Analysis) -> str:
     """Says what was tried, and what that proves."""
     tried = plural(search.tried, "input")
     if result.task is None:
-        return f"Among the file's {tried}; a file gives no targets for shrunk ones."
+        return f"Tried {tried} from the file, which has no targets for shrunk ones."
     text = f"Tried {tried}"
     if search.exhaustive:
         noun = "length" if len(search.exhaustive) == 1 else "lengths"
         text += f", among them every one of {noun} {_listed(search.exhaustive)}"
+    if search.failures and len(search.failures[0].symbols) == search.lengths[0]:
+        return f"{text}. The range has no shorter ones."
     if search.proved_shortest:
         return f"{text}. No shorter one in this range fails."
     if search.failures:
@@ -53,6 +55,7 @@ def _search(search: Search, result: Analysis) -> Finding:
         shortened(spell(word, word), _LONGEST_QUOTED)
         for word in (first.symbols, first.output, first.target)
     )
+    output += "" if first.stopped else " (cut off)"
     return Finding(
         f"The shortest failing input {'' if search.proved_shortest else 'found '}"
         f"{scope_text(search)} has {plural(len(first.symbols), 'symbol')}: {source}",
@@ -67,7 +70,7 @@ def _alignment(result: Analysis) -> Iterator[Finding]:
         return
     detail = (
         f"That is its share on the true position or the next; {percent(alignment.exact)} is on the "
-        f"true one, and even attention would score {percent(alignment.chance)}."
+        f"true one. Attention spread evenly would score {percent(alignment.chance)}."
     )
     if longer := result.alignment_longer:
         detail += f" Above the trained lengths the match is {percent(longer.score)}."

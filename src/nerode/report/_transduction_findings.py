@@ -20,9 +20,12 @@ def kind_name(kind: ErrorKind) -> str:
 def score_findings(scores: TransductionScores, role: str = "Score") -> list[Finding]:
     """States the scores, and whatever qualifies them."""
     decoding = "greedily" if scores.beam == 1 else f"with a beam of {scores.beam}"
+    first, last = scores.by_length[0].length, scores.by_length[-1].length
+    lengths = f"length {first:,}" if first == last else f"lengths {first:,} to {last:,}"
     score = Finding(
         f"{role}: {percent(scores.accuracy)} of the outputs are wholly right.",
-        f"On {plural(scores.inputs, 'input')} from {data_name(scores.data)}, decoded {decoding}. "
+        f"On {plural(scores.inputs, 'input')} of {lengths} from {data_name(scores.data)}, "
+        f"decoded {decoding}. "
         f"First-n-symbol accuracy is {percent(scores.first_n)}, overlap "
         f"{percent(scores.overlap)} and per-token accuracy {percent(scores.per_token)}.",
         "by-length",

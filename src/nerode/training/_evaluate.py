@@ -88,7 +88,8 @@ def evaluate(
         task: A language or task, named as for `train`; a corpus file; or a folder with a test file.
             A transducer also takes a function, and by default the task that it was trained on.
         max_length: For a language, the longest string. By default, four times the longest that
-            the model was trained on, or 120 where that is not known. For a transducer, twice or 30.
+            the model was trained on, or 120 where that is not known. For a transducer, as in
+            `nerode.transduction.analyze`.
         examples: For a language, the strings at each length. For a transducer on a file, the most
             inputs to score.
         seed: For a language, seeds the drawing.

@@ -156,7 +156,8 @@ def _file_of(spec: TransductionSpec) -> Path | None:
 
 
 def _drawn(task: Transduction, trained: tuple[int, int] | None, sizes: _Sizes) -> Pairs:
-    longest = sizes.max_length or 2 * max((trained or TRAINING_LENGTHS)[1], 2)
+    reach = 2.5 if task.level else 2  # Delétang et al. test from 40 up to 100, and Wang 15 to 30.
+    longest = sizes.max_length or int(reach * max((trained or TRAINING_LENGTHS)[1], 2))
     lengths, count = _thinned(task.lengths(1, longest)), sizes.examples or EXAMPLES_PER_LENGTH
     if not lengths:
         raise InputError(f"{task.name} has no inputs as short as {longest}. Raise --max-length.")

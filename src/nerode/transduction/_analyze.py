@@ -49,7 +49,8 @@ def analyze(
         model: A transducer, from `nerode.train` or `nerode.load`.
         task: A built-in task's name, a file of pairs, or a function from an input to its output,
             also as `file.py:name`. By default, what the model was trained on.
-        max_length: For a task, the longest input. By default twice the longest in training, or 30.
+        max_length: For a task, the longest input. By default twice the longest in training,
+            which is taken as 15 where unknown; 2.5 times for the tasks of Delétang et al.
         examples: For a task, the inputs at each length, by default 200. For a file, the most
             inputs to score, by default all.
         beam: How many outputs to keep at each step. 1 is greedy.
@@ -108,7 +109,8 @@ def _judged_in_rounds(
     model: Transducer, exam: Exam, budget: Budget, limits: list[Limit]
 ) -> Outcomes:
     """Judges as many inputs at every length as the time allows, and notes a limit that is met."""
-    lengths, parts, done, size = len(exam.lengths), [], 0, _FIRST_ROUND
+    parts: list[Outcomes] = []
+    lengths, done, size = len(exam.lengths), 0, _FIRST_ROUND
     with budget.catching_interrupts(), budget.up_to(_SCORING_SHARE):
         while rows := range(done * lengths, min((done + size) * lengths, len(exam.pairs))):
             began = budget.elapsed

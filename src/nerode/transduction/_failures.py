@@ -17,7 +17,7 @@ from nerode.training._transduction_errors import error_kind, first_error
 from nerode.training._transduction_outcomes import decode_freely, match_pairs, target_ids
 from nerode.transduction._result import Failure, Scope, Search
 
-SHOWN = 5
+SHOWN = 6
 MOST_ENUMERATED = 20_000
 
 _DRAWS_A_LENGTH = 2000
