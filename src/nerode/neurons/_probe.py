@@ -20,7 +20,7 @@ from nerode.neurons._probe_rows import (
 from nerode.neurons._probe_solver import Penalty, solve
 from nerode.storage._errors import InputError
 
-PENALTIES: tuple[Penalty, ...] = ((1e-3, 1e-3), (1e-4, 1e-4), (1e-5, 1e-5))
+PENALTIES: tuple[Penalty, ...] = ((1e-3, 1e-3), (1e-4, 1e-3), (1e-5, 1e-4))
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,0 +1,38 @@
+"""The study `neurons`: its held-out sentences, its BLEU and its published figures."""
+
+import pytest
+
+from nerode import InputError
+from nerode.storage._prose import split_prose
+from nerode.studies._builtin import _neurons_published as published
+from nerode.studies._builtin._neurons_training import detokenised, split_pairs
+
+
+def test_a_held_out_english_sentence_takes_all_its_translations_and_spellings(tmp_path):
+    lines = [f"Go {n}{mark}\tVa {n} {mark} {k}" for n in range(30) for mark in ".!" for k in "ab"]
+    (tmp_path / "pairs.tsv").write_text("\n".join(lines))
+
+    parts = split_pairs(tmp_path / "pairs.tsv", 5)
+
+    sentences = [{english[:-1] for english, _ in parts[it]} for it in ("dev", "test", "train")]
+    assert list(map(len, sentences)) == [5, 5, 20] and len(set().union(*sentences)) == 30
+    assert sum(map(len, parts.values())) == len(lines)
+    with pytest.raises(InputError, match="leave none to train on"):
+        split_pairs(tmp_path / "pairs.tsv", 15)
+
+
+@pytest.mark.parametrize("text", ["qu'est-ce que c'est ?", "i don't know if he's twenty-one ."])
+def test_bleu_sees_words_whole_and_not_the_tokeniser_s_pieces(text):
+    assert len(split_prose(text)) > len(text.split())
+    assert detokenised(split_prose(text), "<unk>") == text
+
+
+def test_the_published_counts_in_the_claims_follow_from_the_published_tables():
+    probe, (masked, retrained) = published.PROBE, published.KEPT.values()
+    cells = [(key, at) for key in probe for at in (0, 2, 4)]
+
+    assert sum(score > published.MAJORITY[key[1:]] for key, score in probe.items()) == 10
+    assert sum(probe["NMT", *key] > probe["NLM", *key] for key in published.MAJORITY) == 5
+    assert len(cells) == 36
+    for key, at in cells:
+        assert masked[key][at] > masked[key][at + 1] < retrained[key][at + 1] < retrained[key][at]
