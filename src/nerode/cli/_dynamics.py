@@ -94,7 +94,7 @@ def dynamics(
     from nerode.report._dynamics_findings import findings
     from nerode.report._pages import write
 
-    opened = open_model(model, options)
+    opened = open_model(model, options, headless=True)
     written = RESULT_FILE, ARRAYS_FILE, REPORT_FILE, *[DISTILLED_FOLDER] * distill
     claim = claimed_folder(out, "dynamics", written, overwrite=overwrite)
     # What the user's model prints must not mix with the result.

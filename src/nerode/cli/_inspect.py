@@ -11,6 +11,7 @@ from nerode.cli._model_options import (
     with_model_options,
 )
 from nerode.cli._shared import Json, print_json, stdout
+from nerode.models._architecture import Equations
 from nerode.storage._errors import preview
 
 Row = tuple[str, str]
@@ -32,12 +33,19 @@ def inspect(model: ModelArgument, options: ModelOptions, json: Json = False) -> 
         }
     else:
         from nerode.models._adapters._describe import describe
+        from nerode.models._foreign._listing import OnlyInParts
 
-        facts = describe(open_model(model, options, quiet=True))
+        try:
+            facts = describe(open_model(model, options, quiet=True))
+        except OnlyInParts as error:
+            facts = {"kind": "graph", **error.facts}
     if json:
         print_json(facts)
         return
-    for heading, text in _automaton_rows(facts) if automaton else _model_rows(facts):
+    rows = (
+        _automaton_rows if automaton else _graph_rows if "why_not_whole" in facts else _model_rows
+    )
+    for heading, text in rows(facts):
         stdout.print(f"{heading:<11}{text}")
 
 
@@ -49,10 +57,37 @@ def _automaton_rows(facts: Mapping[str, Any]) -> Iterator[Row]:
     yield "Accepting", preview(facts["accepting"], 20) or "none"
 
 
+def _graph_rows(facts: Mapping[str, Any]) -> Iterator[Row]:
+    yield "Kind", "a graph that opens only in parts"
+    yield "", facts["why_not_whole"]
+    yield from _file_rows(facts)
+    yield "Next", "Pick a layer by its number or name, as in: nerode dynamics MODEL --layer 0"
+
+
+def _file_rows(facts: Mapping[str, Any]) -> Iterator[Row]:
+    yield "File", facts["source"]
+    for layer in facts["recurrent_layers"]:
+        if layer["problem"]:
+            words = [f"cannot be opened, as it {layer['problem']}"]
+        else:
+            words = [_cell(layer), f"{layer['inputs']} inputs", f"{layer['hidden']} units"]
+            words += [layer["direction"]] * (layer["direction"] != "forward") + layer["equations"]
+        heading = "" if layer["number"] else "Recurrent"
+        yield heading, f"{layer['number']}: {layer['name']!r}, {', '.join(words)}"
+
+
+def _cell(layer: Mapping[str, Any]) -> str:
+    if layer["cell"] == "rnn_tanh" and layer["equations"]:
+        return "Elman"
+    return _CELLS.get(layer["cell"], layer["cell"].upper())
+
+
 def _model_rows(facts: Mapping[str, Any]) -> Iterator[Row]:
     size = f", {facts['parameters']:,} parameters" if "parameters" in facts else ""
     task = f" ({facts['task'].replace('_', ' ')})" if facts.get("task") else ""
     yield "Kind", facts["kind"] + task + size
+    if "recurrent_layers" in facts:
+        yield from _file_rows(facts)
     if facts["alphabet"]:
         yield "Alphabet", f"{_alphabet(facts['alphabet'])}; tokenizer {facts['tokenizer']}"
     elif facts["features"]:
@@ -88,8 +123,8 @@ def _architecture_rows(architecture: Mapping[str, Any]) -> Iterator[Row]:
             "no bias": not layer["bias"],
             "trained initial state": architecture["trained_initial"],
         }
-        cell = _CELLS.get(layer["cell"], layer["cell"].upper())
-        words = [cell, f"{layer['hidden']} units", *(name for name in traits if traits[name])]
+        words = [_cell(layer), f"{layer['hidden']} units", *(it for it in traits if traits[it])]
+        words += Equations(**layer["equations"] or {}).differences()
         yield f"Layer {depth}", ", ".join(words)
     head = architecture["head"]
     steps = [head["input_activation"]]

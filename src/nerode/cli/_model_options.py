@@ -29,7 +29,7 @@ ModelArgument = Annotated[
     str,
     typer.Argument(
         metavar="MODEL",
-        help="A folder written by train, a checkpoint file, or file.py:name.",
+        help="A folder written by train, a checkpoint, an ONNX or Keras file, or file.py:name.",
         show_default=False,
     ),
 ]
@@ -55,7 +55,10 @@ Unknown = Annotated[
     _option("--unknown", "SYMBOL", "The token for unknown words, if not named like <unk>."),
 ]
 Nonlinearity = Annotated[
-    str | None, _option("--nonlinearity", "NAME", "Of an Elman checkpoint: tanh (default) or relu.")
+    str | None,
+    _option(
+        "--nonlinearity", "NAME", "Of an Elman checkpoint or Keras weights: tanh (default) or relu."
+    ),
 ]
 HeadActivation = Annotated[
     str | None,
@@ -68,6 +71,26 @@ Returns = Annotated[
     ),
 ]
 Device = Annotated[str | None, _option("--device", "DEVICE", "cpu, cuda or cuda:N.")]
+Layer = Annotated[
+    str | None,
+    _option(
+        "--layer",
+        "NAME|N",
+        "Of an ONNX or Keras file, one recurrent layer as inspect lists them; add :forward or "
+        ":backward for one direction. Or all, for their stack without its head.",
+    ),
+]
+GateActivation = Annotated[
+    str | None,
+    _option(
+        "--gate-activation",
+        "NAME",
+        "Of Keras weights: sigmoid, hard_sigmoid_keras2 or hard_sigmoid_keras3.",
+    ),
+]
+KerasConfig = Annotated[
+    str | None, _option("--keras-config", "FILE", "For Keras weights, the model's to_json().")
+]
 
 
 @dataclass(frozen=True)
@@ -84,6 +107,9 @@ class ModelOptions:
     head_activation: HeadActivation = None
     returns: Returns = None
     device: Device = None
+    layer: Layer = None
+    gate_activation: GateActivation = None
+    keras_config: KerasConfig = None
 
 
 with_model_options = option_group(
@@ -91,13 +117,25 @@ with_model_options = option_group(
 )
 
 
-def open_model(model: str, options: ModelOptions, *, quiet: bool = False) -> "Scorer":
-    """Opens a MODEL and, unless `quiet`, states on standard error what was assumed about it."""
+def open_model(
+    model: str, options: ModelOptions, *, quiet: bool = False, headless: bool = False
+) -> "Scorer":
+    """Opens a MODEL and, unless `quiet`, states on standard error what was assumed about it.
+
+    With `headless`, a file whose head cannot be represented gives its recurrent stack instead.
+    """
+    from nerode.models._foreign._listing import ALL, OnlyInParts
     from nerode.models._load import load
 
     # What the user's file prints must not mix with a result.
     with redirect_stdout(sys.stderr):
-        opened = load(model, **asdict(options))
+        try:
+            opened = load(model, **asdict(options))
+        except OnlyInParts as error:
+            if not (headless and error.stacked):
+                raise
+            opened = load(model, **asdict(options) | {"layer": ALL})
+            opened.assumptions = (error.facts["why_not_whole"], *opened.assumptions)
     if opened.assumptions and not quiet:
         stderr.print("Assumed:", *opened.assumptions, sep="\n  ")
     return opened

@@ -59,7 +59,8 @@ def assemble(chain: Chain, tokens: Tokens | None) -> Parts:
         if tokens.size != layers[0].inputs:
             raise tokens.wrong_size(layers[0].inputs, "there is no embedding, and a one-hot input")
         table = _identity(first, tokens.size)
-    head, activations = _head(waiting, layers[-1].outputs, chain.recurrences[-1].name)
+    width = sum(it.outputs for it in (layers if chain.reads == "all_layers" else layers[-1:]))
+    head, activations = _head(waiting, width, chain.recurrences[-1].name)
     return Parts(table, layers, head, activations, chain.reads, chain.mask_value)
 
 

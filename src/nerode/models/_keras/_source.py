@@ -128,7 +128,13 @@ class KerasSource(Source):
                 masks_zero |= layer.kind == "Embedding" and bool(layer.config.get("mask_zero"))
                 steps += steps_of(layer, 2 + per_step)
                 notes += layer.notes
-        if not any(isinstance(step, Recurrence) for step in steps):
+        depth = sum(isinstance(step, Recurrence) for step in steps)
+        if depth > 1 and (masks_zero or mask_value is not None):
+            notes.append(
+                "The mask is taken to reach every recurrent layer, as Keras documents. Keras 3.16 "
+                "drops it after the first, and so gives other outputs on padded inputs."
+            )
+        if not depth:
             raise Obstacle(f"its output {path[-1][0].name!r} does not come from a recurrent layer")
         return Chain(
             tuple(steps),

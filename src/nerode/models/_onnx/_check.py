@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from nerode.models._adapters._convert import to_network
+from nerode.models._adapters._layers import Parts
 from nerode.models._adapters._tokens import Tokens
 from nerode.models._foreign._assemble import assemble, final_activation
 from nerode.models._foreign._source import Array, Chain, Obstacle, Recurrence, Table
@@ -72,15 +73,13 @@ def check_chain(
         Obstacle: If none does.
     """
     embeds, last = isinstance(chain.steps[0], Table), chain.recurrences[-1]
-    # Start and end tokens reach the graph as plain ids, so here they are plain symbols too.
-    parts = assemble(chain, tokens if embeds else None)
+    readings = _readings(chain, tokens if embeds else None)
+    parts = readings[0]
     rows = None
     if embeds and parts.embedding is not None:
         # Without an alphabet, id 0 may be padding that the graph counts lengths by.
         size = len(parts.embedding)
         rows = np.arange(min(size - 1, 1), size) if tokens is None else tokens.fed.numpy()
-    readings = ["last_layer", "last_position"][: len(last.directions)]
-    readings += ["all_layers"] * (len(parts.layers) > 1)
     failure = None
     for axes in _input_axes(source, values, embeds):
         try:
@@ -90,17 +89,32 @@ def check_chain(
             continue
         # On one step, the outputs at each step are those after the last. Rank tells them apart.
         kinds = (True, False) if trials[0].expected.ndim > 2 else (False, True)
-        for reads, per_step in product(readings, kinds):
-            network = to_network(replace(parts, reads=reads), None)
+        for reading, per_step in product(readings, kinds):
+            # Start and end tokens reach the graph as plain ids, so here they are plain symbols.
+            network = to_network(reading, None)
             if _reproduces(network, trials, per_step, final_activation(chain)):
                 notes = (*chain.notes, *_notes(trials, source, tensor, values))
-                return replace(chain, reads=reads, per_step=per_step, notes=notes)
+                return replace(chain, reads=reading.reads, per_step=per_step, notes=notes)
         failure = Obstacle(
             f"its layers, run in a row, do not give its {tensor!r}, so the nodes around "
             f"{last.name!r} select or rearrange values in some other way"
         )
     assert failure is not None
     raise failure
+
+
+def _readings(chain: Chain, tokens: Tokens | None) -> list[Parts]:
+    """Assembles the chain for each thing that its head could read, going by the sizes."""
+    names = ["last_layer", "last_position"][: len(chain.recurrences[-1].directions) or 1]
+    found, failures = [], []
+    for reads in names + ["all_layers"] * (len(chain.recurrences) > 1):
+        try:
+            found.append(assemble(replace(chain, reads=reads), tokens))
+        except Obstacle as obstacle:
+            failures.append(obstacle)
+    if not found:
+        raise failures[0]
+    return found
 
 
 def _input_axes(source: str, values: Values, embeds: bool) -> list[str]:
@@ -141,10 +155,7 @@ def _reproduces(network: Network, trials: list[_Trial], per_step: bool, final: s
     orders = {"bto", "tbo", "bot"} if per_step else {"bo"}
     for trial in trials:
         lengths = torch.full((len(trial.inputs),), trial.inputs.shape[1])
-        try:
-            ours = (network.positions if per_step else network)(trial.inputs, lengths)
-        except RuntimeError:  # The head does not fit this reading.
-            return False
+        ours = (network.positions if per_step else network)(trial.inputs, lengths)
         if final is not None:
             ours = ours.sigmoid() if final == "sigmoid" else getattr(ours, final)(-1)
         own = "bto" if per_step else "bo"

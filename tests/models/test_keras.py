@@ -1,0 +1,274 @@
+"""Against Keras 3 itself. No other test module imports it, as that takes seconds."""
+
+import os
+import warnings
+
+import numpy as np
+import pytest
+import torch
+from keras_files import CELL, entry, functional, save_keras2, sequential
+from onnx_graphs import export
+from safetensors.torch import load_file
+from torch import nn
+
+import nerode
+from nerode import InputError
+
+os.environ["KERAS_BACKEND"] = "torch"
+import keras
+from keras import layers
+
+pytestmark = pytest.mark.filterwarnings("ignore")
+
+GRU_WEIGHTS = ("weight_ih", "weight_hh", "bias_ih", "bias_hh")
+IDS = np.random.default_rng(0).integers(3, size=(4, 7))
+WORDS = ["".join("abc"[index] for index in row) for row in IDS]
+X = np.random.default_rng(0).normal(size=(4, 7, 2)).astype(np.float32)
+
+
+def close(ours, theirs):
+    theirs = theirs.detach() if isinstance(theirs, torch.Tensor) else theirs
+    np.testing.assert_allclose(np.asarray(ours), np.asarray(theirs), atol=1e-5, rtol=1e-5)
+
+
+def randomised(model):
+    """Keras starts biases at zero, which would hide their order."""
+    generator = np.random.default_rng(0)
+    for it in model.weights:
+        values = generator.normal(0, 0.7, it.shape)
+        it.assign(abs(values) + 0.5 if "variance" in it.path else values)
+    return model
+
+
+def stack(*chain, shape=(None,)):
+    return randomised(keras.Sequential([keras.Input(shape), *chain]))
+
+
+def graph(*chain, shape=(None,)):
+    tensor = given = keras.Input(shape)
+    for layer in chain:
+        tensor = layer(tensor)
+    return randomised(keras.Model(given, tensor))
+
+
+def saved(model, folder, name="m.keras"):
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        (model.save_weights if "weights" in name else model.save)(folder / name)
+    return folder / name
+
+
+def sequences(kind, **options):
+    return kind(3, return_sequences=True, **options)
+
+
+MIDDLES = {
+    "simple": lambda: [layers.SimpleRNN(3)],
+    "relu, no bias": lambda: [layers.SimpleRNN(3, activation="relu", use_bias=False)],
+    "reset after": lambda: [layers.GRU(3)],
+    "reset before": lambda: [layers.GRU(3, reset_after=False)],
+    "lstm": lambda: [layers.LSTM(3, dropout=0.5)],
+    "hard": lambda: [layers.LSTM(3, activation="softsign", recurrent_activation="hard_sigmoid")],
+    "mixed stack": lambda: [
+        sequences(layers.GRU),
+        layers.Dense(4),
+        layers.BatchNormalization(),
+        layers.RNN(layers.GRUCell(3, reset_after=False)),
+    ],
+    "both ways": lambda: [
+        layers.Bidirectional(sequences(layers.GRU), merge_mode="ave"),
+        layers.Bidirectional(layers.LSTM(3)),
+    ],
+    "mlp": lambda: [
+        layers.Dense(5, "tanh"),
+        layers.GRU(3),
+        layers.Dropout(0.5),
+        layers.Dense(4, "gelu"),
+        layers.Dense(4),
+        layers.ReLU(),
+    ],
+    "nested": lambda: [keras.Sequential([layers.GRU(3), layers.Dense(4, "elu")])],
+}
+
+
+@pytest.mark.parametrize("name", MIDDLES)
+def test_whole_models_match_keras_in_both_formats(tmp_path, name):
+    build = graph if list(MIDDLES).index(name) % 2 else stack
+    model = build(layers.Embedding(3, 4), *MIDDLES[name](), layers.Dense(3, "softmax"))
+    expected = model(IDS)
+
+    for file in ("m.keras", "m.h5"):
+        close(nerode.load(saved(model, tmp_path, file), "abc").logits(WORDS).softmax(1), expected)
+
+
+def test_weights_alone_match_and_each_assumption_can_be_overruled(tmp_path):
+    def build(**options):
+        middle = sequences(layers.LSTM, **options), layers.GRU(5, reset_after=False, **options)
+        return stack(layers.Embedding(3, 4), *middle, layers.Dense(4, "tanh"), layers.Dense(2))
+
+    plain, odd = build(), build(activation="relu", recurrent_activation="hard_sigmoid")
+    path = saved(plain, tmp_path, "m.weights.h5")
+    (tmp_path / "m.json").write_text(odd.to_json())
+    told = {"nonlinearity": "relu", "gate_activation": "hard_sigmoid_keras3"}
+
+    model = nerode.load(path, "abc", head_activation="tanh")
+    close(model.logits(WORDS), plain(IDS))
+    close(nerode.load(path, "abc", head_activation="tanh", **told).logits(WORDS), odd(IDS))
+    configured = nerode.load(
+        path, "abc", keras_config=tmp_path / "m.json", gate_activation=told["gate_activation"]
+    )
+    close(configured.logits(WORDS), odd(IDS))
+    for words in ("order 'embedding', 'lstm', 'gru'", "tanh and sigmoid gates", "--keras-config"):
+        assert words in " ".join(model.assumptions)
+    with pytest.raises(InputError, match="differs between Keras 2 and 3"):
+        nerode.load(path, "abc", keras_config=tmp_path / "m.json")
+
+
+@pytest.mark.parametrize("build", [sequential, functional])
+def test_keras_2s_layout_and_hard_sigmoid_match_keras_given_that_function(tmp_path, build):
+    def old(x):
+        return keras.ops.clip(0.2 * x + 0.5, 0, 1)
+
+    rnn = layers.GRU(3, recurrent_activation=old, reset_after=False)
+    model = stack(layers.Embedding(3, 4), rnn, layers.Dense(1, "sigmoid"))
+    names = {"embedding_1": ["embeddings"], "gru_1": CELL, "dense_1": ["kernel", "bias"]}
+    held = {
+        name: dict(zip(keys, layer.get_weights(), strict=True))
+        for (name, keys), layer in zip(names.items(), model.layers, strict=True)
+    }
+    config = build(
+        entry("Embedding", "embedding_1"),
+        entry("GRU", "gru_1", units=3, activation="tanh", recurrent_activation="hard_sigmoid"),
+        entry("Dense", "dense_1", activation="sigmoid"),
+    )
+
+    for whole in (config, None):
+        path = save_keras2(tmp_path / "m.h5", held, config=whole)
+        close(nerode.load(path, "abc").logits(WORDS).sigmoid(), model(IDS))
+
+
+def passing_masks(layer):
+    """Keras 3.16 drops a mask after one recurrent layer, against its own documentation."""
+    layer.supports_masking = True
+    return layer
+
+
+@pytest.mark.parametrize("alphabet", ["abc", "PAD,a,b,c", {"a": 1, "b": 2, "c": 3}])
+def test_an_embedding_that_masks_zero_skips_it_wherever_it_is(tmp_path, alphabet):
+    middle = [layers.Bidirectional(layers.GRU(3))]
+    if alphabet == "abc":
+        middle.insert(0, passing_masks(sequences(layers.LSTM)))
+    model = graph(layers.Embedding(4, 4, mask_zero=True), *middle, layers.Dense(2))
+    padded = np.insert(IDS + 1, [0, 0, 3, 7], 0, axis=1)
+
+    close(nerode.load(saved(model, tmp_path), alphabet).logits(WORDS), model(padded))
+
+
+@pytest.mark.parametrize("build", [stack, graph])
+def test_a_masking_layer_skips_the_same_steps_as_in_keras(tmp_path, build):
+    chain = layers.Masking(-1.5), passing_masks(sequences(layers.GRU)), sequences(layers.LSTM)
+    model, x = build(*chain, shape=(None, 2)), X.copy()
+    x[0, :2] = x[1, 3] = x[2, 5:] = x[3] = x[0, 4, 0] = -1.5
+    ours, inputs = nerode.load(saved(model, tmp_path)), list(torch.tensor(x))
+
+    close(ours.network.positions(*ours.pad(inputs)), model(x))
+    close(nerode.core.trace(ours, inputs)["layer1.h"], model(x))
+    close(ours.logits(inputs), model(x)[:, -1])
+
+
+def test_a_tagger_and_a_regression_are_told_from_a_classifier(tmp_path):
+    head = layers.TimeDistributed(layers.Dense(7, "softmax"))
+    tagger = stack(layers.Embedding(3, 4), sequences(layers.GRU), head)
+    forecast = stack(layers.LSTM(3), layers.Dense(1, "sigmoid"), shape=(None, 2))
+    forecast.compile(loss="mse")
+
+    ours = nerode.load(saved(tagger, tmp_path), "abc")
+    assert ours.task == "tagger"
+    close(ours.network.positions(*ours.pad(IDS.tolist())).softmax(-1), tagger(IDS))
+    for file in ("m.keras", "m.h5"):
+        ours = nerode.load(saved(forecast, tmp_path, file))
+        assert ours.task == "regression"
+        close(ours.logits(list(X)), forecast(X))
+
+
+@pytest.mark.parametrize(
+    ("after", "message"),
+    [
+        (lambda: layers.GlobalMaxPooling1D(name="odd"), "GlobalMaxPooling1D layer 'odd' is not"),
+        (lambda: layers.Lambda(lambda x: x * 2, name="odd"), "Lambda layer 'odd' is code"),
+        (lambda: layers.Dense(2, "mish", name="odd"), "'odd' has the activation 'mish'"),
+        (lambda: layers.LeakyReLU(name="odd"), "'odd' sets negative_slope to 0.3"),
+        (lambda: layers.GRU(2, go_backwards=True, name="odd"), "'odd' reads its input backwards"),
+        (lambda: layers.Bidirectional(layers.GRU(2), "mul", name="odd"), "merge_mode 'mul'"),
+    ],
+)
+def test_a_layer_that_cannot_be_represented_is_named_and_those_below_it_open(
+    tmp_path, after, message
+):
+    model = stack(layers.Embedding(3, 4), sequences(layers.GRU, name="plain"), after())
+    path = saved(model, tmp_path)
+
+    with pytest.raises(InputError, match=message):
+        nerode.load(path, "abc")
+    expected = model.layers[1](model.layers[0](IDS))[:, -1]
+    close(nerode.load(path, "abc", layer="plain").logits(WORDS), expected)
+
+
+def test_a_users_class_is_never_taken_for_keras_own_and_a_subclass_opens_in_parts(tmp_path):
+    class Dense(layers.Dense):
+        def call(self, x):
+            return -super().call(x)
+
+    class Own(keras.Model):
+        def __init__(self):
+            super().__init__()
+            self.encoder = layers.GRU(3)
+
+        def call(self, x):
+            return 2 * self.encoder(x)
+
+    own = Own()
+    own(X)
+    with pytest.raises(InputError, match=r"custom Dense layer .* is code"):
+        nerode.load(saved(stack(layers.GRU(3), Dense(2), shape=(None, 2)), tmp_path))
+    with pytest.raises(InputError, match="call method of its class Own"):
+        nerode.load(path := saved(randomised(own), tmp_path))
+    close(nerode.load(path, layer="encoder").logits(list(X)), own.encoder(X))
+
+
+class Acceptor(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.embed, self.head = nn.Embedding(2, 16), nn.Linear(50, 2)
+        self.rnn = nn.GRU(16, 50, batch_first=True)
+
+    def forward(self, ids):
+        return self.head(self.rnn(self.embed(ids))[0][:, -1])
+
+
+def test_a_tomita_network_gives_one_automaton_from_torch_onnx_and_keras(shared_data, tmp_path):
+    original = shared_data / "networks/tomita3_gru.safetensors"
+    module, held = Acceptor(), load_file(original)
+    module.load_state_dict(held)
+    r, z, n = np.arange(150).reshape(3, -1)
+    gates = {key: held[f"rnn.{key}_l0"].numpy()[[*z, *r, *n]] for key in GRU_WEIGHTS}
+    rebuilt = stack(layers.Embedding(2, 16), layers.GRU(50), layers.Dense(2, "softmax"))
+    rebuilt.set_weights(
+        [
+            held["embed.weight"].numpy(),
+            gates["weight_ih"].T,
+            gates["weight_hh"].T,
+            np.stack([gates["bias_ih"], gates["bias_hh"]]),
+            held["head.weight"].numpy().T,
+            held["head.bias"].numpy(),
+        ]
+    )
+    exported = export(module, tmp_path / "m.onnx", torch.zeros(2, 3, dtype=torch.long))
+
+    found = [
+        nerode.extract(nerode.load(path, "0,1"), max_queries=100_000).automaton
+        for path in (original, exported, saved(rebuilt, tmp_path))
+    ]
+
+    assert found[0].size == 5
+    assert found[0] == found[1] == found[2]

@@ -1,0 +1,374 @@
+import numpy as np
+import onnx
+import pytest
+import torch
+from contracts import check_contracts
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from onnx.helper import make_node
+from onnx_graphs import FEATURES, HIDDEN, export, one_node, recurrent, run, save, weights
+from torch import nn
+from user_models import seeded
+
+import nerode
+from nerode import InputError
+from nerode.models._onnx import _cells
+
+X = weights(7, 2, FEATURES) * 2
+IDS = np.random.default_rng(0).integers(3, size=(4, 9))
+WORDS = ["".join("abc"[index] for index in row) for row in IDS]
+
+
+def close(ours, theirs):
+    np.testing.assert_allclose(np.asarray(ours), theirs, atol=1e-5, rtol=1e-5)
+
+
+def each_step(model, x=X):
+    """Returns the (time, batch, outputs) outputs for a (time, batch, features) input."""
+    inputs = list(torch.tensor(x.copy()).unbind(1))
+    return model.network.positions(*model.pad(inputs)).transpose(0, 1).numpy()
+
+
+HARD = {"activation_alpha": [0.25], "activation_beta": [0.4]}
+NODES = {
+    "tanh": ("RNN", {}),
+    "relu": ("RNN", {"activations": ["Relu"]}),
+    "sigmoid rnn": ("RNN", {"activations": ["Sigmoid"]}),
+    "clipped rnn": ("RNN", {"clip": 0.5}),
+    "reset before": ("GRU", {}),
+    "reset after": ("GRU", {"linear_before_reset": 1}),
+    "hard gru": ("GRU", {"activations": ["HardSigmoid", "Softsign"], **HARD}),
+    "clipped gru": ("GRU", {"clip": 0.7, "linear_before_reset": 1}),
+    "lstm": ("LSTM", {}),
+    "hard lstm": ("LSTM", {"activations": ["HardSigmoid", "Relu", "Softsign"], **HARD}),
+    "peepholes": ("LSTM", {"peepholes": True}),
+    "coupled": ("LSTM", {"input_forget": 1, "peepholes": True}),
+    "clipped lstm": ("LSTM", {"clip": 0.6}),
+    "both ways": ("LSTM", {"direction": "bidirectional", "peepholes": True}),
+}
+
+
+@pytest.mark.parametrize("name", NODES)
+def test_each_kind_of_node_matches_onnxruntime_and_keeps_the_contracts(tmp_path, name):
+    op, attributes = NODES[name]
+    path = one_node(tmp_path / "m.onnx", op, **attributes)
+    model = nerode.load(path, layer=0)
+
+    close(each_step(model), run(path, x=X)[0].transpose(0, 2, 1, 3).reshape(*X.shape[:2], -1))
+    check_contracts(model, features=FEATURES)
+
+
+def test_the_two_gru_equations_are_kept_apart_and_only_one_takes_the_kernel(tmp_path):
+    before, after = (
+        nerode.load(one_node(tmp_path / "m.onnx", "GRU", linear_before_reset=flag))
+        for flag in (0, 1)
+    )
+
+    assert abs(each_step(before) - each_step(after)).max() > 0.1
+    assert before.architecture.layers[0].equations.reset_before
+    assert after.architecture.layers[0].equations is None
+
+
+def test_a_backward_direction_can_be_picked_and_reads_reversed_inputs(tmp_path):
+    both = one_node(tmp_path / "both.onnx", "GRU", direction="bidirectional")
+    reverse = one_node(tmp_path / "reverse.onnx", "GRU", direction="reverse")
+    halves = [nerode.load(both, layer=f"rnn:{half}") for half in ("forward", "backward")]
+
+    close(each_step(halves[0]), run(both, x=X)[0][:, 0])
+    close(each_step(halves[1], X[::-1])[::-1], run(both, x=X)[0][:, 1])
+    close(each_step(nerode.load(reverse, layer=0), X[::-1])[::-1], run(reverse, x=X)[0][:, 0])
+    assert isinstance(halves[1], nerode.Recurrent)
+    assert any("reversed" in note for note in halves[1].assumptions)
+    with pytest.raises(InputError, match="'rnn' reads its input backwards only"):
+        nerode.load(reverse)
+
+
+def test_the_batch_first_layout_gives_what_the_usual_one_does(tmp_path):
+    usual = one_node(tmp_path / "usual.onnx", "LSTM", direction="bidirectional")
+    flipped = one_node(tmp_path / "flipped.onnx", "LSTM", direction="bidirectional", layout=1)
+
+    expected = run(usual, x=X)[0].transpose(0, 2, 1, 3).reshape(*X.shape[:2], -1)
+    close(each_step(nerode.load(flipped)), expected)
+
+
+class Net(nn.Module):
+    def __init__(self, rnn, read, head=None, start=False):
+        super().__init__()
+        self.embed, self.rnn, self.read = nn.Embedding(3, 4), rnn, read
+        self.head = head or nn.Linear(5 * (1 + rnn.bidirectional), 4)
+        self.start = nn.Parameter(torch.randn(rnn.num_layers, 1, 5)) if start else None
+
+    def forward(self, ids):
+        start = None if self.start is None else self.start.repeat(1, ids.shape[0], 1)
+        outputs, h = self.rnn(self.embed(ids), start)
+        return self.head(self.read(outputs, h[0] if isinstance(h, tuple) else h))
+
+
+def rnn(kind, *more, **options):
+    return kind(4, 5, *more, **{"batch_first": True} | options)
+
+
+def mlp():
+    norm = nn.BatchNorm1d(6)
+    norm.running_mean.normal_(), norm.running_var.uniform_(0.5, 2)
+    return nn.Sequential(nn.Tanh(), nn.Linear(5, 6), norm, nn.GELU(), nn.Linear(6, 2))
+
+
+def last(outputs, h):
+    return outputs[:, -1]
+
+
+EXPORTED = {
+    "relu rnn": lambda: Net(rnn(nn.RNN, nonlinearity="relu"), last),
+    "stacked gru": lambda: Net(rnn(nn.GRU, 2), lambda y, h: h[-1], start=True),
+    "no bias": lambda: Net(rnn(nn.LSTM, bias=False), last),
+    "both finals": lambda: Net(
+        rnn(nn.LSTM, 2, bidirectional=True), lambda y, h: torch.cat([h[-2], h[-1]], 1)
+    ),
+    "last position": lambda: Net(rnn(nn.GRU, bidirectional=True), last),
+    "all layers": lambda: Net(
+        rnn(nn.GRU, 2), lambda y, h: h.transpose(0, 1).flatten(1), nn.Linear(10, 2)
+    ),
+    "mlp": lambda: Net(rnn(nn.GRU), last, mlp()),
+}
+
+
+@pytest.mark.parametrize(("name", "free"), [*((name, True) for name in EXPORTED), ("mlp", False)])
+def test_what_torch_exports_matches_torch_at_any_length(tmp_path, name, free):
+    module = seeded(EXPORTED[name])
+    path = export(module, tmp_path / "m.onnx", torch.zeros(2, 3, dtype=torch.long), free)
+    model = nerode.load(path, "abc")
+
+    close(model.logits(WORDS), module(torch.tensor(IDS)).detach())
+    assert any("only length" in note for note in model.assumptions) != free
+
+
+def test_a_time_first_graph_of_an_old_opset_is_read(tmp_path):
+    module = seeded(lambda: Net(rnn(nn.GRU, batch_first=False), lambda y, h: y[-1]))
+    path = export(module, tmp_path / "m.onnx", torch.tensor(IDS.T), opset_version=9)
+
+    close(nerode.load(path, "abc").logits(WORDS), run(path, ids=IDS.T.copy())[0])
+
+
+@pytest.mark.parametrize(("outputs", "task"), [(3, None), (7, "tagger")])
+def test_probabilities_at_each_step_become_logits_of_the_fitting_task(tmp_path, outputs, task):
+    module = seeded(
+        lambda: Net(
+            rnn(nn.LSTM), lambda y, h: y, nn.Sequential(nn.Linear(5, outputs), nn.Softmax(-1))
+        )
+    )
+    path = export(module, tmp_path / "m.onnx", torch.tensor(IDS))
+    model = nerode.load(path, "abc")
+
+    close(model.network.positions(*model.pad(IDS.tolist())).softmax(-1), run(path, ids=IDS)[0])
+    assert model.task == task
+    assert any("final softmax" in note for note in model.assumptions)
+
+
+def graph(path, *after, op="GRU", constants=None, inputs=None, more=(), **attributes):
+    """An embedding, a dense layer and `op`, whose final h the nodes given take to y."""
+    node, own = recurrent(op, more=more, **attributes)
+    nodes = [
+        make_node("Gather", ["table", "ids"], ["embedded"]),
+        make_node("MatMul", ["embedded", "down"], ["narrow"]),
+        make_node("Transpose", ["narrow"], ["x"], perm=[1, 0, 2]),
+        node,
+        make_node("Constant", [], ["zero"], value_ints=[0]),
+        make_node("Squeeze", ["rnn.h", "zero"], ["h"]),
+        *(after or [make_node("Gemm", ["h", "out", "bias"], ["y"], alpha=0.5, beta=2.0)]),
+    ]
+    own |= {"table": weights(3, 4), "down": weights(4, FEATURES)}
+    own |= {"out": weights(HIDDEN, 2), "bias": weights(2), **(constants or {})}
+    return save(path, nodes, own, {"ids": ["b", "t"], **(inputs or {})})
+
+
+def test_lengths_and_states_that_the_caller_supplies_are_filled_in_and_stated(tmp_path):
+    inputs = {"lengths": ["b"], "state": [1, "b", HIDDEN]}
+    path = graph(tmp_path / "m.onnx", inputs=inputs, more=inputs)
+    model, lengths = nerode.load(path, "abc"), np.array([9, 1, 4, 6], np.int32)
+
+    expected = run(path, ids=IDS, lengths=lengths, state=np.zeros((1, 4, HIDDEN), np.float32))[0]
+    close(model.logits([word[:n] for word, n in zip(WORDS, lengths, strict=True)]), expected)
+    assert "'lengths' is taken to hold" in " ".join(model.assumptions)
+    assert "initial state, which is taken to be zero" in " ".join(model.assumptions)
+
+
+def test_a_layer_picked_with_an_alphabet_comes_with_what_lies_below_it(tmp_path):
+    module = seeded(lambda: Net(rnn(nn.GRU, 2), lambda y, h: y.mean(1)))
+    path = export(module, tmp_path / "m.onnx", torch.tensor(IDS))
+    finals = module.rnn(module.embed(torch.tensor(IDS)))[1].detach()
+
+    with pytest.raises(InputError, match=r"ReduceMean node .* `all` opens the stack"):
+        nerode.load(path, "abc")
+    for layer, expected in ((0, finals[0]), (1, finals[1]), ("all", finals[1])):
+        close(nerode.load(path, "abc", layer=layer).logits(WORDS), expected)
+    assert nerode.load(path, layer=1).architecture.input_size == 5
+
+
+@pytest.mark.parametrize(
+    ("read", "message"),
+    [
+        (lambda y, h: y[:, 0], "do not give its"),
+        (lambda y, h: y[:, -1].flip(1), "do not give its"),
+        (lambda y, h: y[:, -1] * y[:, 0], "Mul node .* joins two branches"),
+        (lambda y, h: nn.functional.leaky_relu(h[0], 0.3), "LeakyRelu node .* sets alpha"),
+    ],
+)
+def test_a_head_that_is_not_plain_is_refused(tmp_path, read, message):
+    path = export(seeded(lambda: Net(rnn(nn.GRU), read)), tmp_path / "m.onnx", torch.tensor(IDS))
+
+    with pytest.raises(InputError, match=message):
+        nerode.load(path, "abc")
+
+
+def test_a_wrong_conversion_is_caught_by_the_check(tmp_path, monkeypatch):
+    path = graph(tmp_path / "m.onnx")
+    monkeypatch.setitem(_cells._CELLS, "GRU", ("gru", (0, 1, 2)))
+
+    with pytest.raises(InputError, match="do not give its 'y'"):
+        nerode.load(path, "abc")
+    with pytest.raises(InputError, match="does not give what its conversion does"):
+        nerode.load(path, layer=0)
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        (
+            {"activations": ["Sigmoid", "ScaledTanh"]},
+            "'rnn' has 'scaledtanh' among its activations",
+        ),
+        ({"direction": "sideways"}, "direction 'sideways'"),
+        ({"novelty": 1}, "attribute 'novelty'"),
+        ({"clip": -1.0}, "wrong type or range"),
+        ({"constants": {"rnn.R": weights(1, 9, 4)}}, r"R of shape \(1, 9, 4\)"),
+        ({"constants": {"rnn.B": np.full((1, 18), np.nan, np.float32)}}, "'rnn' has .* NaN"),
+        ({"constants": {"out": np.full((3, 2), np.inf, np.float32)}}, "NaN or infinite"),
+        ({"constants": {"table": weights(5, 4)}}, "alphabet covers 3 ids"),
+    ],
+)
+def test_what_cannot_be_represented_is_named(tmp_path, changes, message):
+    with pytest.raises(InputError, match=message):
+        nerode.load(graph(tmp_path / "m.onnx", **changes), "abc")
+
+
+def test_an_unrolled_rnn_is_refused_with_the_way_out(tmp_path):
+    class Unrolled(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.embed, self.mix = nn.Embedding(3, 4), nn.Linear(4, 4)
+
+        def forward(self, ids):
+            h = self.embed(ids[:, 0])
+            for time in range(1, 3):
+                h = (self.embed(ids[:, time]) + self.mix(h)).tanh()
+            return h
+
+    path = export(seeded(Unrolled), tmp_path / "m.onnx", torch.tensor(IDS))
+
+    with pytest.raises(InputError, match=r"no RNN, GRU or LSTM node.*unrolled.*dynamo=False"):
+        nerode.load(path, "abc")
+
+
+def test_external_data_is_read_only_from_inside_the_folder(tmp_path):
+    whole, path = graph(tmp_path / "whole.onnx"), tmp_path / "inner" / "m.onnx"
+    path.parent.mkdir()
+    options = {"save_as_external_data": True, "location": "m.data", "size_threshold": 0}
+    onnx.save(onnx.load(whole), path, **options)
+
+    close(nerode.load(path, "abc").logits(WORDS), run(whole, ids=IDS)[0])
+    (path.parent / "m.data").rename(tmp_path / "m.data")
+    with pytest.raises(InputError, match=r"'m\.data', which is missing"):
+        nerode.load(path)
+    (path.parent / "m.data").symlink_to(tmp_path / "m.data")
+    with pytest.raises(InputError, match="leads out of the model's folder"):
+        nerode.load(path)
+    path.write_bytes(path.read_bytes().replace(b"m.data", b"../m.d"))
+    with pytest.raises(InputError, match="leads out of the model's folder"):
+        nerode.load(path)
+
+
+def test_huge_sizes_are_refused_before_anything_is_allocated(tmp_path):
+    grown = make_node("ConstantOfShape", ["size"], ["huge"])
+    path = graph(
+        tmp_path / "m.onnx",
+        grown,
+        make_node("Add", ["h", "huge"], ["y"]),
+        constants={"size": [2**20, 2**20]},
+    )
+    with pytest.raises(InputError, match=r"ConstantOfShape .* would hold over"):
+        nerode.load(path)
+
+    model = onnx.load(path)
+    model.graph.initializer[0].dims[0] = 2**40
+    onnx.save(model, path)
+    with pytest.raises(InputError, match="which is the limit"):
+        nerode.load(path)
+
+
+@settings(max_examples=30)
+@given(st.data())
+def test_a_damaged_file_loads_or_is_refused_but_never_crashes(tmp_path_factory, data):
+    path = graph(tmp_path_factory.getbasetemp() / "damaged.onnx")
+    content = bytearray(path.read_bytes())
+    at = data.draw(st.integers(0, len(content) - 1))
+    content[at] = data.draw(st.integers(0, 255))
+    path.write_bytes(content[:at] if data.draw(st.integers(0, 4)) == 4 else content)
+
+    try:
+        assert nerode.load(path, "abc").logits(["ab"]).shape[0] == 1
+    except InputError as error:
+        assert str(path) in str(error)
+
+
+def test_an_imported_variant_survives_saving_and_is_not_saturated_as_a_plain_cell(tmp_path):
+    from nerode.capacity import saturate
+    from nerode.models._folder import save_folder
+
+    hard = {"activations": ["HardSigmoid", "Tanh"]}
+    model = nerode.load(graph(tmp_path / "m.onnx", **hard), "abc")
+    save_folder(model, tmp_path / "saved")
+
+    check_contracts(model)
+    close(nerode.load(tmp_path / "saved").logits(WORDS), model.logits(WORDS))
+    with pytest.raises(InputError, match="hard sigmoid"):
+        saturate(model)
+
+
+def test_options_are_refused_where_they_mean_nothing(tmp_path):
+    path = graph(tmp_path / "m.onnx")
+    torch.save(seeded(EXPORTED["no bias"]).state_dict(), tmp_path / "m.pt")
+
+    for file, options, message in (
+        (path, {"layer": "gru"}, "no recurrent layer 'gru'.* 0 to 0, or one of 'rnn'"),
+        (path, {"layer": "0:backward"}, "only one direction"),
+        (path, {"nonlinearity": "relu"}, "does not apply"),
+        (tmp_path / "m.pt", {"layer": 0}, "--layer .* does not apply"),
+    ):
+        with pytest.raises(InputError, match=message):
+            nerode.load(file, **options)
+
+
+def test_dtln_streams_as_onnxruntime_does_with_its_state_fed_back(shared_data):
+    path, frames = shared_data / "checkpoints/dtln/model_1.onnx", abs(weights(6, 1, 257))
+    state, expected = np.zeros((1, 2, 128, 2), np.float32), []
+    for frame in frames:
+        mask, state = run(path, input_2=frame[None], input_3=state)
+        expected.append(mask[0])
+
+    close(torch.tensor(each_step(nerode.load(path), frames)).sigmoid(), expected)
+
+
+@pytest.mark.parametrize("layer", ["GRU_153", "GRU_700", "GRU_957"])
+def test_a_layer_of_gtcrn_matches_its_node_in_onnxruntime(shared_data, tmp_path, layer):
+    path = shared_data / "checkpoints/gtcrn/gtcrn_simple.onnx"
+    whole, x = onnx.load(path).graph, weights(7, 2, 8)
+    node = next(node for node in whole.node if node.name == layer)
+    del node.input[4:]
+    node.input[0], node.output[0] = "x", "y"
+    held = {it.name: onnx.numpy_helper.to_array(it) for it in whole.initializer}
+    constants = {name: held[name] for name in node.input[1:]}
+    alone = save(tmp_path / "m.onnx", [node], constants, {"x": x.shape}, opset=11)
+
+    expected = run(alone, x=x)[0].transpose(0, 2, 1, 3).reshape(7, 2, -1)
+    close(each_step(nerode.load(path, layer=layer), x), expected)
