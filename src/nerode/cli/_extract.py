@@ -214,20 +214,9 @@ def _open(model: str, options: ModelOptions) -> "Scorer":
 
 def _read_words(path: Path, options: FileOptions, model: "Scorer") -> list[tuple[str, ...]]:
     from nerode.core._contracts import symbolic
-    from nerode.data._corpus_files import read_inputs
+    from nerode.data._corpus_words import read_words
 
-    vocabulary = symbolic(model)
-    corpus = read_inputs(path, options, alphabet=vocabulary.symbols)
-    words = []
-    for index, word in enumerate(corpus.inputs):
-        try:
-            words.append(vocabulary.decode(vocabulary.encode(word)))
-        except InputError as error:
-            raise InputError(f"{corpus.place(index)}: {error}") from None
-    notes = list(corpus.notes)
-    if vocabulary.unknown is not None:
-        unknown = sum(word.count(vocabulary.unknown) for word in words)
-        notes.append(f"{unknown:,} of {sum(map(len, words)):,} symbols were read as unknown.")
+    words, notes = read_words(path, options, symbolic(model))
     stderr.print(f"Data: {path}", *notes, sep="\n  ")
     return words
 

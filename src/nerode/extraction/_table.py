@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from itertools import product
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from nerode.automata._dfa import DFA
 from nerode.core._stepper import Floats
-from nerode.search._oracle import Bools, Cursors, IdWord, Oracle, Rows
+from nerode.search._oracle import Cursors, IdWord, Oracle, Rows
 
 TOLERANCE = 0.03
 """Two prefixes act alike if they differ on no more than this share of the short suffixes."""
@@ -23,6 +24,8 @@ class Table:
     Longer suffixes are tried on request. Row 0 is the empty prefix.
     """
 
+    _verdict_type: type = np.bool_
+
     def __init__(self, oracle: Oracle, short_suffixes: int) -> None:
         self.oracle = oracle
         symbols, self._depth = oracle.symbols, 0
@@ -35,7 +38,7 @@ class Table:
         self._profiles = self._profile(oracle.start)
         self._size = 1
         self._first_child: dict[int, int] = {}
-        self._columns: dict[IdWord, NDArray[np.int8]] = {}
+        self._columns: dict[IdWord, NDArray[np.int32]] = {}
 
     def close(self, tolerance: float, most_states: float) -> tuple[DFA, bool]:
         """Finds states breadth-first: a prefix joins the nearest state, or else starts its own.
@@ -43,23 +46,29 @@ class Table:
         Returns:
             The automaton, and whether every prefix found a state within the tolerance.
         """
+        table, states, closed = self.explore(tolerance, most_states)
+        accepting = np.flatnonzero(self._profiles[states, 0])
+        return DFA(self.oracle.model.alphabet, table, accepting), closed
+
+    def explore(
+        self, tolerance: float, most_states: float, decisive: Sequence[IdWord] = ()
+    ) -> tuple[Rows, list[int], bool]:
+        """As `close`, but returns the bare transitions, and the row of each state."""
         states, targets, closed = [0], list[int](), True
         while (done := len(targets) // self.oracle.symbols) < len(states):
             children = self.children(states[done : done + 64])
-            distances = self.distances(children, np.array(states), ())
+            distances = self.distances(children, np.array(states), decisive)
             nearest, least = distances.argmin(axis=1), distances.min(axis=1)
             while (strays := np.flatnonzero(least > tolerance)).size:
                 self.oracle.budget.check()
                 if len(states) >= most_states:
                     closed = False
                     break
-                apart = self.distances(children, children[strays[:1]], ())[:, 0]
+                apart = self.distances(children, children[strays[:1]], decisive)[:, 0]
                 nearest[apart < least], least = len(states), np.minimum(apart, least)
                 states.append(int(children[strays[0]]))
             targets.extend(nearest.tolist())
-        table = np.reshape(targets, (len(states), -1))
-        accepting = np.flatnonzero(self._profiles[states, 0])
-        return DFA(self.oracle.model.alphabet, table, accepting), closed
+        return np.reshape(targets, (len(states), -1)), states, closed
 
     def accepts(self, row: int) -> bool:
         """Returns the verdict on a prefix itself."""
@@ -86,11 +95,16 @@ class Table:
         columns = [self._profiles[both, 0], *(self._answers(both, suffix) for suffix in decisive)]
         verdicts = np.hstack([self._profiles[both], np.array(columns).T]).astype(np.float32)
         weights = np.concatenate([self._weights, np.ones(len(columns), np.float32)])
-        left, right = verdicts[: len(rows)], verdicts[len(rows) :]
-        unequal = (left * weights) @ (1 - right).T + ((1 - left) * weights) @ right.T
+        unequal = self._unequal(verdicts[: len(rows)], verdicts[len(rows) :], weights)
         return unequal.round(4)  # Ties must fall the same way under any matrix library.
 
-    def _append(self, cursors: Cursors, profiles: Bools) -> None:
+    def _unequal(self, left: Floats, right: Floats, weights: Floats) -> Floats:
+        return (left * weights) @ (1 - right).T + ((1 - left) * weights) @ right.T
+
+    def _verdicts(self, margins: Floats) -> NDArray[Any]:
+        return margins > 0
+
+    def _append(self, cursors: Cursors, profiles: NDArray[Any]) -> None:
         end = self._size + len(cursors)
         if end > len(self._cursors):
             self.oracle.budget.check_room(2 * end * (cursors[:1].nbytes + profiles[:1].nbytes))
@@ -99,9 +113,9 @@ class Table:
         self._cursors[self._size : end], self._profiles[self._size : end] = cursors, profiles
         self._size = end
 
-    def _profile(self, cursors: Cursors) -> Bools:
+    def _profile(self, cursors: Cursors) -> NDArray[Any]:
         """Returns the verdicts on all short suffixes, the empty one first."""
-        profiles = np.empty((len(cursors), len(self._weights)), np.bool_)
+        profiles = np.empty((len(cursors), len(self._weights)), self._verdict_type)
         at_once = max(1, 4096 // len(self._weights))
         for first in range(0, len(cursors), at_once):
             level = cursors[first : first + at_once]
@@ -109,17 +123,18 @@ class Table:
             for _ in range(self._depth):
                 level = self.oracle.expand(level)
                 parts.append(self.oracle.margins(level))
-            profiles[first : first + rows] = np.hstack([p.reshape(rows, -1) for p in parts]) > 0
+            margins = np.hstack([part.reshape(rows, -1) for part in parts])
+            profiles[first : first + rows] = self._verdicts(margins)
         return profiles
 
-    def _answers(self, rows: Rows, suffix: IdWord) -> NDArray[np.int8]:
-        column = self._columns.get(suffix, np.empty(0, np.int8))
+    def _answers(self, rows: Rows, suffix: IdWord) -> NDArray[np.int32]:
+        column = self._columns.get(suffix, np.empty(0, np.int32))
         if len(column) < self._size:
-            more = np.full(len(self._cursors) - len(column), _UNKNOWN, np.int8)
+            more = np.full(len(self._cursors) - len(column), _UNKNOWN, np.int32)
             column = self._columns[suffix] = np.concatenate([column, more])
         known = column[rows]
         if known.min() != _UNKNOWN:
             return known
         asked = np.unique(rows[known == _UNKNOWN])
-        column[asked] = self.oracle.after(self._cursors[asked], suffix) > 0
+        column[asked] = self._verdicts(self.oracle.after(self._cursors[asked], suffix))
         return column[rows]

@@ -6,6 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullLocator, PercentFormatter
 
+from nerode.extraction._moore._result import AtSize
 from nerode.extraction._result import CurvePoint
 from nerode.report._extraction_findings import GROUP_NAMES
 from nerode.report._figures import BLUE, MARKERS, ORANGE, PALETTE, Chart
@@ -15,7 +16,7 @@ _MOST_LINEAR_STATES = 60
 _HANDFUL = 20
 
 
-def curve_chart(curve: Sequence[CurvePoint], chosen: int) -> Chart:
+def curve_chart(curve: Sequence[CurvePoint | AtSize], chosen: int) -> Chart:
     """Plots fidelity against size, and marks the automaton of `chosen` states."""
 
     def draw(figure: Figure) -> None:

@@ -9,7 +9,7 @@ from nerode.extraction._result import Departure, Extraction, Fit, MachineExtract
 from nerode.report._extraction_findings import departures_are_errors, findings, language_name
 from nerode.report._machine_findings import answer_text, figure_text
 from nerode.report._machines import describe, machine_view
-from nerode.report._page import Finding, Frame, render_page
+from nerode.report._page import Finding, Frame, Page, render_page
 from nerode.report._symbols import compact, spell
 from nerode.report._wording import shortened, visible
 
@@ -17,7 +17,7 @@ from nerode.report._wording import shortened, visible
 _MOST_STRINGS, _MOST_CHARACTERS = 20, 3000
 
 
-def page(result: MachineExtraction, title: str | None) -> str:
+def page(result: MachineExtraction, title: str | None) -> Page:
     """Returns the whole report."""
     return _module(result).page(result, title)
 
@@ -33,7 +33,7 @@ def render(
     found: Sequence[Finding],
     template: str,
     **context: object,
-) -> str:
+) -> Page:
     """Fills a template that extends `machine_extraction.html`."""
     frame = Frame(
         "Extraction report",

@@ -1,5 +1,6 @@
 """The sentences that the findings of Moore, weighted and probabilistic automata share."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 from nerode.extraction._result import Answer, Departure, Fit, MachineExtraction, Status
@@ -45,15 +46,19 @@ def baseline_finding(fit: Fit) -> list[Finding]:
     ]
 
 
+def quoted(word: Sequence[str], result: MachineExtraction) -> str:
+    """Writes a string for a sentence."""
+    alphabet = result.automaton.alphabet
+    text = spell(word, alphabet)
+    if len(text) > _LONGEST_QUOTED:
+        text = shortened(compact(word, alphabet) or text, _LONGEST_QUOTED)
+    return f'"{text}"' if word else "the empty string"
+
+
 def witness(one: Departure, result: MachineExtraction, judge: str = "the automaton") -> str:
     """Says what the network and its judge make of a string."""
-    alphabet = result.automaton.alphabet
-    text = f'"{spell(one.symbols, alphabet)}"' if one.symbols else "the empty string"
-    if len(text) > _LONGEST_QUOTED:
-        text = shortened(compact(one.symbols, alphabet) or text, _LONGEST_QUOTED)
-    return (
-        f"On {text} it gives {answer_text(one.network)}, and {judge} {answer_text(one.automaton)}."
-    )
+    answers = f"{answer_text(one.network)}, and {judge} {answer_text(one.automaton)}"
+    return f"On {quoted(one.symbols, result)} it gives {answers}."
 
 
 def departure_finding(result: MachineExtraction) -> Finding:

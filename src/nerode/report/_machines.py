@@ -9,8 +9,8 @@ from nerode.automata._kind import kind_named
 from nerode.automata._machine import Machine
 from nerode.automata._machine_graph import Graph, graph_dot
 from nerode.report._automaton import TransitionTable
-from nerode.report._drawing import Drawing, _inline, _muted
-from nerode.report._page import Frame, render_page
+from nerode.report._drawing import Drawing, _inline, laid_out
+from nerode.report._page import Frame, Page, render_page
 from nerode.report._symbols import list_symbols, symbol_name
 from nerode.report._wording import plural, shortened, visible
 
@@ -68,7 +68,7 @@ def group_table(machine: Machine, words: int = _WORDS_SHOWN) -> TransitionTable 
     return TransitionTable(("group", "words", "the commonest"), rows, note)
 
 
-def page(machine: Machine, title: str | None) -> str:
+def page(machine: Machine, title: str | None) -> Page:
     """Returns a page that shows only a machine."""
     frame = Frame("Automaton", title or f"A {describe(machine)}")
     return render_page("machine_page.html", frame, view=machine_view(machine))
@@ -88,9 +88,8 @@ def _draw(machine: Machine) -> Drawing:
         return Drawing(None, "To see the machine drawn, run: pip install pygraphviz")
     if machine.lexicon and machine.lexicon.groups:
         graph = replace(graph, arcs={ends: _wrapped(label) for ends, label in graph.arcs.items()})
-    text = graph_dot(graph, machine.kind, style)
-    with _muted():
-        svg = AGraph(string=text).draw(format="svg", prog="dot").decode()
+        style = _STYLE + "rankdir=TB"
+    svg = laid_out(AGraph(string=graph_dot(graph, machine.kind, style)), "dot", "automaton")
     return Drawing(_inline(svg, machine.size), legend)
 
 

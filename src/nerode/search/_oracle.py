@@ -1,7 +1,7 @@
 """Batched questions to an acceptor, within a budget, whether or not its state can be seen."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -57,12 +57,14 @@ class Oracle(ABC):
         symbols: The size of the alphabet.
         start: The cursor of the empty word, as one row.
         empty_margin: Stands in for the margin of the empty word, where the model cannot score it.
+        read: Turns logits into margins. For other models than acceptors, into a class or a value.
     """
 
     start: Cursors
 
     def __init__(self, model: Scorer) -> None:
         self.model = model
+        self.read: Callable[[Floats], Floats] = to_margins
         self.symbols = len(model.alphabet)
         self.budget = Budget(np.inf)
         self.empty_margin = None if getattr(model, "judges_empty", True) else -1.0
@@ -76,6 +78,10 @@ class Oracle(ABC):
     @abstractmethod
     def expand(self, cursors: Cursors) -> Cursors:
         """Moves each cursor on by every symbol. Row `i * symbols + a` is cursor i after a."""
+
+    @abstractmethod
+    def logits(self, cursors: Cursors) -> Floats:
+        """Returns the (cursors, outputs) logits."""
 
     @abstractmethod
     def margins(self, cursors: Cursors) -> Floats:
@@ -104,7 +110,7 @@ class Oracle(ABC):
     def source_margins(self, words: Sequence[IdWord]) -> Floats:
         """Asks the user's own model, not our conversion of it."""
         with torch.no_grad():
-            return to_margins(self.model.score_source(words).float().cpu().numpy())
+            return self.read(self.model.score_source(words).float().cpu().numpy())
 
     def _paced(self, rows: int, steps_a_row: float) -> Iterator[slice]:
         self.budget.check()
@@ -130,8 +136,11 @@ class WhiteBox(Oracle):
         calls = self._paced(len(cursors), self.symbols)
         return _joined([self._stepper.expand(cursors[at]) for at in calls], cursors[:0])
 
+    def logits(self, cursors: Cursors) -> Floats:
+        return self._stepper.logits(cursors)
+
     def margins(self, cursors: Cursors) -> Floats:
-        return to_margins(self._stepper.logits(cursors))
+        return self.read(self._stepper.logits(cursors))
 
     def after(self, cursors: Cursors, suffix: IdWord) -> Floats:
         if not suffix:
@@ -157,7 +166,7 @@ class WhiteBox(Oracle):
             margins[block, 0] = self.margins(states)
             for span in self._paced(length, len(states)):
                 logits, states = self._stepper.run(states, np.ascontiguousarray(ids[block, span]))
-                margins[block, span.start + 1 : span.stop + 1] = to_margins(logits)
+                margins[block, span.start + 1 : span.stop + 1] = self.read(logits)
         return margins
 
 
@@ -173,6 +182,9 @@ class BlackBox(Oracle):
 
     def expand(self, cursors: Cursors) -> Cursors:
         return _cursors([(*word, a) for word in cursors for a in range(self.symbols)])
+
+    def logits(self, cursors: Cursors) -> Floats:
+        return self._word_logits(cursors.tolist())
 
     def margins(self, cursors: Cursors) -> Floats:
         return self.word_margins(cursors.tolist())
@@ -193,17 +205,20 @@ class BlackBox(Oracle):
             margins[asked, end] = [answers[prefix] for prefix in prefixes]
         return margins
 
-    @torch.no_grad()
     def word_margins(self, words: Sequence[IdWord]) -> Floats:
+        margins = self.read(self._word_logits(words))
+        if self.empty_margin is not None:
+            margins[[row for row, word in enumerate(words) if not word]] = self.empty_margin
+        return margins
+
+    @torch.no_grad()
+    def _word_logits(self, words: Sequence[IdWord]) -> Floats:
         self.budget.spend(len(words))
-        margins = np.empty(len(words), np.float32)
+        logits = np.empty((len(words), self.model.outputs), np.float32)
         order = sorted(range(len(words)), key=lambda row: len(words[row]))
         for at in self._paced(len(words), max(map(len, words), default=0) + 1):
-            logits = self._score([words[row] for row in order[at]])
-            margins[order[at]] = to_margins(logits.float().cpu().numpy())
-        if self.empty_margin is not None:
-            margins[[row for row in order if not words[row]]] = self.empty_margin
-        return margins
+            logits[order[at]] = self._score([words[row] for row in order[at]]).float().cpu().numpy()
+        return logits
 
     def _score(self, words: Sequence[IdWord]) -> torch.Tensor:
         try:

@@ -1,0 +1,1 @@
+"""Weighted automata by the spectral method."""
