@@ -119,6 +119,14 @@ def _cutter(
     ids_of = cache(lambda text: _ids(vocabulary, text))
     if not isinstance(model, CutsText):
         piece = "character" if spelled else "piece"
+        texts_given = sentences.texts if not spelled and sentences.are_characters else ()
+        if any(len(vocabulary.tokenize(text)) != len(text) for text in texts_given or ()):
+            raise InputError(
+                f"{sentences.name}: each row is a character, and this model reads words. "
+                "Pass --rows words."
+            )
+        if vocabulary.custom is not None and sentences.texts is not None and not spelled:
+            return lambda at: _by_own_tokens(vocabulary, ids_of, sentences, at), piece, ()
         if not spelled or sentences.are_characters:
             return lambda at: _by_words(vocabulary, ids_of, sentences.words[at]), piece, ()
         if " " not in vocabulary.ids:
@@ -136,7 +144,10 @@ def _cutter(
 def _ids(vocabulary: Vocabulary, text: str) -> list[int]:
     # A model trained on tagged words may know a word with a space in it.
     whole = vocabulary.tokenizer == "words" and text in vocabulary.ids
-    tokens = [text] if whole else vocabulary.tokenize(text)
+    return _encoded(vocabulary, [text] if whole else vocabulary.tokenize(text))
+
+
+def _encoded(vocabulary: Vocabulary, tokens: Sequence[str]) -> list[int]:
     if vocabulary.unknown is None and (
         lacking := [it for it in tokens if it not in vocabulary.ids]
     ):
@@ -158,6 +169,17 @@ def _by_words(
         steps.append((len(ids), len(ids) + len(own) - 1))
         ids += own
     return ids, steps
+
+
+def _by_own_tokens(
+    vocabulary: Vocabulary, ids_of: Callable[[str], list[int]], sentences: Sentences, index: int
+) -> Cut:
+    """Where the words are this tokenizer's own tokens, cutting them again might change them."""
+    assert sentences.texts is not None
+    words, tokens = sentences.words[index], vocabulary.tokenize(sentences.texts[index])
+    if [word.lower() for word in words] != [token.lower() for token in tokens]:
+        return _by_words(vocabulary, ids_of, words)
+    return _encoded(vocabulary, tokens), [(step, step) for step in range(len(words))]
 
 
 def _by_spelling(ids_of: Callable[[str], list[int]], written: Written) -> Cut:

@@ -1,44 +1,43 @@
 """The entry point: every analysis of neurons that applies to the models and the data."""
 
-import os
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Literal
 
 import numpy as np
 from pydantic import BaseModel, Field
-from torch import Tensor
 
 from nerode.core._contracts import Scorer, Traceable
 from nerode.core._layout import Layout
 from nerode.data._corpus import FileOptions
 from nerode.neurons._ablation import Reach, experiment
 from nerode.neurons._align import readable
-from nerode.neurons._collect import Pool, Sites, chosen_sites, collect, traced
-from nerode.neurons._concepts import Tag, concept
+from nerode.neurons._choices import (
+    Source,
+    Steered,
+    known_ranking,
+    listed,
+    neurons_to_steer,
+    ranking_names,
+    rankings_to_ablate,
+    sampled,
+    sources_and_names,
+)
+from nerode.neurons._collect import Pool, Sites, chosen_sites, collect
+from nerode.neurons._concepts import Tag, concept, read_for_tag
 from nerode.neurons._interventions import trials_for
-from nerode.neurons._probe import Split
 from nerode.neurons._rankings import SALIENT_MASS
 from nerode.neurons._result import Neurons, Status
-from nerode.neurons._run import NetworkTests, ProbeTests, Run, Step, ranking_names
+from nerode.neurons._run import NetworkTests, ProbeTests, Run, Step
 from nerode.neurons._sentences import Data, Sentences, read_sentences
-from nerode.neurons._sources import Recorded, read_activations
-from nerode.neurons._splits import split_sentences
+from nerode.neurons._sources import read_activations
+from nerode.neurons._splits import shuffled_held_out, split_sentences
 from nerode.neurons._store import Activations, Store
 from nerode.neurons._top import top_neurons
-from nerode.neurons._weights import weight_count
-from nerode.storage._errors import InputError, did_you_mean
+from nerode.storage._errors import InputError
 from nerode.storage._version import software_versions
 from nerode.training._settings import checked
-
-Source = Scorer | Recorded
-Steered = Mapping[str | int, float] | Iterable[tuple[str | int, float]]
-
-# Default sizes, as words times weights, and the range of words that each is kept within.
-_UNTAGGED_WORK, _UNTAGGED_WORDS = 10**12, (5_000, 100_000)
-_ABLATION_WORK, _ABLATION_WORDS = 10**10, (150, 10_000)
-_LARGE_MODEL = 2 * 10**7
 
 
 class _Settings(BaseModel):
@@ -119,10 +118,10 @@ def analyze(
     began, stage = time.perf_counter(), progress or (lambda name: None)
     asked = {"tokens": tokens, "examples": examples, "seconds": seconds, "mass": mass}
     settings = checked(_Settings, asked | {"pool": pool, "reach": reach, "seed": seed})
-    sources, labels = _sources(models, names)
+    sources, labels = sources_and_names(models, names)
     networks = [source for source in sources if isinstance(source, Traceable)]
     model = sources[0] if isinstance(sources[0], Traceable) else None
-    if model is None and (steer or ablation_data is not None or cells or _listed(ablate)):
+    if model is None and (steer or ablation_data is not None or cells or listed(ablate)):
         raise InputError(
             "Ablation and steering need the model itself. Give it, not its activations."
         )
@@ -133,40 +132,41 @@ def analyze(
         )
 
     stage("Reading the corpus")
-    sentences = read_sentences(data, model, rows=rows, file_options=file_options)
+    sentences = read_for_tag(data, model, tag, rows, file_options or FileOptions())
     if len(networks) == len(sources):
-        sentences = _sampled(sentences, networks[0], tokens, seed)
+        sentences = sampled(sentences, networks[0], tokens, seed)
         sentences = readable(networks, sentences) if skip_unreadable else sentences
     tagged = tag is not None or sentences.tags is not None
     found = concept(sentences, tag, file_options) if tagged else None
     split = split_sentences(sentences, seed) if tagged else None
-    order = _held_out_first(sentences, split, seed)
+    order = shuffled_held_out(sentences, split, seed)
     known = ranking_names(tagged, len(sources))
-    main = _ranking(rank_by or known[0], known)
+    main = known_ranking(rank_by or known[0], known)
     if model is not None:
-        weights, layout = weight_count(model), Layout(chosen_sites(model.sites, sites))
-        ablated = _ablated(ablate, main, known, large=weights > _LARGE_MODEL)
-        steered = None if steer is None else _steered(steer, model, layout)
+        layout = Layout(chosen_sites(model.sites, sites))
         experiment(model.sites, [(site, 0) for site in layout], 0, reach, cells)
-        own, own_order = sentences, order
-        if ablation_data is not None:
-            own = read_sentences(ablation_data, model, rows=rows)
+        ablated = rankings_to_ablate(ablate, main, known, model)
+        steered = None if steer is None else neurons_to_steer(steer, model, layout)
+        if ablation_data is None:
+            trials = trials_for(model, sentences, order, examples)
+        else:
+            own = read_sentences(ablation_data, model)
             own = readable([model], own) if skip_unreadable else own
-            own_order = _held_out_first(own, None, seed)
-        elif split is not None:
-            own_order = order[: max(1, len(order) - len(_sentences_of(sentences, split.train)))]
-        words = int(np.clip(_ABLATION_WORK // max(weights, 1), *_ABLATION_WORDS))
-        trials = trials_for(model, own, own_order, examples, words)
+            trials = trials_for(model, own, shuffled_held_out(own, None, seed), examples)
 
     def record(source: Source, label: str) -> Activations:
         stage(title := f"Collecting the activations of {label}")
         if not isinstance(source, Scorer):
             return read_activations(source, sentences, store=store)
         told = partial(_tell_share, stage, title)
-        return collect(source, sentences, sites=sites, pool=pool, store=store, progress=told)
+        kept = collect(source, sentences, sites=sites, pool=pool, store=store, progress=told)
+        stage(f"{'Reusing' if kept.reused else 'Keeping'} them in {kept.path}")
+        return kept
 
     first, *others = map(record, sources, labels)
-    run = Run(first, seed, notes=[*sentences.notes, *first.notes, *_store_notes(first, model)])
+    run = Run(first, seed, notes=[*sentences.notes, *first.notes])
+    if model is None:
+        run.notes.append("With activations alone, there is no untrained network or ablation.")
     steps: list[Step] = []
     if found is not None and split is not None:
         stage(f"Probing for {found.name}")
@@ -214,93 +214,9 @@ def analyze(
     )
 
 
-def _sources(
-    models: Source | Sequence[Source], names: Sequence[str] | None
-) -> tuple[list[Source], list[str]]:
-    given = list(models) if isinstance(models, list | tuple) else [models]
-    if not given:
-        raise InputError("There is nothing to analyse. Give a MODEL, or --activations FILE.")
-    if names is not None and (isinstance(names, str) or len(names) != len(given)):
-        raise InputError(f"names is {names!r}. List one for each of the {len(given)} models.")
-    recorded = str, os.PathLike, np.ndarray, Tensor
-    sources = [one if isinstance(one, recorded) else traced(one) for one in given]  # type: ignore[arg-type]
-    own = (
-        str(one) if isinstance(one, str | os.PathLike) else f"model {number}"
-        for number, one in enumerate(given, 1)
-    )
-    return sources, list(names or own)
-
-
-def _sampled(sentences: Sentences, model: Traceable, most: int | None, seed: int) -> Sentences:
-    if most is None and sentences.tags is None:
-        most = int(np.clip(_UNTAGGED_WORK // max(weight_count(model), 1), *_UNTAGGED_WORDS))
-    if most is None or sentences.tokens <= most:
-        return sentences
-    order = np.random.default_rng([seed, 4]).permutation(len(sentences))
-    count = max(1, np.searchsorted(np.diff(sentences.offsets)[order].cumsum(), most, side="right"))
-    note = f"Used a random {count:,} of the {len(sentences):,} sentences, each whole (--tokens)."
-    return sentences.take(sorted(order[:count].tolist()), note)
-
-
-def _sentences_of(sentences: Sentences, rows: np.ndarray) -> np.ndarray:
-    return np.unique(np.searchsorted(sentences.offsets, rows, side="right") - 1)
-
-
-def _held_out_first(sentences: Sentences, split: Split | None, seed: int) -> list[int]:
-    """Shuffles the sentences, with those that the probe trains on last."""
-    order = np.random.default_rng([seed, 5]).permutation(len(sentences))
-    if split is not None:
-        trained = np.isin(order, _sentences_of(sentences, split.train))
-        order = order[np.argsort(trained, kind="stable")]
-    return order.tolist()
-
-
-def _ranking(name: str, known: list[str]) -> str:
-    if name in known:
-        return name
-    if name not in (every := ranking_names(True, 2)):
-        raise InputError(f"There is no ranking {name!r}. {did_you_mean(str(name), every)}")
-    needs = "a concept. Pass --tag" if name.startswith("probe") else "several models. Add another"
-    raise InputError(f"The {name} ranking needs {needs}, or choose from: {', '.join(known)}.")
-
-
-def _listed(names: str | Sequence[str] | None) -> list[str]:
-    listed = names.split(",") if isinstance(names, str) else list(names or ())
-    return [name for name in listed if name != "none"]
-
-
-def _ablated(
-    asked: str | Sequence[str] | None, main: str, known: list[str], *, large: bool
-) -> dict[str, bool]:
-    """Returns the rankings to ablate along, and whether from the bottom too."""
-    if asked is None:
-        return {name: name == main for name in (main, *(["random"] if large else known))}
-    listed = known if "all" in _listed(asked) else _listed(asked)
-    return {_ranking(name, known): True for name in listed}
-
-
-def _steered(asked: Steered, model: Traceable, layout: Layout) -> list[tuple[int, float]]:
-    found = []
-    for name, value in asked.items() if isinstance(asked, Mapping) else asked:
-        unit = layout.unit(int(name)) if str(name).isdecimal() else str(name)
-        site = unit.partition("[")[0]
-        if site in model.sites and site not in layout:
-            raise InputError(f"{unit} is not among the neurons recorded. Add --site {site}.")
-        found.append((layout.index(unit), float(value)))
-        experiment(model.sites, [(site, 0)], value, "both")
-    return found
-
-
 def _tell_share(stage: Callable[[str], None], title: str, share: float) -> None:
     if share:
         stage(f"{title}: {share:.0%}")
-
-
-def _store_notes(activations: Activations, model: Traceable | None) -> list[str]:
-    if model is None:
-        return ["With activations alone, there is no untrained network, ablation or steering."]
-    done = "Reused the activations in" if activations.reused else "Stored the activations in"
-    return [f"{done} {activations.path}."]
 
 
 def _run_steps(steps: Iterable[Step], stage: Callable[[str], None], deadline: float) -> Status:

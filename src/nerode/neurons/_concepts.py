@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
@@ -13,9 +14,10 @@ from conllu.parser import DEFAULT_FIELDS
 from nerode.automata._alphabet import is_characters
 from nerode.automata._dfa import DFA
 from nerode.automata._machine_files import load_automaton
+from nerode.core._contracts import Scorer
 from nerode.data._corpus import FileOptions, LabelledTexts, RealSequences, TaggedSentences
 from nerode.data._corpus_files import read_corpus
-from nerode.neurons._sentences import Ints, Sentences
+from nerode.neurons._sentences import Data, Ints, Sentences, read_sentences
 from nerode.storage._errors import InputError, preview
 from nerode.storage._files import RESULT_FILE
 
@@ -23,6 +25,7 @@ Tag = str | os.PathLike[str] | DFA | None
 
 MAX_TAGS = 5000
 _ALIASES = {"pos": "upos", "morph": "feats", "morphology": "feats"}
+_USUAL_NAMES = ("pos", "upos", "sem", "semtag", "semtags", "ner")
 _EXACT_POSITIONS = 10
 _FIFTHS = ("1st fifth", "2nd fifth", "3rd fifth", "4th fifth", "5th fifth")
 _ALWAYS = "re:PATTERN, position, relative-position or state:AUTOMATON"
@@ -82,6 +85,20 @@ def concept(
     return found
 
 
+def read_for_tag(
+    data: Data | Sentences, model: Scorer | None, tag: Tag, rows: str | None, options: FileOptions
+) -> Sentences:
+    """Reads the data. Where it has several columns of tags, `tag` settles which."""
+    try:
+        return read_sentences(data, model, rows=rows, file_options=options)
+    except InputError:
+        if isinstance(tag, str) and options.label_column is None:
+            with suppress(InputError):
+                named = replace(options, label_column=tag)
+                return read_sentences(data, model, rows=rows, file_options=named)
+        raise
+
+
 def _concept(sentences: Sentences, tag: Tag, options: FileOptions) -> Concept:
     if isinstance(tag, DFA):
         return _states(sentences, tag)
@@ -109,7 +126,7 @@ def _concept(sentences: Sentences, tag: Tag, options: FileOptions) -> Concept:
     is_path = Path(tag).name != tag or Path(tag).suffix.lower() in (".json", ".dot", ".gv", ".att")
     if is_path or os.path.isfile(Path(tag) / RESULT_FILE):  # noqa: PTH113
         return _states(sentences, _automaton(Path(tag)))
-    if tag in ("tag", "tags") and sentences.tags is not None:
+    if tag in ("tag", "tags", "label") and sentences.tags is not None:
         return _concept(sentences, None, options)
     if isinstance(corpus, TaggedSentences):
         return _column(sentences, corpus, tag, options)
@@ -127,6 +144,8 @@ def _column(
         column = _ALIASES.get(tag.lower(), tag)
         if column.lower() not in DEFAULT_FIELDS and not column.isdecimal():
             return _feature(sentences, _column(sentences, corpus, "feats", options), tag)
+    elif tag.lower() in _USUAL_NAMES and corpus.choices.label_column in ("2", None):
+        return _concept(sentences, None, options)  # Its one column of tags has no name.
     if column != corpus.choices.label_column:
         try:
             again = read_corpus(

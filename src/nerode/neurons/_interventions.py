@@ -13,10 +13,13 @@ from nerode.data._corpus import Corpus, LabelledTexts, ParallelTexts
 from nerode.data._readers._source import counted
 from nerode.neurons._align import align
 from nerode.neurons._sentences import Sentences
+from nerode.neurons._weights import weight_count
 from nerode.storage._errors import InputError
 from nerode.training._evaluate import class_names
 from nerode.training._targets import written_labels
 
+# By default, words times weights stay within this, and the words within these bounds.
+_WORK, _WORDS = 10**10, (150, 10_000)
 _LONGEST_TEXT = 300
 
 
@@ -35,10 +38,11 @@ class Trials:
 
 
 def trials_for(
-    model: Traceable, sentences: Sentences, order: Sequence[int], examples: int | None, words: int
+    model: Traceable, sentences: Sentences, order: Sequence[int], examples: int | None
 ) -> Trials:
-    """Takes the first `examples` of the sentences in `order`, or else about so many words."""
+    """Takes the first `examples` of the sentences in `order`, or else as many as run quickly."""
     if examples is None:
+        words = np.clip(_WORK // max(weight_count(model), 1), *_WORDS)
         reached = np.cumsum([len(sentences.words[index]) for index in order])
         examples = int(np.searchsorted(reached, words)) + 1
     chosen = sentences.take(sorted(order[:examples]))

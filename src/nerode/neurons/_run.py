@@ -36,12 +36,6 @@ Step = tuple[str, Callable[[], None]]
 _MOST_VALUES_TO_COMPARE = 2**26
 
 
-def ranking_names(tagged: bool, models: int) -> list[str]:
-    """Lists the rankings that can be made, the default first."""
-    supervised, across = ["probe", "probeless"], ["max-corr", "min-corr"]
-    return [*supervised * tagged, *across * (models > 1), "variance", "mean", "random"]
-
-
 @dataclass
 class Run:
     """The first model's activations, and the results that have come from them."""

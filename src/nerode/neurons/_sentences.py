@@ -169,6 +169,8 @@ def read_sentences(
         found = replace(found, tags=corpus.targets)
     else:
         found = replace(found, words=[_words(one, at) for at, one in enumerate(inputs, 1)])
+    if rows is not None and found.texts is None:
+        raise InputError(f"{name}: it is already cut into rows. Leave out --rows.")
     if texts is not None:
         found = _with_texts(found, list(texts))
     if tags is not None:

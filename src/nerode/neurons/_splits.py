@@ -31,6 +31,14 @@ def split_sentences(sentences: Sentences, seed: int = 0) -> Split:
     return Split(*(np.flatnonzero(parts == part) for part in range(3)))
 
 
+def shuffled_held_out(sentences: Sentences, split: Split | None, seed: int) -> list[int]:
+    """Lists in random order the sentences that no probe trains on, or all if it leaves none."""
+    order = np.random.default_rng([seed, 5]).permutation(len(sentences))
+    if split is None or len(sentences) < 3:
+        return order.tolist()
+    return order[~np.isin(sentences.offsets[order], split.train)].tolist()
+
+
 def _parts(count: int) -> Ints:
     held = max(1, round(_HELD_OUT * count))
     return np.repeat([0, 1, 2], [count - 2 * held, held, held])

@@ -8,7 +8,7 @@ import numpy as np
 
 from nerode.neurons._concepts import Concept
 from nerode.neurons._probe_rows import Floats, Reader
-from nerode.neurons._probing import Probing
+from nerode.neurons._probing import Probing, TagResult
 from nerode.neurons._sentences import Ints, Sentences
 from nerode.neurons._store import Activations
 
@@ -40,7 +40,7 @@ class TopNeuron:
     Attributes:
         rank: Its place in the ranking, from 1.
         low: Its 1st percentile, and `high` its 99th; or its extremes, where those are equal.
-        salient_for: The tags among whose salient neurons it is.
+        salient_for: The tags among whose salient neurons it is, by how early it comes there.
         highest: The words on which its mean is highest, and `lowest` those on which it is lowest.
         values: At each word of the excerpts, in order.
     """
@@ -93,7 +93,7 @@ def top_neurons(
                 mean=float(sampled.mean()),
                 low=float(low if low < high else sampled.min()),
                 high=float(high if low < high else sampled.max()),
-                salient_for=tuple(tag.tag for tag in tags if neuron in tag.salient),
+                salient_for=_salient_for(neuron, tags),
                 highest=tuple(ranked[::-1][:listed]),
                 lowest=tuple(ranked[:listed]),
                 values=tuple(float(f"{value:.5g}") for value in values),
@@ -101,6 +101,11 @@ def top_neurons(
         )
     pairs = zip(shown, spans, strict=True)
     return tuple(found), tuple(_excerpt(sentences, at, own, concept) for at, own in pairs)
+
+
+def _salient_for(neuron: int, tags: Sequence[TagResult]) -> tuple[str, ...]:
+    own = [tag for tag in tags if neuron in tag.salient]
+    return tuple(tag.tag for tag in sorted(own, key=lambda tag: tag.salient.index(neuron)))
 
 
 def _shown(sentences: Sentences, order: Sequence[int]) -> list[int]:

@@ -72,9 +72,9 @@ def _probe(probe: Probing) -> Finding:
         f"{percent(probe.commonest)}. There are {plural(len(probe.tags), 'tag')}, and the test "
         f"has {plural(tested, 'held-out word')}"
     )
+    concept = "the tags" if probe.concept == "tag" else shortened(visible(probe.concept), 60)
     return Finding(
-        f"A linear probe reads {shortened(visible(probe.concept), 60)} from the neurons with "
-        f"{percent(probe.accuracy)} accuracy.",
+        f"A linear probe reads {concept} from the neurons with {percent(probe.accuracy)} accuracy.",
         detail + (", too few for a firm figure." if tested < _FEW_TESTED else "."),
         "probe",
         adverse=probe.accuracy < probe.majority or probe.accuracy <= probe.commonest,
@@ -133,9 +133,12 @@ def _subsets(result: Neurons, probe: Probing) -> list[Finding]:
         f"With the others only masked, it gets {percent(kept.masked_top)} and "
         f"{percent(kept.masked_bottom)}."
     )
+    to_beat = kept.retrained_bottom
     if result.ranked_by != "random" and "random" in probe.subsets:
-        detail += f" Retrained on random ones, {percent(probe.subsets['random'][0].retrained_top)}."
-    return [Finding(headline, detail, "subsets", kept.retrained_top <= kept.retrained_bottom)]
+        chance = probe.subsets["random"][0].retrained_top
+        detail += f" Retrained on random ones, {percent(chance)}."
+        to_beat = max(to_beat, chance)
+    return [Finding(headline, detail, "subsets", adverse=kept.retrained_top <= to_beat)]
 
 
 def _spread(probe: Probing) -> list[Finding]:

@@ -1,0 +1,152 @@
+import copy
+import json
+
+import numpy as np
+import pytest
+import small_networks as small
+import torch
+from neuron_corpora import planted, reader
+from set_weights import recurrent_model
+
+from nerode import DFA, InputError
+from nerode.neurons import Neurons, Status, analyze, read_sentences
+
+PARITY = DFA("01", [[0, 1], [1, 0]], [0])
+BITS = [format(number, "b") for number in range(1, 120)]
+QUICK = {"ablate": "none", "steer": ()}
+
+
+def test_planted_neurons_lead_whatever_their_scale_and_one_that_is_always_0_7_is_last(tmp_path):
+    values = planted(file := tmp_path / "a.tsv")
+
+    result = analyze(values, file)
+
+    assert set(result.ranking[:3]) == {3, 11, 20} and result.tokens == 1200
+    assert all(ranking[-1] == 0 for ranking in result.rankings.values()) and result.constant == 1
+    probe = result.probe
+    assert result.accuracy > 0.95 > 0.6 > max(probe.majority, probe.control.accuracy)
+    assert {tag.tag: tag.salient for tag in probe.tags} == {
+        "NOUN": (3,),
+        "VERB": (11,),
+        "ADJ": (20,),
+    }
+    assert [kept.share for kept in probe.subsets["probe"]] == [0.1, 0.15, 0.2]
+    assert (
+        probe.subsets["probe"][0].retrained_top
+        > 0.95
+        > 0.6
+        > probe.subsets["probe"][0].retrained_bottom
+    )
+    result.save(tmp_path)
+    assert "NaN" not in (tmp_path / "result.json").read_text()
+    assert Neurons.load(tmp_path).to_dict() == result.to_dict()
+    with pytest.raises(InputError, match="--overwrite"):
+        result.save(tmp_path)
+
+
+def test_the_states_of_an_automaton_are_read_from_a_network_that_has_them_and_it_uses_them(
+    tmp_path,
+):
+    rows = [f"{bits},{int(PARITY.accepts(bits))}" for bits in BITS]
+    (file := tmp_path / "a.csv").write_text("\n".join(["text,label", *rows]))
+
+    result = analyze(recurrent_model(PARITY), file, PARITY, steer={0: 0, 2: 1})
+
+    assert result.accuracy == 1 > result.probe.untrained
+    ablation = result.ablations["probe"]
+    assert (ablation.metric, ablation.top[0]) == ("accuracy", 1)
+    assert min(ablation.top + ablation.bottom) < 0.9
+    assert ablation.bottom and not result.ablations["variance"].bottom
+    # Units 0 and 1 mark the initial state, which this network also reads from silence.
+    assert [one.changed > 0 for one in result.steering] == [False, True]
+
+
+def test_several_models_and_no_tags_are_ranked_by_correlation():
+    model = reader("01", small.layer("rnn_tanh", 6))
+    other = copy.deepcopy(model)
+    cell = other.network.cells["layer0"]
+    for one in (cell, model.network.cells["layer0"]):
+        one.weight_hh[4, :4] = one.weight_hh[4, 5] = 0  # Unit 4 now hears no other unit.
+        one.weight_hh[4, 4] = 0.9
+    cell.weight_hh[:4].neg_()
+    cell.weight_hh[5].neg_()
+
+    result = analyze([model, other], BITS, **QUICK)
+
+    assert (result.ranked_by, result.ranking[0], result.accuracy) == ("max-corr", 4, None)
+    assert result.correlation[1].max_corr[4] == pytest.approx(1)
+    assert result.rankings["min-corr"] == result.ranking
+
+
+def test_plain_text_alone_is_ranked_by_variance_and_a_language_model_is_judged_by_perplexity():
+    model = reader("01", task="language_model")
+
+    result = analyze(model, BITS, tokens=100, ablate="mean", steer={"layer0.h[2]": 0.5, 3: -1})
+
+    assert result.ranked_by == "variance" and "--tag" in result.remedy
+    assert 90 < result.tokens <= 100 and any("--tokens" in note for note in result.notes)
+    assert [(name, one.metric) for name, one in result.ablations.items()] == [
+        ("mean", "perplexity")
+    ]
+    assert [(it.unit, it.value) for it in result.steering] == [
+        ("layer0.h[2]", 0.5),
+        ("layer0.h[3]", -1),
+    ]
+
+
+def test_the_top_neurons_values_are_those_at_the_words_shown():
+    sentences = read_sentences([[str(7 * row + at) for at in range(7)] for row in range(50)])
+    values = np.arange(350.0)[:, None] * [1, -3]
+
+    result = analyze(values, sentences)
+
+    shown = [int(word) for excerpt in result.excerpts for word in excerpt.words]
+    assert result.top[0].values == tuple(-3 * word for word in shown)
+    assert (result.top[0].highest[0], result.top[0].lowest[0]) == ("0", "349")
+
+
+def test_a_run_from_the_store_gives_the_same_result_and_leaves_the_generators_alone(tmp_path):
+    generator, said = torch.get_rng_state(), []
+
+    runs = [
+        analyze(reader("01"), BITS[:30], store=tmp_path, ablate="random", progress=said.append)
+        for _ in range(2)
+    ]
+
+    first, second = (json.dumps(run.to_dict() | {"seconds": 0}) for run in runs)
+    assert first == second and sum(line.startswith("Reusing") for line in said) == 1
+    assert torch.equal(torch.get_rng_state(), generator)
+
+
+def test_ctrl_c_or_the_time_limit_keeps_the_ranking_and_the_tests_so_far():
+    def press(stage):
+        if stage.startswith("Masking"):
+            raise KeyboardInterrupt
+
+    stopped = analyze(reader("01"), BITS[:30], "re:1", progress=press)
+    late = analyze(reader("01"), BITS[:30], "re:1", seconds=1e-9)
+
+    assert (stopped.status, late.status) == (Status.INTERRUPTED, Status.TIME_LIMIT)
+    assert stopped.probe.control and not stopped.ablations and late.probe.control is None
+    assert stopped.ranking == late.ranking and "--seconds" in late.remedy
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"rank_by": "probe"}, "needs a concept"),
+        ({"ablate": "max-corr"}, "needs several models"),
+        ({"ablate": "varience"}, "Did you mean 'variance'"),
+        ({"steer": {"layer0.z[0]": 1}}, "Add --site layer0.z"),
+        ({"steer": {4: 1}}, "no unit 4"),
+        ({"steer": {0: float("nan")}}, "finite"),
+        ({"cells": True}, "LSTM"),
+        ({"mass": 2}, "--mass"),
+        ({"tokens": 0}, "--tokens"),
+        ({"tag": "pos"}, "no tags for its words"),
+    ],
+)
+def test_a_wrong_argument_is_refused_before_anything_is_collected(tmp_path, arguments, message):
+    with pytest.raises(InputError, match=message):
+        analyze(reader("01"), BITS, store=tmp_path, **arguments)
+    assert not list(tmp_path.iterdir())

@@ -1,0 +1,116 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from neuron_corpora import NO_SIR
+
+from nerode import DFA, InputError
+from nerode.data import FileOptions
+from nerode.neurons import concept, read_sentences, split_sentences
+from nerode.neurons._concepts import read_for_tag
+
+PARITY = DFA("01", [[0, 1], [1, 0]], [0])
+
+
+def marks(sentences, tag=None):
+    found = concept(sentences, tag)
+    return [found.tags[index] for index in found.ids]
+
+
+@pytest.fixture
+def sir(tmp_path):
+    (file := tmp_path / "sir.conllu").write_text(NO_SIR.replace("\t_\t0", "\tPolarity=Neg\t0"))
+    return read_sentences(file)
+
+
+@pytest.mark.parametrize(
+    ("tag", "expected"),
+    [
+        (None, "INTJ PUNCT NOUN PUNCT"),
+        ("pos", "INTJ PUNCT NOUN PUNCT"),
+        ("morph", "Polarity=Neg _ Number=Sing _"),
+        ("Number", "_ _ Sing _"),
+        ("feats.polarity", "Neg _ _ _"),
+        ("deprel", "root punct vocative punct"),
+        ("position", "1 2 3 4"),
+    ],
+)
+def test_conllu_gives_part_of_speech_morphology_one_feature_or_a_column(sir, tag, expected):
+    assert marks(sir, tag) == expected.split()
+
+
+@pytest.mark.parametrize(
+    ("tag", "message"),
+    [
+        ("Case", "a feature .'Number', 'Polarity'."),
+        ("xpos", "blank"),
+        ("re:(", "not a regular expression"),
+        ("re:ir", "must match a whole word"),
+        ("state:absent.json", "no such file"),
+        (PARITY, r"sentence 1 .*'n' is not in the automaton's alphabet"),
+    ],
+)
+def test_a_concept_that_the_data_lack_is_refused(sir, tag, message):
+    with pytest.raises(InputError, match=message):
+        concept(sir, tag)
+
+
+def test_columns_are_chosen_by_name_and_a_rare_tag_and_a_long_sentence_are_kept(tmp_path):
+    rows = ["word\tpos\tchunk", *(f"w{at}\t{'NV'[at % 2]}\t{'BI'[at > 0]}" for at in range(600))]
+    (file := tmp_path / "a.conll").write_text("\n".join([*rows, "", "oh\tRARE\tB"]))
+    sentences = read_for_tag(file, None, "chunk", None, FileOptions())
+
+    assert list(map(len, sentences.words)) == [600, 1]
+    assert marks(sentences, "pos")[-3:] == ["N", "V", "RARE"]
+    assert marks(sentences, "chunk")[:2] == ["B", "I"]
+    assert marks(sentences, "position")[9:12] == ["10", "11-20", "11-20"]
+    assert marks(sentences, "relative-position")[119:121] == ["1st fifth", "2nd fifth"]
+
+
+@pytest.mark.parametrize(
+    ("pattern", "rows", "hits"),
+    [
+        (r"\w+ing", "words", [0, 1, 0]),
+        ("ing$", "words", [0, 1, 0]),
+        ("^[A-Z]", "words", [1, 0, 0]),
+        (r"g\s\w", "chars", [0, 0, 0, 0, 0, 0, 1, 1, 1, 0, 0, 0]),
+    ],
+)
+def test_a_pattern_tags_the_words_or_the_characters_that_it_matches(pattern, rows, hits):
+    assert (
+        concept(read_sentences(["We ring ings"], rows=rows), f"re:{pattern}").ids.tolist() == hits
+    )
+
+
+def test_states_come_from_a_dfa_or_its_file_and_start_afresh_in_each_sentence(tmp_path):
+    PARITY.save(file := tmp_path / "parity.dot")
+    characters = read_sentences(["1101", "01"], rows="chars")
+
+    for tag in (PARITY, file, str(file), f"state:{file}"):
+        assert concept(characters, tag).ids.tolist() == [1, 0, 0, 1, 0, 1]
+    assert marks(read_sentences(["11 01"]), PARITY) == ["state 0", "state 1"]
+
+
+def test_a_sentence_lends_its_label_to_its_words(tmp_path):
+    (file := tmp_path / "a.csv").write_text("text,label\nvery good,pos\n,pos\nbad,neg\n")
+
+    assert marks(read_sentences(file), "label") == ["pos", "pos", "neg"]
+
+
+@given(st.lists(st.integers(1, 5), min_size=3, max_size=60), st.integers(0, 9))
+def test_a_split_uses_every_word_once_and_never_cuts_a_sentence(lengths, seed):
+    sentences = read_sentences([["w"] * length for length in lengths])
+    owner = np.repeat(range(len(lengths)), lengths)
+
+    parts = vars(split_sentences(sentences, seed)).values()
+
+    assert sorted(np.concatenate(list(parts))) == list(range(sum(lengths)))
+    assert sum(len(set(owner[rows])) for rows in parts) == len(lengths)
+
+
+def test_copies_of_a_sentence_are_never_both_trained_and_tested():
+    sentences = read_sentences([f"w{number % 50}" for number in range(200)])
+
+    split = split_sentences(sentences)
+
+    assert not set(split.train % 50) & set(split.test % 50) and len(split.test) == 20

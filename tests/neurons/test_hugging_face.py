@@ -1,0 +1,127 @@
+import json
+import math
+import shutil
+
+import numpy as np
+import pytest
+import torch
+
+from nerode import Edit, InputError
+from nerode.neurons import analyze, collect, hugging_face, measure_for, read_sentences
+
+transformers = pytest.importorskip("transformers")
+
+PIECES = ["[UNK]", "[CLS]", "[SEP]", "[PAD]", "[MASK]", "a", "b", "##a", "##b"]
+LONG = list("abbabaaabbbabababbaab")
+
+
+@pytest.fixture(scope="module")
+def folders(tmp_path_factory):
+    """A causal model and a bidirectional one, each with a window of eight positions."""
+    sizes = {"vocab_size": len(PIECES), "max_position_embeddings": 8, "hidden_size": 8}
+    sizes |= {"num_hidden_layers": 2, "num_attention_heads": 2, "initializer_range": 0.5}
+    tokenizer = transformers.BertTokenizer(vocab={piece: at for at, piece in enumerate(PIECES)})
+    with torch.random.fork_rng():
+        torch.manual_seed(0)
+        built = {
+            "gpt": transformers.GPT2LMHeadModel(transformers.GPT2Config(**sizes)),
+            "bert": transformers.BertModel(transformers.BertConfig(**sizes, intermediate_size=8)),
+        }
+    root = tmp_path_factory.mktemp("hugging_face")
+    for name, module in built.items():
+        module.eval().save_pretrained(root / name)
+        tokenizer.save_pretrained(root / name)
+    return {name: (root / name, module) for name, module in built.items()}
+
+
+@torch.no_grad()
+def first_layer(module, pieces):
+    ids = torch.tensor([[PIECES.index(piece) for piece in pieces]])
+    return module(ids, output_hidden_states=True).hidden_states[1][0].numpy()
+
+
+def test_pieces_are_pooled_to_words_and_the_model_s_own_tokens_get_no_row(folders):
+    folder, module = folders["bert"]
+    states = first_layer(module, ["[CLS]", "a", "##b", "##a", "[UNK]", "b", "[SEP]"])
+
+    last, mean = (
+        collect(hugging_face(folder), ["Aba z b"], sites="layer0", pool=pool)
+        for pool in ("last", "mean")
+    )
+
+    np.testing.assert_allclose(last.values, states[[3, 4, 5]], atol=1e-5)
+    np.testing.assert_allclose(mean.values[0], states[1:4].mean(0), atol=1e-5)
+    assert last.unknown_rate == pytest.approx(1 / 3)
+
+
+@pytest.mark.parametrize(("name", "after"), [("gpt", []), ("bert", ["[SEP]"])])
+def test_a_sentence_past_the_window_is_read_whole_with_context(folders, name, after):
+    folder, module = folders[name]
+    window = 7 - len(after)
+
+    values = collect(hugging_face(folder), [LONG], sites="layer0").values
+
+    assert len(values) == len(LONG)
+    starts = range(len(LONG) - window + 1)
+    seen = [first_layer(module, ["[CLS]", *LONG[at : at + window], *after])[1:] for at in starts]
+    for word, row in enumerate(values):
+        # Some window gives this very row, and has words before it unless the sentence has none.
+        places = [(at, word - at) for at in starts if min(word, 2) <= word - at < window]
+        assert any(np.allclose(seen[at][place], row, atol=1e-5) for at, place in places)
+
+
+def test_perplexity_is_the_model_s_own_and_ablation_changes_it(folders):
+    folder, module = folders["gpt"]
+    model, ids = hugging_face(folder), torch.tensor([[1, 5, 6, 6, 5]])
+
+    measure = measure_for(model, ["a b b a"])
+
+    assert measure() == pytest.approx(math.exp(module(ids, labels=ids).loss.item()), rel=1e-4)
+    assert measure([Edit.clamp("layer0.h", range(4))]) != pytest.approx(measure())
+    assert model.losses([[5] * 20])[1] == 20
+
+
+def test_a_named_submodule_is_probed_ablated_and_compared_with_an_untrained_one(folders):
+    model = hugging_face(folders["gpt"][0], "transformer.h.0.mlp.act")
+
+    result = analyze(model, ["a b ab", "b a", "ba a b", "a a"], "re:a", ablate="probe")
+
+    assert result.sites == {"transformer.h.0.mlp.act": 32} and result.probe.untrained is not None
+    assert result.ablations["probe"].metric == "perplexity" and result.steering
+
+
+def test_pickled_weights_and_remote_code_are_refused(folders, tmp_path):
+    folder, module = folders["gpt"]
+    pickled, coded = (shutil.copytree(folder, tmp_path / name) for name in ("pickled", "coded"))
+    (pickled / "model.safetensors").unlink()
+    torch.save(module.state_dict(), pickled / "pytorch_model.bin")
+    (coded / "own.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
+    config = {"model_type": "own", "auto_map": {"AutoConfig": "own.Config"}}
+    (coded / "config.json").write_text(json.dumps(config))
+
+    for unsafe in (pickled, coded):
+        with pytest.raises(InputError, match="must be safetensors"):
+            hugging_face(unsafe)
+    assert not (tmp_path / "ran").exists()
+
+
+def test_distilgpt2_gives_each_word_the_states_of_its_last_piece():
+    name, text = "distilbert/distilgpt2", "No, Wittgenstein."
+    try:
+        tokenizer = transformers.AutoTokenizer.from_pretrained(name)
+        module = transformers.AutoModel.from_pretrained(name)
+    except OSError:
+        pytest.skip(f"{name} cannot be downloaded")
+    encoded = tokenizer(text, return_tensors="pt")
+    with torch.no_grad():
+        # The last of these has been through the final norm, and the first is the embedding.
+        expected = torch.cat(module(**encoded, output_hidden_states=True).hidden_states[1:-1], -1)[
+            0
+        ]
+
+    found = collect(
+        hugging_face(name), read_sentences([["No", ",", "Wittgenstein", "."]], texts=[text])
+    )
+
+    assert found.values.shape == (4, 6 * 768) and len(expected) > 4
+    np.testing.assert_allclose(found.values[:, : 5 * 768], expected[[0, 1, -2, -1]], atol=1e-3)

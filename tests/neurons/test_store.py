@@ -1,0 +1,142 @@
+import json
+import os
+
+import numpy as np
+import pytest
+import small_networks as small
+import torch
+from torch import nn
+
+import nerode
+from nerode import InputError
+from nerode.neurons import _collect, collect
+from nerode.neurons._store import VALUES_FILE, make_room
+from nerode.neurons._weights import digest, untrained
+
+TEXTS = ["aa", "a", "aaa", "abba", "bab", "bb", "aab", "b"]
+
+
+def test_the_same_weights_words_and_settings_reuse_a_read_only_map(tmp_path):
+    first = collect(small.model(), TEXTS, store=tmp_path)
+    again = collect(small.model(), TEXTS, store=tmp_path)
+
+    assert (first.reused, again.reused) == (False, True)
+    assert isinstance(again.values, np.memmap) and not again.values.flags.writeable
+    record = json.loads((again.path.parent / "store.json").read_text())
+    assert (record["format_version"], record["sites"]) == (1, {"layer0.h": 4})
+    assert (again.path.parent / "words.jsonl").read_text().splitlines()[0] == '["a", "a"]'
+
+
+def test_any_change_of_weights_words_or_settings_gets_another_store(tmp_path):
+    changed = small.model()
+    changed.network.embedding.weight[1, 0] += 1e-3  # That of b, which the first sentences lack.
+
+    found = [
+        collect(small.model(), TEXTS, store=tmp_path),
+        collect(changed, TEXTS, store=tmp_path),
+        collect(small.model(), [*TEXTS[:-1], "a"], store=tmp_path),
+        collect(small.model(), [*TEXTS[:-2], "aa", "bb"], store=tmp_path),
+        collect(small.model(), TEXTS, sites="all", store=tmp_path),
+        collect(small.model(), TEXTS, pool="mean", store=tmp_path),
+    ]
+
+    assert not any(one.reused for one in found)
+
+
+def test_a_run_that_is_cut_short_is_finished_from_where_it_stopped(tmp_path, monkeypatch):
+    whole = collect(small.model(), TEXTS, store=tmp_path / "whole")
+    monkeypatch.setattr(_collect, "VALUES_PER_BLOCK", 16)
+
+    def stop_half_way(share):
+        if share >= 0.5:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        collect(small.model(), TEXTS, store=tmp_path / "cut", progress=stop_half_way)
+    with next((tmp_path / "cut").glob(f"*/{VALUES_FILE}")).open("ab") as file:
+        file.write(b"half a row")
+    shares = []
+    finished = collect(small.model(), TEXTS, store=tmp_path / "cut", progress=shares.append)
+
+    assert min(shares) >= 0.5 and not finished.reused
+    np.testing.assert_allclose(finished.values, whole.values, atol=1e-6)
+
+
+@pytest.mark.parametrize("damage", ["short", "zeros", "record", "gone"])
+def test_a_damaged_store_is_made_again(tmp_path, damage):
+    first = collect(small.model(), TEXTS, store=tmp_path)
+    expected, path = np.array(first.values), first.path
+    content = path.read_bytes()
+    if damage == "record":
+        path.with_name("store.json").write_text("{")
+    else:
+        path.unlink()
+    if damage in ("short", "zeros"):
+        path.write_bytes(
+            content[:-4] if damage == "short" else content[:128].ljust(len(content), b"\0")
+        )
+
+    again = collect(small.model(), TEXTS, store=tmp_path)
+
+    assert not again.reused
+    np.testing.assert_array_equal(again.values, expected)
+
+
+def test_an_activation_that_overflows_names_its_sentence_and_neuron(tmp_path):
+    model = small.model(small.layer("rnn_relu", 1))
+    for weight in model.network.parameters():
+        weight.fill_(1e6)
+
+    with pytest.raises(InputError, match=r"sentence 2 .*layer0.h\[0\] is (inf|nan)"):
+        collect(model, ["a", "a" * 9], store=tmp_path)
+
+
+def test_a_store_that_cannot_be_written_says_where_else(tmp_path):
+    (tmp_path / "file").touch()
+
+    with pytest.raises(InputError, match="--store"):
+        collect(small.model(), TEXTS, store=tmp_path / "file")
+
+
+def test_the_cache_lets_go_of_the_stores_used_longest_ago_and_of_nothing_else(tmp_path):
+    for age, name in enumerate(["notes", "a" * 32, "b" * 32, "c" * 32, "d" * 32]):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / VALUES_FILE).write_bytes(bytes(100))
+        os.utime(tmp_path / name, (age, age))
+
+    make_room(tmp_path / ("a" * 32), 200)
+
+    assert sorted(folder.name[0] for folder in tmp_path.iterdir()) == ["a", "c", "d", "n"]
+
+
+def custom_cell(squash):
+    source = f"""
+class Cell(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.embedding, self.mix, self.head = nn.Embedding(2, 3), nn.Linear(6, 3), nn.Linear(3, 2)
+    def initial(self, batch):
+        return torch.zeros(batch, 3)
+    def step(self, h, x):
+        return torch.{squash}(self.mix(torch.cat([h, x], 1)))
+"""
+    exec(source, scope := {"nn": nn, "torch": torch, "__name__": "mine"})
+    with torch.random.fork_rng():
+        torch.manual_seed(5)
+        return nerode.wrap(scope["Cell"](), "ab")
+
+
+def test_the_digest_of_a_custom_cell_follows_its_code():
+    assert digest(custom_cell("tanh")) == digest(custom_cell("tanh")) != digest(custom_cell("sin"))
+
+
+@pytest.mark.parametrize("build", [small.model, lambda: custom_cell("tanh")])
+def test_an_untrained_twin_has_new_seeded_weights_and_leaves_the_model_alone(build):
+    model = build()
+    before, generator = model.logits(TEXTS), torch.get_rng_state()
+
+    one, same, other = (untrained(model, seed).logits(TEXTS) for seed in (1, 1, 2))
+
+    assert torch.equal(one, same) and not torch.allclose(one, other)
+    assert not torch.allclose(one, before) and torch.equal(model.logits(TEXTS), before)
+    assert torch.equal(torch.get_rng_state(), generator)
