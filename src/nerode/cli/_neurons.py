@@ -248,7 +248,7 @@ def _refuse_options(kind: str, options: ModelOptions, **more: object) -> None:
 def _open(reference: str, modules: str | None, options: ModelOptions) -> "Scorer":
     from nerode.models._adapters._options import Options
     from nerode.models._adapters._user_code import names_code
-    from nerode.models._load import _run as build_from_code
+    from nerode.models._load import build_from_code
     from nerode.neurons._hooked_module import hook_with
     from nerode.neurons._hugging_face import hugging_face, is_hugging_face
 

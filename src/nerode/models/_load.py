@@ -87,7 +87,9 @@ def load(
     if file.is_dir():
         options.refuse(f"{file}, which is no ONNX or Keras file", *foreign)
         return _open_folder(file, options)
-    found, notes = _run(reference) if names_code(reference) else (read_checkpoint(file), ())
+    found, notes = (
+        build_from_code(reference) if names_code(reference) else (read_checkpoint(file), ())
+    )
     options.refuse(f"{reference}, which is no ONNX or Keras file", *foreign)
     try:
         model = adapt(found, options)
@@ -97,7 +99,7 @@ def load(
     return model
 
 
-def _run(reference: str) -> tuple[object, tuple[str, ...]]:
+def build_from_code(reference: str) -> tuple[object, tuple[str, ...]]:
     """Returns what a file.py:name stands for, or what it builds."""
     found = import_name(reference)
     file, _, name = reference.rpartition(":")
