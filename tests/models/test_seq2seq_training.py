@@ -9,7 +9,7 @@ from torch.nn.functional import cross_entropy
 from torch.testing import assert_close
 
 from nerode import InputError
-from nerode.models._seq2seq import _unroll
+from nerode.models._seq2seq import _dense, _unroll
 from nerode.models._seq2seq._architecture import Blanks, Tokens, TransducerArchitecture
 from nerode.models._seq2seq._build import build_network
 
@@ -74,6 +74,36 @@ def test_threads_share_a_batch_without_changing_its_gradients(monkeypatch):
     monkeypatch.setattr(_unroll, "_WORK_PER_THREAD", 1)
     monkeypatch.setattr(_unroll._threads, "available", lambda: 3)
     check_against_plain(network("lstm", attention=True, layers=2), MIXED)
+
+
+@pytest.mark.parametrize("bias", [False, True])
+@pytest.mark.parametrize("shape", [(2, 150, 37, 531), (1, 64, 300, 3)])
+def test_the_compiled_output_layer_and_loss_are_those_of_torch(shape, bias, monkeypatch):
+    monkeypatch.setattr(_dense, "_LEAST_WORK", 1)
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 1)
+    generator, (*leading, depth, columns) = torch.Generator().manual_seed(0), shape
+    shapes = [(*leading, depth), (columns, depth), (columns,)][: 2 + bias]
+    tensors = [torch.randn(one, generator=generator, requires_grad=True) for one in shapes]
+    labels = torch.randint(columns, leading, generator=generator).flatten()
+
+    def results(module):
+        logits = module.linear(*[*tensors, None][:3]).flatten(0, 1)
+        loss = module.cross_entropy(logits, labels)
+        return type(loss.grad_fn), logits, loss, torch.autograd.grad(3 * loss, tensors)
+
+    ours, theirs = results(_dense), results(torch.nn.functional)
+    assert ours[0] is not theirs[0]
+    assert_close(ours[1:], theirs[1:], atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.filterwarnings("ignore:An input overflows")
+@pytest.mark.parametrize("cell", ["stack", "tape"])
+@pytest.mark.parametrize("size", [1, 11])
+def test_compiled_memories_have_the_gradients_of_the_cells_own_steps(cell, size):
+    ours = network(cell, memory_size=size, memory_width=3)
+    compiled = gradients(ours, MIXED)
+    ours.zero_grad()
+    assert_close(compiled, gradients(ours.double(), MIXED), atol=1e-3, rtol=1e-4, check_dtype=False)
 
 
 def test_gradients_under_dropout_match_finite_differences():

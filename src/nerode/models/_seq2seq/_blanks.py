@@ -4,9 +4,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from nerode.models._cells._base import State, linear, live_positions
+from nerode.models._cells._base import State, live_positions
 from nerode.models._seq2seq._architecture import Blanks, Tokens, TransducerArchitecture
 from nerode.models._seq2seq._cells import Cells
+from nerode.models._seq2seq._dense import Linear
 from nerode.models._seq2seq._network import Step, Taps, TransducerNetwork, real
 from nerode.models._seq2seq._parallel import Positioned
 from nerode.models._seq2seq._transformer import Blocks
@@ -30,7 +31,7 @@ class BlankNetwork(TransducerNetwork[Tensor]):
             Tokens(symbols=written, start=None, end=written),
         )
         self.blanks = blanks
-        self.output = linear(architecture.hidden, written + blanks.terminated)
+        self.output = Linear(architecture.hidden, written + blanks.terminated)
 
     def forward(
         self, source: Tensor, source_lengths: Tensor, target: Tensor, target_lengths: Tensor
@@ -88,7 +89,7 @@ class BlankNetwork(TransducerNetwork[Tensor]):
         return Step(memory[inputs, min(time, memory.shape[1] - 1)], state)
 
     def _blank_places(self, lengths: Tensor, starts: Tensor) -> tuple[Tensor, Tensor]:
-        """Each (batch, blanks + 1) step's row among tokens that begin at `starts`, if it has one."""
+        """Each (batch, blanks + 1) step's row, if any, among tokens that begin at `starts`."""
         counts = self.blank_counts(lengths)
         steps = torch.arange(max([0, *counts.tolist()]) + 1)
         live = steps < counts[:, None]

@@ -9,12 +9,15 @@ from torch.nn import functional
 
 from nerode.core._layout import Layout
 from nerode.models._architecture import Layer
-from nerode.models._cells._base import State, keep_where, live_positions
+from nerode.models._cells._base import State
 from nerode.models._cells._classic import AffineCell, FusedCell
+from nerode.models._cells._memory import Stack, Tape
 from nerode.models._kernels._autograd import readable, recording, transforming
 from nerode.models._kernels._sequence import run_layer
 from nerode.models._network import CELL_CLASSES, REVERSE, cell_names, warn_of_overflow
 from nerode.models._network_trace import trace_cell
+from nerode.models._seq2seq._dense import linear
+from nerode.models._seq2seq._memories import run_memory
 from nerode.models._seq2seq._network import Taps, TransducerNetwork, embedding, real
 from nerode.models._seq2seq._unroll import unroll
 
@@ -76,7 +79,7 @@ class Cells(nn.Module):
         else:
             x, ids = self._input(network, tokens), torch.arange(len(tokens))
         cells = [self[name] for name in names]
-        return [functional.linear(x, c.weight_ih[:, : self.width], c.bias_ih) for c in cells], ids
+        return [linear(x, c.weight_ih[:, : self.width], c.bias_ih) for c in cells], ids
 
     def read(
         self,
@@ -153,7 +156,7 @@ class Cells(nn.Module):
         """Runs each direction of a layer, on padded tokens or on the layer below's real steps."""
         cells = [self[name] for name in names]
         if x.is_floating_point():
-            tables = [functional.linear(x, cell.weight_ih, cell.bias_ih) for cell in cells]
+            tables = [linear(x, cell.weight_ih, cell.bias_ih) for cell in cells]
             ids = torch.arange(len(x))
         else:
             tables, ids = self.shares(network, real(x, lengths), names)
@@ -176,23 +179,14 @@ class Cells(nn.Module):
             sites, state = trace_cell(name, cell, x, lengths, state, taps.positions, own)
             taps.recorded |= {f"{name}.{site}": values for site, values in sites.items()}
             outputs = sites["h"]
-        elif isinstance(cell, FusedCell):
+        elif isinstance(cell, Stack | Tape):
+            outputs, state = run_memory(cell, x, lengths, state)
+        else:
             weights = cell.weight_ih, cell.weight_hh, cell.bias_ih, cell.bias_hh
             reverse = name.endswith(REVERSE)
             outputs, state = run_layer(self.layer.cell, x, lengths, state, *weights, reverse)
-        else:
-            outputs, state = _run_memory(cell, x, lengths, state)
         return outputs, torch.cat(state[: len(cell.parts)], 1)
 
 
 def _bound(cell: AffineCell, flat: Tensor, jumps: Tensor) -> State:
     return cell.bind(flat.split(list(cell.parts.values()), -1), jumps)
-
-
-def _run_memory(cell: AffineCell, x: Tensor, lengths: Tensor, state: State) -> tuple[Tensor, State]:
-    live, outputs = live_positions(lengths, x), [x.new_zeros(len(x), 0, cell.layer.hidden)]
-    for time, column in enumerate(x.unbind(1)):
-        stepped = cell.step(column, state)
-        state = stepped if live[:, time].all() else keep_where(live[:, time], stepped, state)
-        outputs.append(state[0][:, None])
-    return torch.cat(outputs, 1), state

@@ -6,8 +6,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from nerode.models._cells._base import State, linear, live_positions
+from nerode.models._cells._base import State, live_positions
 from nerode.models._seq2seq._architecture import TransducerArchitecture
+from nerode.models._seq2seq._dense import Linear
 from nerode.models._seq2seq._network import Taps
 from nerode.models._seq2seq._parallel import Context, ParallelEncoderDecoder, tapped, weigh
 
@@ -25,10 +26,10 @@ class ConvolutionalEncoderDecoder(ParallelEncoderDecoder):
         super().__init__(architecture)
         hidden, depths = architecture.hidden, range(architecture.layers)
         self.encoder, self.decoder = (
-            nn.ModuleList(linear(architecture.window * hidden, 2 * hidden) for _ in depths)
+            nn.ModuleList(Linear(architecture.window * hidden, 2 * hidden) for _ in depths)
             for _ in range(2)
         )
-        self.queries = nn.ModuleList(linear(hidden, hidden) for _ in depths)
+        self.queries = nn.ModuleList(Linear(hidden, hidden) for _ in depths)
         self.sites = {f"layer{depth}.h": hidden for depth in depths}
 
     def encode(self, source: Tensor, lengths: Tensor, taps: Taps | None = None) -> Context:

@@ -49,7 +49,7 @@ _BLOCK = 128  # The steps whose weight gradients are one product.
 _NEGLIGIBLE_SCORE = -40  # This far below the best, a weight is under float32's precision.
 
 
-def _summed(formula: Callable[..., Vector]) -> Any:
+def summed(formula: Callable[..., Vector]) -> Any:
     """As `elementwise`, for `kernel(width, pointers, scalar)`, which sums what `formula` gives."""
 
     def typer(_: Any, width: Any, pointers: Any, scalar: Any) -> Any:
@@ -85,32 +85,35 @@ def _summed(formula: Callable[..., Vector]) -> Any:
     return intrinsic(typer)
 
 
-@_summed
+@summed
 def _score(_: Vector, query: Row, key: Row, vector: Row) -> Vector:
     return tanh(query[0] + key[0]) * vector[0]
 
 
-@_summed
-def _exponentiate(best: Vector, scores: Row) -> Vector:
+@summed
+def exponentiate(best: Vector, scores: Row) -> Vector:
+    """Replaces each score by exp(score - best)."""
     gap = scores[0] - best
     power, rest = _split_exponential(gap.choose("<", _NEGLIGIBLE_SCORE, 0, gap))
     scores[0] = weights = gap.choose("<", _NEGLIGIBLE_SCORE, 0, power * rest + power)
     return weights
 
 
-@_summed
-def _divide(total: Vector, weights: Row) -> Vector:
+@summed
+def divide(total: Vector, weights: Row) -> Vector:
+    """Divides in place. What it returns means nothing."""
     weights[0] = weights[0] / total
     return total
 
 
-@_summed
-def _derive_value(weight: Vector, dx: Row, value: Row, d_value: Row) -> Vector:
-    d_value[0] += weight * dx[0]
+@summed
+def derive_value(weight: Vector, dx: Row, value: Row, d_value: Row) -> Vector:
+    """For x += weight * value: adds to the gradient of the value, and gives the weight's."""
+    d_value[0] = flush(d_value[0] + weight * dx[0])
     return dx[0] * value[0]
 
 
-@_summed
+@summed
 def _derive_score(
     d_score: Vector, query: Row, key: Row, vector: Row, d_query: Row, d_key: Row, d_vector: Row
 ) -> Vector:
@@ -128,7 +131,8 @@ def _mask(_: str, mask: Row, target: Row) -> None:
 
 
 @register_jitable
-def _below(source: Matrix, row: int) -> Matrix:
+def below(source: Matrix, row: int) -> Matrix:
+    """The rows of a matrix from this one on."""
     return at(source, row, 0), source[1]
 
 
@@ -156,7 +160,7 @@ def _attend(
     for key in range(1, count):
         score = weights[key] = _score(hidden, (query, at(keys, key, 0), vector), 0)
         best = score if score > best else best
-    _divide(count, (weights,), _exponentiate(count, (weights,), best))
+    divide(count, (weights,), exponentiate(count, (weights,), best))
     accumulate(x, (weights, 1), values, (1, count, width))
 
 
@@ -175,7 +179,7 @@ def _derive_attention(
     for key in range(count):
         if weights[key] != 0:
             rows = dx, at(values, key, 0), at(d_values, key, 0)
-            d_weights[key] = _derive_value(width, rows, weights[key])
+            d_weights[key] = derive_value(width, rows, weights[key])
             mean += weights[key] * d_weights[key]
     clear("", hidden, (d_query,))
     for key in range(count):
@@ -188,7 +192,7 @@ def _derive_attention(
 def _memory(addresses: Numbers, strides: tuple[int, int], first: int) -> tuple[Matrix, Matrix, Any]:
     """The keys and values from row `first` on, and the vector that scores them."""
     keys, values = matrix(addresses[0], strides[0]), matrix(addresses[1], strides[1])
-    return _below(keys, first), _below(values, first), matrix(addresses[2], 0)[0]
+    return below(keys, first), below(values, first), matrix(addresses[2], 0)[0]
 
 
 def record_width(cell: str, hidden: int) -> int:
@@ -267,7 +271,7 @@ def forward_loop(cell: str) -> Kernel:
                     for row in range(rows):
                         sequence = order[first + row]
                         token = _token(sequences, sequence, time, reverse)
-                        record, own = _below(records, token * layers + layer), at(passed, row, 0)
+                        record, own = below(records, token * layers + layer), at(passed, row, 0)
                         copy("", hidden, (own, at(record, 0, (recorded - 1) * hidden)))
                         share = at(x, row, 0) if layer else at(table, ids[token], 0)
                         if memory[0] and not layer:
@@ -299,9 +303,9 @@ def forward_loop(cell: str) -> Kernel:
 def backward_layout(
     cell: str, hidden: int, layers: int, group: int, most_keys: int
 ) -> tuple[Indices, int]:
-    """The backward loop's scratch memory: five matrices, then six for each product."""
+    """The backward loop's scratch memory: four matrices, then six for each product."""
     width, states = CELLS[cell].gates * hidden, CELLS[cell].states * hidden
-    shared = (group, hidden), (1, width), (1, most_keys), (1, hidden), (1, 1)
+    shared = (group, hidden), (1, width), (1, most_keys), (1, 1)
     block = (_BLOCK, width), (_BLOCK, hidden)
     each = packed_shape(width, hidden), (width, hidden), (1, width), *block, (group, states)
     return lay_out(*shared, *each * 2 * layers)
@@ -333,17 +337,17 @@ def backward_loop(cell: str) -> Kernel:
         parts of the layer's state's gradient: what came through the weights, and the rest.
         """
         hidden, layers, reverse, group, most_keys = job[:5]
-        width, size, top = gates * hidden, parts * hidden, 5 + 12 * (layers - 1)
+        width, size, top = gates * hidden, parts * hidden, 4 + 12 * (layers - 1)
         d_outputs, d_final = matrix(given[0], hidden), matrix(given[1], layers * size)
         masks, attention = matrix(given[2], (layers - 1) * hidden), matrix(given[3], most_keys)
         records = matrix(given[4], recorded * hidden)
         d_table, d_initial = matrix(results[0], width), matrix(results[1], layers * size)
         passed, first_dx = placed(room, layout, 0), placed(room, layout, 1)[0]
-        d_weights, ones = placed(room, layout, 2)[0], (placed(room, layout, 4)[0], 0)
+        d_weights, ones = placed(room, layout, 2)[0], (placed(room, layout, 3)[0], 0)
         ones[0][0] = 1
         for index in range(2 * layers):
             if products[index, 0]:
-                place, columns = 5 + 6 * index, hidden if index == 1 else width
+                place, columns = 4 + 6 * index, hidden if index == 1 else width
                 pack(placed(room, layout, place)[0], products[index, 0], columns, hidden)
                 sums = (layout[place + 3, 0] - layout[place + 1, 0]) >> 2
                 clear("", sums, (placed(room, layout, place + 1)[0],))
@@ -354,12 +358,12 @@ def backward_loop(cell: str) -> Kernel:
             for layer in range(layers):
                 for row in range(last - first):
                     source = at(d_final, order[first + row], layer * size)
-                    copy("", size, (source, at(placed(room, layout, 16 + 12 * layer), row, 0)))
-                    clear("", hidden, (at(placed(room, layout, 10 + 12 * layer), row, 0),))
+                    copy("", size, (source, at(placed(room, layout, 15 + 12 * layer), row, 0)))
+                    clear("", hidden, (at(placed(room, layout, 9 + 12 * layer), row, 0),))
             for time in range(sequences[order[first], LENGTH] - 1, -1, -1):
                 rows = _running(sequences, order, first, last, time)
                 for layer in range(layers - 1, -1, -1):
-                    place = 5 + 12 * layer
+                    place = 4 + 12 * layer
                     du, h = placed(room, layout, place + 3), placed(room, layout, place + 4)
                     dx, x = placed(room, layout, place + 9), placed(room, layout, place + 10)
                     product, carry = (
@@ -369,7 +373,7 @@ def backward_loop(cell: str) -> Kernel:
                     for row in range(rows):
                         sequence = order[first + row]
                         token = _token(sequences, sequence, time, reverse)
-                        record = _below(records, token * layers + layer)
+                        record = below(records, token * layers + layer)
                         own = at(record, 0, (recorded - 1) * hidden)
                         d_output = at(d_outputs, token, 0) if place == top else at(passed, row, 0)
                         if given[2] and place < top:
@@ -400,13 +404,13 @@ def backward_loop(cell: str) -> Kernel:
                                 (sequences[sequence, KEYS], hidden, width),
                             )
                     panels = placed(room, layout, place)[0]
-                    multiply(product, _below(du, slot), panels, (rows, width, hidden))
+                    multiply(product, below(du, slot), panels, (rows, width, hidden))
                     if layer or memory[0]:
                         panels, depth = (
                             placed(room, layout, place + 6)[0],
                             width if layer else hidden,
                         )
-                        multiply(passed, _below(dx, slot), panels, (rows, depth, hidden))
+                        multiply(passed, below(dx, slot), panels, (rows, depth, hidden))
                 for row in range(rows if memory[0] else 0):
                     _add(
                         "", hidden, (at(passed, row, 0), at(placed(room, layout, top + 5), row, 0))
@@ -417,15 +421,15 @@ def backward_loop(cell: str) -> Kernel:
                     slot = 0
             for layer in range(layers):
                 for row in range(last - first):
-                    carried = at(placed(room, layout, 16 + 12 * layer), row, 0)
-                    _add("", hidden, (at(placed(room, layout, 10 + 12 * layer), row, 0), carried))
+                    carried = at(placed(room, layout, 15 + 12 * layer), row, 0)
+                    _add("", hidden, (at(placed(room, layout, 9 + 12 * layer), row, 0), carried))
                     copy("", size, (carried, at(d_initial, order[first + row], layer * size)))
             first = last
 
         _sum_block(products, room, layout, (slot, hidden, width))
         for index in range(2 * layers):
             if products[index, 0]:
-                place, columns = 5 + 6 * index, hidden if index == 1 else width
+                place, columns = 4 + 6 * index, hidden if index == 1 else width
                 target = matrix(products[index, 1], hidden)
                 copy_rows(placed(room, layout, place + 1), target, columns, hidden)
                 d_bias = placed(room, layout, place + 2)[0]
@@ -437,12 +441,12 @@ def backward_loop(cell: str) -> Kernel:
 @register_jitable
 def _sum_block(products: Indices, room: int, layout: Indices, sizes: Numbers) -> None:
     """Adds a block of steps to the gradient of each product's weights and bias."""
-    (steps, hidden, width), ones = sizes, (placed(room, layout, 4)[0], 0)
+    (steps, hidden, width), ones = sizes, (placed(room, layout, 3)[0], 0)
     for index in range(len(products)):
         if products[index, 0]:
-            place, columns = 5 + 6 * index, hidden if index == 1 else width
+            place, columns = 4 + 6 * index, hidden if index == 1 else width
             # The query is a product of the last layer's h.
-            inputs = placed(room, layout, 6 * len(products) - 3 if index == 1 else place + 4)
+            inputs = placed(room, layout, 6 * len(products) - 4 if index == 1 else place + 4)
             results = placed(room, layout, place + 3)
             accumulate(placed(room, layout, place + 1), results, inputs, (columns, steps, hidden))
             accumulate(placed(room, layout, place + 2), ones, results, (1, steps, columns))

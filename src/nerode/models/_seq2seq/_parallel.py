@@ -7,8 +7,9 @@ import torch
 from torch import Tensor, nn
 
 from nerode.core._edit import apply_edits
-from nerode.models._cells._base import State, linear
+from nerode.models._cells._base import State
 from nerode.models._seq2seq._architecture import TransducerArchitecture
+from nerode.models._seq2seq._dense import Linear
 from nerode.models._seq2seq._network import Step, Taps, TransducerNetwork, embedding, real
 
 _LONGEST_WAVE = 10_000
@@ -34,7 +35,7 @@ class Positioned(nn.Module):
     def __init__(self, rows: int, width: int, hidden: int) -> None:
         super().__init__()
         self.embedding = embedding(rows, width)
-        self.projection = None if width == hidden else linear(width, hidden)
+        self.projection = None if width == hidden else Linear(width, hidden)
 
     def forward(self, tokens: Tensor, first: int = 0) -> Tensor:
         x = self.embedding(tokens) * math.sqrt(self.embedding.embedding_dim)
@@ -53,7 +54,7 @@ class ParallelEncoderDecoder(TransducerNetwork[Context]):
         widths = architecture.embedding_size, architecture.hidden
         self.source_input = Positioned(self.source.size, *widths)
         self.target_input = Positioned(self.target.size, *widths)
-        self.output = linear(architecture.hidden, self.target.size)
+        self.output = Linear(architecture.hidden, self.target.size)
 
     def write(
         self, memory: Context, x: Tensor, state: State, taps: Taps | None = None

@@ -6,9 +6,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from nerode.models._cells._base import State, linear, weight
+from nerode.models._cells._base import State, weight
 from nerode.models._seq2seq._architecture import TransducerArchitecture
 from nerode.models._seq2seq._cells import Cells
+from nerode.models._seq2seq._dense import Linear
 from nerode.models._seq2seq._network import Step, Taps, TransducerNetwork, real
 from nerode.models._seq2seq._unroll import Attended, Product, spaced_linear, unroll
 
@@ -56,9 +57,9 @@ class RecurrentEncoderDecoder(TransducerNetwork[Reading]):
         self.encoder = Cells(reading, layers, self.source.size, width)
         self.decoder = Cells(architecture.layer(), layers, self.target.size, width, context)
         if architecture.attention:
-            self.attention = linear(hidden + context, hidden)
+            self.attention = Linear(hidden + context, hidden)
             self.attention_vector = weight(1, hidden)
-        self.output = linear(hidden, self.target.size)
+        self.output = Linear(hidden, self.target.size)
         self.sites = self.encoder.sites
 
     def encode(self, source: Tensor, lengths: Tensor, taps: Taps | None = None) -> Reading:

@@ -6,8 +6,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from nerode.models._cells._base import State, linear, live_positions
+from nerode.models._cells._base import State, live_positions
 from nerode.models._seq2seq._architecture import TransducerArchitecture
+from nerode.models._seq2seq._dense import Linear
 from nerode.models._seq2seq._network import Taps, TransducerNetwork
 from nerode.models._seq2seq._parallel import Context, ParallelEncoderDecoder, tapped, weigh
 
@@ -18,7 +19,7 @@ class _Attention(nn.Module):
     def __init__(self, hidden: int, heads: int) -> None:
         super().__init__()
         self.heads, self.norm = heads, nn.LayerNorm(hidden)
-        self.query, self.key, self.value, self.output = (linear(hidden, hidden) for _ in range(4))
+        self.query, self.key, self.value, self.output = (Linear(hidden, hidden) for _ in range(4))
 
     def offered(self, x: Tensor) -> tuple[Tensor, Tensor]:
         """Returns keys and values of shape (batch, heads, time, width)."""
@@ -44,8 +45,8 @@ class _Block(nn.Module):
         if crosses:
             self.cross = _Attention(hidden, heads)
         self.norm = nn.LayerNorm(hidden)
-        self.widen = linear(hidden, _WIDENING * hidden)
-        self.narrow = linear(_WIDENING * hidden, hidden)
+        self.widen = Linear(hidden, _WIDENING * hidden)
+        self.narrow = Linear(_WIDENING * hidden, hidden)
 
     def finish(
         self, network: TransducerNetwork, x: Tensor, depth: int, taps: Taps | None

@@ -14,12 +14,13 @@ from nerode.models._kernels import _threads
 from nerode.models._kernels._autograd import dense
 from nerode.models._kernels._memory import Indices, address, empty, padded, scratch
 from nerode.models._seq2seq import _loops
+from nerode.models._seq2seq._dense import linear
 
 Product = tuple[Tensor | None, Tensor | None]
 """A weight and a bias."""
 
 # Few sequences at a time keep their keys in cache. Weights that overflow it anyway need many.
-_SMALL_GROUP, _LARGE_GROUP = 8, 64
+_SMALL_GROUP, _LARGE_GROUP = 16, 64
 _CACHED_WEIGHTS = 150_000
 _WORK_PER_THREAD = 4_000_000
 
@@ -46,7 +47,7 @@ def spaced_linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     """A linear layer whose rows have the room that the compiled products need."""
     room = padded(len(weight)) - len(weight)
     bias = None if bias is None else functional.pad(bias, (0, room))
-    return functional.linear(x, functional.pad(weight, (0, 0, 0, room)), bias)
+    return linear(x, functional.pad(weight, (0, 0, 0, room)), bias)
 
 
 def unroll(

@@ -1,0 +1,121 @@
+"""The training step of encoder-decoders, as a ratio to a plain one, and memory in evaluation.
+
+    python benchmarks/seq2seq.py            every workload, then the memory
+    python benchmarks/seq2seq.py NAME...    the workloads whose names hold one of these, or memory
+
+A step is the loss and its gradients, on one thread. The plain model is that of the tests: torch.nn
+layers called a step at a time, with the same weights. Its logits are compared first.
+"""
+
+import resource
+import subprocess
+import sys
+import time
+from functools import partial
+from pathlib import Path
+
+import torch
+from cells import race
+
+from nerode.core import Vocabulary
+from nerode.models._seq2seq._architecture import Tokens, TransducerArchitecture
+from nerode.models._seq2seq._build import build_network
+from nerode.models._seq2seq._dense import cross_entropy
+from nerode.models._seq2seq._model import as_transducer
+
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
+from plain_seq2seq import PlainEncoderDecoder
+
+LETTERS = "abcdefghijklmnopqrstuvwxyz"
+LENGTH = 10
+WORDS = 6000
+EVALUATED = 5000, 30
+
+
+def network(cell, hidden, symbols=26, **options):
+    tokens = Tokens(symbols=symbols)
+    return build_network(
+        TransducerArchitecture(cell=cell, hidden=hidden, source=tokens, target=tokens, **options)
+    )
+
+
+def copying(batch, copies):
+    source, lengths = torch.randint(26, (batch, LENGTH)), torch.full((batch,), LENGTH)
+    return source, lengths, source.repeat(1, copies), lengths * copies
+
+
+def sentences(batch):
+    source, target = torch.randint(WORDS, (2, batch, 15))
+    source_lengths, target_lengths = torch.randint(3, 16, (2, batch))
+    return source, source_lengths, target, target_lengths
+
+
+def workloads():
+    """Each one's name, its network's builder, its batch, and the ratio that it must reach."""
+    for hidden in 128, 512:
+        for cell in "gru", "lstm", "rnn_tanh":
+            build = partial(network, cell, hidden, attention=True)
+            yield f"reduplication, {cell} {hidden}, attention", build, copying(250, 2), 2.5
+        yield (
+            f"reduplication, gru {hidden}, none",
+            partial(network, "gru", hidden),
+            copying(250, 2),
+            0,
+        )
+    for hidden in 32, 64:
+        build = partial(network, "gru", hidden, attention=True)
+        yield f"quadratic, gru {hidden}, attention", build, copying(100, LENGTH), 0
+    build = partial(network, "lstm", 128, WORDS, attention=True, layers=2, bidirectional=True)
+    yield "translation, lstm 128, attention", build, sentences(128), 0
+
+
+def training_step(module, batch):
+    module.zero_grad()
+    loss = (
+        torch.nn.functional.cross_entropy
+        if isinstance(module, PlainEncoderDecoder)
+        else cross_entropy
+    )
+    loss(*module(*batch)).backward()
+
+
+def compare(name, build, batch, target):
+    ours = build()
+    plain = PlainEncoderDecoder(ours)
+    with torch.no_grad():
+        torch.testing.assert_close(ours(*batch), plain(*batch), atol=1e-5, rtol=1e-4)
+    slow, fast = race(*(partial(training_step, one, batch) for one in (plain, ours)), seconds=1)
+    goal = f"target {target}: {'met' if slow / fast >= target else 'MISSED'}" if target else ""
+    print(f"{name:42}{slow * 1e3:7.0f} ms{fast * 1e3:7.1f} ms{slow / fast:6.1f}x  {goal}")
+
+
+def evaluate(count):
+    """Decodes quadratic copies with the paper's largest model, and prints the peak memory."""
+    letters, length = Vocabulary.of(LETTERS), EVALUATED[1]
+    model = as_transducer(network("lstm", 512, attention=True), letters, letters)
+    inputs, start = torch.randint(26, (count, length)).tolist(), time.process_time()
+    model.decode(inputs, steps=length**2 + 1)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    peak *= 1 if sys.platform == "darwin" else 1024
+    print(
+        f"quadratic copying of {count:,} strings of length {length}, lstm 512, attention: "
+        f"{time.process_time() - start:.0f} s, peak {peak / 1e9:.2f} GB (target: under 2)"
+    )
+
+
+def main(chosen):
+    torch.set_num_threads(1)
+    torch.manual_seed(0)
+    if chosen == ["memory"]:
+        evaluate(EVALUATED[0])
+        return
+    print(f"{'':42}{'plain':>10}{'nerode':>10}")
+    for name, *workload in workloads():
+        if not chosen or any(part in name for part in chosen):
+            compare(name, *workload)
+    if not chosen:  # In a process of its own, whose peak is not that of the plain model.
+        subprocess.run([sys.executable, __file__, "memory"], check=True)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
