@@ -19,6 +19,7 @@ from nerode.automata._dfa import DFA
 from nerode.automata._dot import quote_label
 from nerode.automata._paths import access_words
 from nerode.report._figure_files import note_figure
+from nerode.report._ids import with_own_ids
 from nerode.report._symbols import list_symbols
 
 MOST_STATES, MOST_ARCS = 64, 130
@@ -86,7 +87,9 @@ def laid_out(graph: Any, engine: str, name: str) -> str:
             return graph.draw(format=kind, prog=engine)
 
     note_figure(name, render)
-    return render("svg").decode()
+    svg = render("svg").decode()
+    # A page's script finds the states of its one automaton by their plain ids.
+    return svg if name == "automaton" else with_own_ids(svg, name)
 
 
 def _too_large() -> Drawing:

@@ -3,8 +3,10 @@
 import io
 import re
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +17,7 @@ from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 
 from nerode.report._figure_files import note_figure
+from nerode.report._ids import with_own_ids
 from nerode.storage._files import write_atomically
 
 # Okabe and Ito's colours, which stay apart under colour blindness. Vary the marker too.
@@ -73,13 +76,13 @@ class Chart:
 
     def svg(self) -> Markup:
         """Returns an `<svg>` element that scales with the page."""
-        note_figure(self.name, self._render)
-        text = self._render("svg").decode()
+        note_figure(self.name, render := self._drawn())
+        text = render("svg").decode()
         root = re.search(r'<svg [^>]*(viewBox="[^"]*")[^>]*>', text)
         assert root is not None
         # Inside a page, Matplotlib's one style rule would apply to everything.
         body = re.sub(r"<style.*?</style>", "", text[root.end() :], count=1, flags=re.DOTALL)
-        body = re.sub(r"<[^>]+>", self._with_own_ids, body)
+        body = with_own_ids(body, self.name)
         return Markup(
             f'<svg class="chart" role="img" aria-label="{escape(self.description)}" {root[1]} '
             f'style="max-width:{self.size[0] * 7.5:.1f}rem">{body}'
@@ -87,24 +90,35 @@ class Chart:
 
     def save(self, path: Path) -> None:
         """Writes a file that ends in `.svg` or `.pdf`."""
-        write_atomically(path, self._render(path.suffix.removeprefix(".")))
+        write_atomically(path, self._drawn()(path.suffix.removeprefix(".")))
 
-    def _with_own_ids(self, tag: re.Match[str]) -> str:
-        return re.sub(r'( id="|href="#|url\(#)', rf"\g<1>{self.name}-", tag[0])
-
-    def _render(self, kind: str) -> bytes:
-        # Matplotlib reads these settings only from its globals, so they are swapped in and back.
-        with matplotlib.rc_context(), warnings.catch_warnings():
-            matplotlib.rcdefaults()
-            matplotlib.rcParams.update(_STYLE)
-            if kind == "svg":  # The viewer's own fonts draw the text.
-                warnings.filterwarnings("ignore", "Glyph .* missing from")
+    def _drawn(self) -> Callable[[str], bytes]:
+        """Draws once. What it returns gives the content of an `svg` or a `pdf` file."""
+        with _styled():
             figure = Figure(figsize=self.size, layout="constrained")
             self.draw(figure)
             _plain_log_ticks(figure)
+
+        @cache
+        def render(kind: str) -> bytes:
             file = io.BytesIO()
-            figure.savefig(file, format=kind, metadata=_NO_DATES[kind])
-        return file.getvalue()
+            with _styled():
+                figure.savefig(file, format=kind, metadata=_NO_DATES[kind])
+                figure.set_layout_engine(None)  # Laying out is slow, and once will do.
+            return file.getvalue()
+
+        return render
+
+
+@contextmanager
+def _styled() -> Iterator[None]:
+    # Matplotlib reads these settings only from its globals, so they are swapped in and back.
+    with matplotlib.rc_context(), warnings.catch_warnings():
+        matplotlib.rcdefaults()
+        matplotlib.rcParams.update(_STYLE)
+        # The viewer's own fonts draw an SVG's text. In a PDF, a glyph that we lack is a box.
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        yield
 
 
 def _plain_log_ticks(figure: Figure) -> None:

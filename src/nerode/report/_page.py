@@ -6,6 +6,7 @@ A report's template extends `base.html`, fills its `content` block with the macr
 
 import base64
 import hashlib
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
@@ -14,6 +15,7 @@ from importlib.resources import files
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from nerode.report._ids import with_own_ids
 from nerode.report._wording import percent, plural, visible
 
 
@@ -73,9 +75,11 @@ class Page(str):
         return Markup(self.partition('<style id="own">')[2].partition("</style>")[0])
 
     def content(self, name: str) -> Markup:
-        """Returns all below the findings, with `name` before the id of each section."""
+        """Returns all below the findings, with `name` before the ids that no script needs."""
         body = self.partition("<!--content-->")[2].rpartition("</main>")[0]
-        return Markup(body.replace('<section id="', f'<section id="{name}-'))
+        if not self.scripts:
+            return Markup(with_own_ids(body, name))
+        return Markup(re.sub(r'(<section id="|<a href="#)', rf"\g<1>{name}-", body))
 
 
 def render_page(

@@ -25,7 +25,6 @@ _DYNAMICS_SHOWN = {
     Kind.REGRESSION: ("attractor", "fixed-points"),
     Kind.LANGUAGE_MODEL: ("fixed-points",),
     Kind.TRANSDUCER: ("fixed-points",),
-    Kind.ACCEPTOR: (),
 }
 
 

@@ -53,8 +53,8 @@ def drift_finding(drift: Drift, alphabet: Sequence[str]) -> Finding:
     """Says which loop carries the network over its decision boundary, and how."""
     loop = shortened(spell(drift.loop, alphabet), 40)
     return Finding(
-        f"It departs because its hidden state drifts: repeat {drift.crossing:,} of {loop} takes it "
-        "over the decision boundary.",
+        f"It departs because its hidden state drifts: {drift.crossing:,} repeats of the loop "
+        f'"{loop}" take it over the decision boundary.',
         f"The automaton stays in state {drift.state} all the while. {eigenvalue_text(drift)}",
         "drift",
     )

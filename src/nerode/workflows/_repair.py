@@ -121,7 +121,10 @@ class _Work:
         return time.perf_counter() - self._began
 
     def improve(self) -> None:
-        """Takes turns at searching and fine-tuning, until a search finds nothing."""
+        """Takes turns at searching and fine-tuning, until two searches in a row find nothing.
+
+        One is too few: errors that are rare enough to escape it can still be trained away.
+        """
         settings, model, updates = self._settings, self.best, 0
         tuner = Tuner(model.network, self.language, np.random.default_rng(settings.seed))
         searching = _ROUND_SEARCH * settings.seconds
@@ -133,12 +136,14 @@ class _Work:
                 return
             shortest = len(found.errors[0].symbols) if found.errors else None
             self.rounds.append(Round(updates, found.automaton.size, len(found.errors), shortest))
-            if _reach(self.rounds[-1]) > _reach(self.rounds[self.kept]):
+            if shortest is None or _reach(self.rounds[-1]) > _reach(self.rounds[self.kept]):
                 self.best, self.kept = model, number
             left = last_search_by - self.elapsed
-            if shortest is None or self.interrupted or number == settings.rounds or left <= 0:
+            clean = not any(one.errors_found for one in self.rounds[-2:])
+            if clean or self.interrupted or number == settings.rounds or left <= 0:
                 return
-            self._stage(f"Fine-tuning: the shortest error has length {shortest:,}")
+            aim = "no error was found" if shortest is None else f"an error has length {shortest:,}"
+            self._stage(f"Fine-tuning: {aim}")
             errors = [tuple(symbolic(model).encode(error.symbols)) for error in found.errors]
             updates = tuner.learn(errors, _FIRST_UPDATES << number, left)
             model = self._copy(tuner.network)

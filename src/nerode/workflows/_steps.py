@@ -48,7 +48,7 @@ class Allowance:
 
     def scaled(self, count: int, most: int) -> int:
         """Scales a size that suits the default budget."""
-        return max(4, min(int(count * self.total / 45), most))
+        return max(4, min(int(count * self.total / 42), most))
 
 
 @dataclass(frozen=True)
@@ -135,6 +135,8 @@ def _reader(model: Scorer) -> Scorer:
 
 
 def _no_dynamics(subject: Subject) -> str | None:
+    if subject.kind is Kind.ACCEPTOR:
+        return "An acceptor's fixed points are shown with its automaton, one symbol at a time."
     return None if isinstance(_reader(subject.model), Recurrent) else _NOT_STEPPED
 
 

@@ -99,7 +99,9 @@ def description(subject: Subject) -> str:
     over = f" over {len(model.alphabet):,} symbols" if model.vocabulary else ""
     if not isinstance(model, NetworkModel):
         return f"{noun}{over}."
-    layers = (f"{layer.cell} of {layer.hidden:,} units" for layer in model.architecture.layers)
+    layers = (
+        f"{layer.cell.upper()} of {layer.hidden:,} units" for layer in model.architecture.layers
+    )
     return f"{noun}{over}: {', then '.join(layers)}."
 
 

@@ -20,7 +20,8 @@ from nerode.training._optimizer import Optimizer
 
 _SYMBOLS_AN_UPDATE = 6000
 _ERRORS_AN_UPDATE = 4
-_SHORTEST = 8
+# Past the lengths that are searched, since a slow drift is only trained out as far as it is seen.
+_SHORTEST, _LONGEST = 8, 2 * LONGEST
 _MARGIN = 4.0
 _RATE, _WARM_UP = 0.01, 10
 _TIGHTNESS = 10.0
@@ -69,7 +70,7 @@ class Tuner:
     def _batch(self) -> tuple[Symbols, Lengths]:
         """Draws walks and pumped loops of one length, and some errors, each a little extended."""
         rng, guide = self._rng, self._guide
-        length = int(_SHORTEST * (LONGEST / _SHORTEST) ** rng.random() ** 1.5)
+        length = int(_SHORTEST * (_LONGEST / _SHORTEST) ** rng.random() ** 1.5)
         count = max(2, _SYMBOLS_AN_UPDATE // length // 3)
         drawn = (
             guide.walks(count, length, rng, bias=rng.choice([0.0, 1.0, 2.0])),
@@ -91,14 +92,13 @@ class Tuner:
         labels = self._language.label_prefixes(ids)
         shortfalls = self._shortfalls(network.decode(features), labels[:, 1:][live])
         empty = self._shortfalls(network(inputs[:1, :0], sizes[:1] * 0), labels[:1, 0])
-        # Each word counts by its worst prefix, or one wrong verdict in a thousand would be lost.
+        if self._language.dfa is not None:
+            states = self._tensor(prefix_states(self._language.dfa, ids)[:, 1:][live]).long()
+            shortfalls = shortfalls + _TIGHTNESS * _spread(features, states)
+        # Each word counts by its worst prefix too, or one bad step in a thousand would be lost.
         words = self._tensor(live.nonzero()[0])
         worst = shortfalls.new_zeros(len(ids)).scatter_reduce(0, words, shortfalls, "amax")
-        loss = torch.cat([worst, empty]).mean() + shortfalls.mean()
-        if self._language.dfa is None:
-            return loss
-        states = prefix_states(self._language.dfa, ids)[:, 1:][live]
-        return loss + _TIGHTNESS * _spread(features, self._tensor(states).long())
+        return torch.cat([worst, empty]).mean() + shortfalls.mean()
 
     def _whole_word_loss(self, ids: Symbols, lengths: Lengths) -> Tensor:
         # Without the shorter words, an odd length or the empty word might never be seen.
@@ -117,7 +117,7 @@ class Tuner:
 
 
 def _spread(features: Tensor, states: Tensor) -> Tensor:
-    """The mean square distance of a unit from its mean over prefixes in the same state."""
+    """Each prefix's mean square distance from the mean of the prefixes in the same state."""
     counts = states.bincount().clamp(min=1)[:, None]
     sums = features.new_zeros(len(counts), features.shape[1]).index_add(0, states, features)
-    return (features - (sums / counts).detach()[states]).square().mean()
+    return (features - (sums / counts).detach()[states]).square().mean(1)

@@ -1,0 +1,110 @@
+import json
+from itertools import product
+
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from safetensors.torch import save_file
+from set_weights import black_box, recurrent_model, state_dict
+from typer.testing import CliRunner
+
+import nerode
+from nerode import DFA, InputError
+from nerode.cli._app import app
+from nerode.data._language_regular import random_dfa, tomita
+from nerode.workflows import Comparison
+
+QUICK = {"seconds": 300, "max_queries": 4000}
+
+
+@settings(max_examples=3)
+@given(st.integers(0, 1000))
+def test_the_first_difference_is_the_one_that_brute_force_finds(seed):
+    first, second = random_dfa(4, 2, seed), random_dfa(4, 2, seed + 1)
+    words = (word for size in range(9) for word in product(first.alphabet, repeat=size))
+    expected = next(word for word in words if first.accepts(word) != second.accepts(word))
+
+    found = nerode.compare(recurrent_model(first), recurrent_model(second), **QUICK)
+
+    assert found.differences[0].symbols == expected
+    assert found.differences[0].first == ("accepts" if first.accepts(expected) else "rejects")
+    assert (found.automata.first, found.automata.second) == (first, second)
+
+
+def test_the_order_of_symbols_and_neurons_makes_no_difference(tmp_path):
+    dfa = tomita(4)
+    weights = state_dict(dfa)
+    order = torch.arange(len(weights["rnn.bias_ih_l0"])).flip(0)
+    turned = {name: values[order] if "rnn" in name else values for name, values in weights.items()}
+    for name in ("rnn.weight_hh_l0", "head.weight"):
+        turned[name] = turned[name][:, order]
+    turned["embed.weight"] = turned["embed.weight"].flip(0)
+    other = nerode.wrap(turned, alphabet="1,0", nonlinearity="relu")
+
+    found = nerode.compare(recurrent_model(dfa), other, **QUICK)
+
+    assert (found.status, found.differences) == ("no_difference_found", ())
+    assert found.automata.difference is None
+    assert len(found.matches) == len(order)
+    for match in found.matches:
+        assert match.second == f"layer0.h[{order[int(match.first[9:-1])]}]"
+        assert match.correlation == pytest.approx(1, abs=1e-4)
+    assert found.unrelated < 0.5
+    found.save(tmp_path)
+    assert Comparison.load(tmp_path) == found
+
+
+def test_a_difference_that_only_the_users_data_shows_is_found():
+    secret = tuple("abbabaabbbabaabbabbbaaab")
+    plain, odd = black_box(lambda word: False, "ab"), black_box(lambda word: word == secret, "ab")
+
+    found = nerode.compare(plain, odd, data=["ab", "".join(secret)], **QUICK)
+
+    assert [one.symbols for one in found.differences] == [secret]
+    assert found.on_data.rate == 0.5
+    assert "black box" in " ".join(found.notes)
+
+
+def test_classifiers_differ_where_their_best_classes_do():
+    def counts(cap):
+        return lambda word: [float(min(word.count("a"), cap) % 3 == it) for it in range(3)]
+
+    first, second = (nerode.wrap(counts(cap), alphabet="a,b") for cap in (99, 4))
+
+    found = nerode.compare(first, second, **QUICK)
+
+    assert vars(found.differences[0]) == {"symbols": ("a",) * 5, "first": "2", "second": "1"}
+    assert found.automata is None
+
+
+def test_models_with_nothing_in_common_are_refused():
+    binary = recurrent_model(tomita(1))
+    three = nerode.wrap(lambda word: [0.0, 1.0, 2.0], alphabet="0,1")
+
+    with pytest.raises(InputError, match="no input suits both"):
+        nerode.compare(binary, recurrent_model(DFA("ab", [[0, 0]], [0])))
+    with pytest.raises(InputError, match="2 answers and the second 3"):
+        nerode.compare(binary, three)
+
+
+def test_the_command_reports_both_automata_and_keeps_names_as_text(tmp_path, open_report):
+    paths = [str(tmp_path / name) for name in ("<b>.safetensors", "other.safetensors")]
+    for path, number in zip(paths, (1, 4), strict=True):
+        save_file({k: v.contiguous() for k, v in state_dict(tomita(number)).items()}, path)
+    reading = ["--alphabet", "0,1", "--nonlinearity", "relu", "--out", str(tmp_path / "out")]
+    limits = ["--seconds", "300", "--max-queries", "4000", "--json"]
+
+    ran = CliRunner().invoke(app, ["compare", *paths, *reading, *limits], catch_exceptions=False)
+
+    assert json.loads(ran.stdout)["differences"][0] == {
+        "symbols": ["0"],
+        "first": "rejects",
+        "second": "accepts",
+    }
+    visit = open_report(tmp_path / "out/report.html")
+    visit.assert_sound()
+    page = visit.page
+    assert page.locator("svg.automaton").count() == 2
+    assert "<b>.safetensors" in page.inner_text("h1")
+    assert (tmp_path / "out/figures/first.pdf").read_bytes().startswith(b"%PDF")

@@ -1,0 +1,115 @@
+import json
+from itertools import product
+
+import pytest
+import torch
+from safetensors.torch import load_file, save_file
+from set_weights import black_box, recurrent_model
+from torch import nn
+from typer.testing import CliRunner
+
+import nerode
+from nerode import InputError
+from nerode.cli._app import app
+from nerode.data._language_regular import tomita
+from nerode.workflows import Repair, _tuning
+
+HAS_A = "re:b*a[ab]*"
+QUICK = {"seconds": 3000, "max_queries": 10_000}
+
+
+class Forgetful(nn.Module):
+    """Its first unit remembers an a, and fades."""
+
+    def __init__(self):
+        super().__init__()
+        self.letters, self.core = nn.Embedding(2, 2), nn.RNN(2, 4, batch_first=True)
+        self.verdict = nn.Linear(4, 1)
+        generator = torch.Generator().manual_seed(0)
+        with torch.no_grad():
+            for values in self.parameters():
+                values.uniform_(-0.001, 0.001, generator=generator)
+            self.letters.weight += torch.eye(2)
+            self.core.weight_ih_l0[0, 0], self.core.weight_hh_l0[0, 0] = 3, 0.9
+            self.verdict.weight[0, 0], self.verdict.bias[0] = 4, -0.5
+
+    def forward(self, ids):
+        return self.verdict(self.core(self.letters(ids))[1][-1])
+
+
+@pytest.fixture(autouse=True)
+def small_batches(monkeypatch):
+    monkeypatch.setattr(_tuning, "_SYMBOLS_AN_UPDATE", 600)
+    monkeypatch.setattr(_tuning, "_LONGEST", 60)
+
+
+def accepts(module, word):
+    return module(torch.tensor([["ab".index(symbol) for symbol in word]])).item() > 0
+
+
+def test_the_command_gives_weights_that_the_users_own_class_loads(tmp_path, open_report):
+    module, source, out = Forgetful(), tmp_path / "net.safetensors", tmp_path / "out"
+    save_file(module.state_dict(), source)
+    untouched = source.read_bytes()
+    arguments = ["repair", str(source), "--alphabet", "a,b", "--against", HAS_A, "--out", str(out)]
+    limits = ["--seconds", "3000", "--max-queries", "10000", "--json"]
+
+    ran = CliRunner().invoke(app, [*arguments, *limits], catch_exceptions=False)
+
+    result = json.loads(ran.stdout)
+    shortest = next(n + 1 for n in range(99) if not accepts(module, "a" + "b" * n))
+    assert result["before"]["shortest_error"] == shortest
+    assert (result["status"], result["after"]["shortest_error"]) == ("no_error_found", None)
+    assert result["before"]["accuracy"] <= result["after"]["accuracy"] == 1
+    assert result["settings"]["check_seed"] > result["settings"]["seed"] + len(result["rounds"])
+    module.load_state_dict(load_file(out / "repaired.safetensors"))
+    words = ["a" + "b" * 2000, "b" * 2000, *map("".join, product("ab", repeat=6))]
+    assert [accepts(module, word) for word in words] == ["a" in word for word in words]
+    assert source.read_bytes() == untouched
+    assert Repair.load(out).to_dict() == result
+    visit = open_report(out / "report.html")
+    visit.assert_sound()
+    assert "made no error" in visit.page.inner_text("#findings")
+
+
+def test_errors_that_no_weights_can_mend_are_reported_and_the_original_is_untouched():
+    module = Forgetful()
+    model = nerode.wrap(module, alphabet="a,b")
+    before = model.logits(["ab", "abbbb"])
+
+    result = nerode.repair(model, "anbn", rounds=1, **QUICK)
+
+    assert result.status == "errors_remain"
+    assert "--seconds" in result.remedy
+    error = "".join(result.after.errors[0].symbols)
+    member = error == "a" * (len(error) // 2) + "b" * (len(error) // 2)
+    assert (result.model.logits([error]).item() > 0) != member
+    assert torch.equal(model.logits(["ab", "abbbb"]), before)
+    assert torch.equal(module.core.weight_hh_l0, Forgetful().core.weight_hh_l0)
+
+
+def test_a_network_with_no_error_is_left_as_it_is():
+    model = recurrent_model(tomita(4))
+
+    result = nerode.repair(model, "tomita4", **QUICK)
+
+    assert (result.status, result.kept_round, len(result.rounds)) == ("no_error_found", 0, 1)
+    assert torch.equal(result.model.logits(["0100"]), model.logits(["0100"]))
+
+
+def test_ctrl_c_while_tuning_keeps_the_last_weights_that_were_searched():
+    def press(stage):
+        if stage.startswith("Fine-tuning"):
+            raise KeyboardInterrupt
+
+    model = nerode.wrap(Forgetful(), alphabet="a,b")
+
+    result = nerode.repair(model, HAS_A, progress=press, **QUICK)
+
+    assert (result.status, result.kept_round) == ("interrupted", 0)
+    assert result.after == result.before
+
+
+def test_a_black_box_is_refused():
+    with pytest.raises(InputError, match="weights it can train"):
+        nerode.repair(black_box(bool, "ab"), HAS_A)
