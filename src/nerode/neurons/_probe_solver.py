@@ -1,9 +1,10 @@
 """Softmax regression with an elastic net, by preconditioned stochastic descent.
 
 Neurons are strongly correlated, so plain descent needs many passes. Here each gradient is
-multiplied by the inverse of the neurons' damped correlation matrix, which makes about one pass
-enough. Soft thresholding is not valid in that metric, so the L1 term is carried by a dual variable
-(Condat 2013; Vu 2013), which leads to the same minimum and the same exact zeros.
+multiplied by the inverse of the neurons' damped correlation matrix, which makes two passes
+enough. Soft thresholding is not valid in that metric, so the L1 term is carried by a dual variable,
+which leads to the same minimum. A weight ends exactly at zero where the L1 penalty outweighs the
+noise of the batches, and near zero elsewhere.
 """
 
 import math
@@ -16,15 +17,17 @@ from nerode.neurons._probe_rows import Floats, Integers, Moments, Reader, centre
 Penalty = tuple[float, float]
 """The weights of the L1 norm and of the squared L2 norm, beside the mean cross-entropy."""
 
-_BATCH = 512
-_LEAST_STEPS = 500
-_RATE = 0.1
+_PASSES = 2
+_LEAST_STEPS = 400
+_BATCH_RANGE = 512, 1024
+_RATE = 0.08
+_RESCALE_EVERY = 4
 _MOMENTUM = 0.8
 _DAMPING = 0.3
 _SAMPLE_ROWS = 3000
 _MOST_DIRECTIONS = 128
 _MOST_HELD_BYTES = 2**28
-_ROWS_PER_RUN_ROW = 25_000
+_MANY_ROWS = 100_000
 
 
 def solve(
@@ -57,11 +60,20 @@ def solve(
     bias = np.tile(np.log(shares, dtype=np.float32), len(penalties))
     dual, gradient, bias_gradient = np.zeros_like(weights), np.zeros_like(weights), 0 * bias
     power = np.zeros_like(bias)
-    steps = max(_LEAST_STEPS, math.ceil(len(rows) / _BATCH))
-    for step, batch in zip(range(steps), _batches(len(rows), rng), strict=False):
+    size = int(np.clip(_PASSES * len(rows) // _LEAST_STEPS, *_BATCH_RANGE))
+    steps = max(_LEAST_STEPS, _PASSES * math.ceil(len(rows) / size))
+    for step, batch in zip(range(steps), _batches(len(rows), size, rng), strict=False):
+        left = 1 - step / steps
         values = data.centred(batch)
-        logits = (values @ (weights * data.gain).T + bias).T
-        errors = _errors(np.ascontiguousarray(logits).reshape(*shape, -1), tags[batch])
+        logits = (values @ (weights * data.gain).T + bias).T.copy().reshape(*shape, -1)
+        chances = _softmax(logits)
+        if step % _RESCALE_EVERY == 0:
+            growth = _growth(logits, chances, tags[batch], l1 * np.abs(weights), l2 * weights**2)
+            factor = np.repeat(1 + 0.5 * left * growth, len(shares))
+            weights *= factor[:, None]
+            bias *= factor
+        chances[:, tags[batch], np.arange(len(batch))] -= 1
+        errors = chances.reshape(-1, len(batch)) / len(batch)
         gradient += (1 - _MOMENTUM) * (errors @ values * data.gain - gradient)
         bias_gradient += (1 - _MOMENTUM) * (errors.sum(1) - bias_gradient)
 
@@ -70,7 +82,7 @@ def solve(
         # A step moves each tag's logits about equally far, be the tag common or rare.
         square = np.einsum("ij,ij->i", total, direction) + bias_gradient**2
         power += max(0.05, 1 / (step + 1)) * (square - power)
-        rate = _RATE * min((step + 1) / 10, 1 - step / steps) / (np.sqrt(np.abs(power)) + 1e-8)
+        rate = _RATE * min((step + 1) / 10, left) / (np.sqrt(np.abs(power)) + 1e-8)
         direction *= rate[:, None]
         weights -= direction
         bias -= rate * bias_gradient
@@ -81,22 +93,34 @@ def solve(
     return weights.reshape(*shape, -1), bias.reshape(shape)
 
 
-def _errors(logits: Floats, tags: Integers) -> Floats:
-    """Turns (probes, tags, batch) logits into the gradient of the mean cross-entropy."""
+def _softmax(logits: Floats) -> Floats:
+    """Takes (probes, tags, batch) logits, and shifts them in place so that the largest is 0."""
     logits -= logits.max(1, keepdims=True)
     # Probabilities too small to matter would be subnormal numbers, which are slow.
-    np.exp(np.maximum(logits, -30, out=logits), out=logits)
-    logits /= logits.sum(1, keepdims=True) * len(tags)
-    logits[:, tags, np.arange(len(tags))] -= 1 / len(tags)
-    return logits.reshape(-1, len(tags))
+    chances = np.exp(np.maximum(logits, -30))
+    chances /= chances.sum(1, keepdims=True)
+    return chances
 
 
-def _batches(count: int, rng: np.random.Generator) -> Iterator[Integers]:
+def _growth(logits: Floats, chances: Floats, tags: Integers, l1: Floats, l2: Floats) -> Floats:
+    """Returns Newton's step for each probe's overall scale, given each weight's penalties.
+
+    The loss is flattest in that direction, so descent alone is slow to make a probe confident.
+    """
+    weighted = chances * logits
+    expected = weighted.sum(1)
+    sparse, ridge = (penalty.reshape(len(logits), -1).sum(1) for penalty in (l1, l2))
+    slope = (expected - logits[:, tags, np.arange(len(tags))]).mean(1) + sparse + 2 * ridge
+    curvature = ((weighted * logits).sum(1) - expected**2).mean(1) + 2 * ridge
+    return np.clip(-slope / (curvature + 1e-6), -0.5, 0.5)
+
+
+def _batches(count: int, size: int, rng: np.random.Generator) -> Iterator[Integers]:
     """Yields shuffled batches for ever. A large corpus is shuffled in runs, to spare the disk."""
-    run = min(8, 1 + count // (4 * _ROWS_PER_RUN_ROW))
+    run = min(8, 1 + count // _MANY_ROWS)
     while True:
         order = (rng.permutation(math.ceil(count / run))[:, None] * run + np.arange(run)).ravel()
-        for batch in np.array_split(order[order < count], math.ceil(count / _BATCH)):
+        for batch in np.array_split(order[order < count], math.ceil(count / size)):
             yield np.sort(batch)
 
 
@@ -107,7 +131,7 @@ class _Training:
         self.count, self.gain = len(rows), moments.gain.astype(np.float32)
         self._reader, self._mean, self._rows = reader, moments.mean, rows
         self._held: Floats | None = None
-        if 4 * len(rows) * reader.width <= _MOST_HELD_BYTES and len(rows) < _BATCH * _LEAST_STEPS:
+        if 4 * len(rows) * reader.width <= _MOST_HELD_BYTES and len(rows) < _MANY_ROWS:
             self._held = np.empty((len(rows), reader.width), np.float32)
             for block, values in reader.blocks(rows):
                 first = np.searchsorted(rows, block[0])
