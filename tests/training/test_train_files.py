@@ -265,3 +265,12 @@ def test_a_dev_treebank_is_scored_on_whole_sentences(tmp_path):
     path.write_text("(4 (3 good) (2 film))\n(0 (1 bad) (2 film))\n")
 
     assert dev_of(path, path, phrases=True).lengths.tolist() == [2, 2]
+
+
+def test_a_language_model_learns_how_common_each_line_is(tmp_path):
+    lines = ["", "ab" * 20, "ab" * 20, "ab" * 20] * 100
+    (tmp_path / "text.txt").write_text("a\n" + "\n".join(lines))
+
+    result = nerode.train(tmp_path / "text.txt", epochs=15, batch_size=16, **SMALL)
+
+    assert result.model.logits([""]).softmax(1)[0, -1] == pytest.approx(0.25, abs=0.08)

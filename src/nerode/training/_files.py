@@ -102,8 +102,11 @@ def file_problem(
     test = held_out(files[2], set(contents), "the training file")
     if dev is None:
         lines = corpus.lines if options.phrases and len(train) == len(corpus) else None
+        # A language model that met no copy of a common line would learn that it never occurs.
+        if repeats := kind == "language_model":
+            contents = [b"%d" % row for row in range(len(train))]
         rows = carve(train, contents, np.array(lines or contents), seed)
-        train, dev = _divide(train, rows, str(corpus.path))
+        train, dev = _divide(train, rows, str(corpus.path), repeats=repeats)
         notes += dev.notes
     problem = Problem(str(corpus.path), kind, vocabulary, labels, train, dev, test, notes)
     return problem, corpus.choices
@@ -201,12 +204,12 @@ def carve(examples: Examples, contents: list[bytes], keys: np.ndarray, seed: int
     return np.array([row for row in np.flatnonzero(held) if contents[row] not in trained], np.intp)
 
 
-def _divide(examples: Examples, rows: Indices, name: str) -> tuple[Examples, Split]:
+def _divide(
+    examples: Examples, rows: Indices, name: str, *, repeats: bool
+) -> tuple[Examples, Split]:
     if len(rows) < FEWEST_DEV:
         return examples, Split(name, examples, (TOO_FEW,))
-    note = (
-        f"Held out {len(rows):,} of the {len(examples):,} inputs for validation; "
-        "none of them also occurs in training."
-    )
+    note = f"Held out {len(rows):,} of the {len(examples):,} inputs for validation"
+    note += ", at random." if repeats else "; none of them also occurs in training."
     rest = np.setdiff1d(np.arange(len(examples)), rows)
     return examples.take(rest), Split(name, examples.take(rows), (note,))

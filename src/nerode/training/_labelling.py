@@ -97,7 +97,11 @@ class Labelling(Lesson[Indices]):
         def loss_of() -> Tensor:
             if settings.prefix_loss and batch.lengths.all():
                 return loss_with_prefixes(network, batch)
-            return losses(outputs_of(network, batch, self._train.per), batch.targets).mean()
+            each = losses(outputs_of(network, batch, self._train.per), batch.targets)
+            if self.kind == "language_model":
+                # Batches hold lines of like length, so a mean would favour ending lines early.
+                return each.sum() * (self.updates / len(self._train.targets))
+            return each.mean()
 
         if settings.adversarial and network.embedding is not None and batch.lengths.any():
             return descend_with_adversary(network.embedding, loss_of, settings.adversarial)

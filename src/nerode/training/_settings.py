@@ -142,7 +142,9 @@ def _defaults(problem: Problem) -> dict[str, Any]:
             "prefix_loss": whole and bool(problem.train.lengths.mean() >= _LONG_INPUT),
         }
     symbols = len(problem.vocabulary.symbols) if problem.vocabulary else 0
-    return {"hidden": 32, "embedding": symbols and min(max(symbols, 8), 32), "batch_size": 64}
+    sizes = {"hidden": 32, "embedding": symbols and min(max(symbols, 8), 32), "batch_size": 64}
+    # The last update's noise would stay in a language model's probabilities.
+    return sizes | {"average": 1.0} if problem.kind == "language_model" else sizes
 
 
 def architecture_for(problem: Problem, settings: Settings) -> Architecture:
