@@ -13,9 +13,10 @@ from nerode.storage._version import VERSION as __version__  # noqa: F401
 if TYPE_CHECKING:
     from nerode import capacity, dynamics, neurons, nn, report, transduction
     from nerode.automata._dfa import DFA
-    from nerode.core import Edit, Recurrent, Scorer, Traceable, trace
+    from nerode.core import Edit, Recurrent, Scorer, Traceable, Transducer, trace
     from nerode.extraction import extract
     from nerode.models._load import load
+    from nerode.models._seq2seq._import import encoder_decoder
     from nerode.models._wrap import wrap
     from nerode.training import evaluate, train
     from nerode.workflows._compare import compare
@@ -25,10 +26,12 @@ if TYPE_CHECKING:
 _HOMES: dict[str, str] = {
     "load": "nerode.models._load",
     "wrap": "nerode.models._wrap",
+    "encoder_decoder": "nerode.models._seq2seq._import",
     "Edit": "nerode.core",
     "Recurrent": "nerode.core",
     "Scorer": "nerode.core",
     "Traceable": "nerode.core",
+    "Transducer": "nerode.core",
     "trace": "nerode.core",
     "extract": "nerode.extraction",
     "train": "nerode.training",
@@ -46,9 +49,11 @@ __all__ = [
     "Recurrent",
     "Scorer",
     "Traceable",
+    "Transducer",
     "capacity",
     "compare",
     "dynamics",
+    "encoder_decoder",
     "evaluate",
     "explain",
     "extract",

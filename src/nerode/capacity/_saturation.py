@@ -10,6 +10,7 @@ from torch import Tensor
 from nerode.capacity._hard_gates import HardGates
 from nerode.core._batch import pad_ids, similar_lengths
 from nerode.core._contracts import Encoded, Recurrent, Scorer, encode, require, symbolic
+from nerode.core._transducer import CHOOSE_A_PART, Transducer
 from nerode.core._vocabulary import Word
 from nerode.models._adapters._cell import CustomCell
 from nerode.models._network_model import NetworkModel, as_model
@@ -65,7 +66,9 @@ def unusual_equations(model: NetworkModel) -> list[str]:
 
 
 def check_model(model: object, purpose: str) -> None:
-    """Refuses what has not been wrapped."""
+    """Refuses what has not been wrapped, and a whole transducer."""
+    if isinstance(model, Transducer):
+        raise InputError(f"{purpose} needs a single network. {CHOOSE_A_PART}")
     if not isinstance(model, Scorer):
         raise InputError(
             f"{purpose} needs a model, not a {type(model).__name__}. Pass "

@@ -96,6 +96,9 @@ def _model_rows(facts: Mapping[str, Any]) -> Iterator[Row]:
         yield "Alphabet", "not given: list the symbols in id order with --alphabet"
     if "architecture" in facts:
         yield from _architecture_rows(facts["architecture"])
+    if "transducer" in facts:
+        yield "Writes", _alphabet(facts["target_alphabet"])
+        yield from _transducer_rows(facts["transducer"])
     if "design" in facts:
         yield from _bag_rows(facts["design"])
     labels = f", for {preview(facts['labels'])}" if facts.get("labels") else ""
@@ -134,6 +137,18 @@ def _architecture_rows(architecture: Mapping[str, Any]) -> Iterator[Row]:
         f"linear to {architecture['outputs']}"
     ]
     yield "Head", f"{', '.join(steps)}, on {head['reads'].replace('_', ' ')}"
+
+
+def _transducer_rows(design: Mapping[str, Any]) -> Iterator[Row]:
+    cell, layers = design["cell"], design["layers"]
+    traits = {
+        "bidirectional encoder": design["bidirectional"],
+        "additive attention": design["attention"],
+        "writes on blank tokens": design["blanks"],
+    }
+    name = _CELLS.get(cell, cell.upper() if cell in ("gru", "lstm") else cell)
+    words = [name, f"{layers} x {design['hidden']} units", *(it for it in traits if traits[it])]
+    yield "Layers", ", ".join(words)
 
 
 def _bag_rows(design: Mapping[str, Any]) -> Iterator[Row]:

@@ -91,6 +91,10 @@ GateActivation = Annotated[
 KerasConfig = Annotated[
     str | None, _option("--keras-config", "FILE", "For Keras weights, the model's to_json().")
 ]
+Part = Annotated[
+    str | None,
+    _option("--part", "PART", "Of a transducer: encoder, or decoder:TEXT, bound to that input."),
+]
 
 
 @dataclass(frozen=True)
@@ -110,6 +114,7 @@ class ModelOptions:
     layer: Layer = None
     gate_activation: GateActivation = None
     keras_config: KerasConfig = None
+    part: Part = None
 
 
 with_model_options = option_group(

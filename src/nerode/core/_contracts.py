@@ -34,6 +34,8 @@ class Scorer(ABC):
     vocabulary: Vocabulary | None
     outputs: int
     assumptions: tuple[str, ...] = ()
+    # What to tell the user when it lacks a contract.
+    _remedy = "`nerode inspect` says why; a custom cell needs only a `step` method."
 
     @property
     def alphabet(self) -> tuple[str, ...]:
@@ -118,7 +120,7 @@ def require(model: Scorer, contract: type[Contract], purpose: str) -> Contract:
     needs = "one step at a time on its state" if issubclass(contract, Recurrent) else "its units"
     raise InputError(
         f"{purpose} needs a {contract.__name__} model, which gives access to {needs}, and this "
-        "one does not. `nerode inspect` says why; a custom cell needs only a `step` method."
+        f"one does not. {getattr(model, '_remedy', Scorer._remedy)}"
     )
 
 

@@ -12,6 +12,11 @@ from nerode.core._edit import Edit
 from nerode.core._vocabulary import Vocabulary, Word
 from nerode.storage._errors import InputError
 
+CHOOSE_A_PART = (
+    "Choose a part of this transducer with --part encoder or --part decoder:TEXT "
+    "(model.encoder or model.decoder(text) in Python)."
+)
+
 
 @dataclass(frozen=True, eq=False)  # Tensor == is elementwise.
 class Decoded:
@@ -53,6 +58,7 @@ class Transducer(Traceable):
     vocabulary: Vocabulary
     target: Vocabulary
     attends: bool
+    _remedy = CHOOSE_A_PART
 
     @property
     def end(self) -> int:

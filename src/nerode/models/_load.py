@@ -7,6 +7,7 @@ import torch
 from torch import nn
 
 from nerode.core._contracts import Scorer
+from nerode.core._transducer import Transducer
 from nerode.core._vocabulary import Tokenize
 from nerode.models._adapters._alphabet import read_alphabet
 from nerode.models._adapters._checkpoint import read_checkpoint
@@ -23,6 +24,7 @@ from nerode.models._bag_folder import is_bag_folder, load_bag
 from nerode.models._folder import SETTINGS_FILE, WEIGHTS_FILE, is_model_folder, load_folder
 from nerode.models._foreign._open import is_foreign, open_foreign
 from nerode.models._seq2seq._folder import is_transducer_folder, load_transducer
+from nerode.models._seq2seq._parts import named_part
 from nerode.models._wrap import adapt
 from nerode.storage._errors import InputError, preview
 
@@ -43,6 +45,7 @@ def load(
     layer: str | int | None = None,
     gate_activation: str | None = None,
     keras_config: str | PathLike[str] | None = None,
+    part: str | None = None,
 ) -> Scorer:
     """Opens a model on disk. The other arguments and the result are those of `wrap`.
 
@@ -58,6 +61,7 @@ def load(
         gate_activation: For Keras weights that do not record it: sigmoid, hard_sigmoid_keras2 or
             hard_sigmoid_keras3.
         keras_config: For Keras weights, a file with the output of `model.to_json()`.
+        part: Of a transducer, `encoder`, or `decoder:TEXT` for its decoder bound to that input.
 
     Raises:
         InputError: If the model cannot be read or run, or the alphabet does not fit it.
@@ -76,11 +80,14 @@ def load(
         layer,
         gate_activation,
         keras_config,
+        part,
     )
     reference = fspath(path)
     file = Path(reference)
     if file.name in (SETTINGS_FILE, WEIGHTS_FILE) and is_model_folder(file.parent):
         file = file.parent
+    if not is_transducer_folder(file):
+        options.refuse(f"{reference}, which is no transducer's folder", "part")
     if is_foreign(file):
         return open_foreign(file, options)
     foreign = "layer", "gate_activation", "keras_config"
@@ -137,4 +144,4 @@ def _open_folder(folder: Path, options: Options) -> Scorer:
             )
     if options.tokenizer is not None and model.vocabulary is not None:
         model.vocabulary = with_tokenizer(model.vocabulary, options.tokenizer)
-    return model
+    return named_part(model, options.part) if isinstance(model, Transducer) else model

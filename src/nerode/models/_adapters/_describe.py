@@ -7,6 +7,7 @@ from nerode.models._adapters._black_box import BlackBox
 from nerode.models._adapters._cell import CustomCell
 from nerode.models._bag import BagModel
 from nerode.models._network_model import NetworkModel
+from nerode.models._seq2seq._model import TransducerModel
 
 
 def input_features(model: Scorer) -> int | None:
@@ -38,7 +39,7 @@ def describe(model: Scorer) -> dict[str, Any]:
         "sites": dict(model.sites) if isinstance(model, Traceable) else {},
         "assumptions": list(model.assumptions),
     }
-    if isinstance(model, BagModel):
+    if isinstance(model, BagModel | TransducerModel):
         return facts | model.describe()
     return (
         facts | model.describe() | {"kind": "network"} if isinstance(model, NetworkModel) else facts

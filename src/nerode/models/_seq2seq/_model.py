@@ -17,7 +17,7 @@ from nerode.core._contracts import Encoded, Traceable, encode
 from nerode.core._edit import Edit
 from nerode.core._precision import full_precision
 from nerode.core._trace import _check_site
-from nerode.core._transducer import Decoded, Transducer, step_limit
+from nerode.core._transducer import CHOOSE_A_PART, Decoded, Transducer, step_limit
 from nerode.core._vocabulary import Vocabulary, Word
 from nerode.models._cells._base import live_positions
 from nerode.models._seq2seq._architecture import TransducerArchitecture
@@ -158,14 +158,13 @@ class TransducerModel(Transducer):
             "kind": "transducer",
             "contract": "Transducer",
             "contracts": ["Scorer", "Traceable", "Transducer"],
-            "why_not_recurrent": "It has two parts. Choose one with --part.",
-            "task": "transduction",
+            "why_not_recurrent": CHOOSE_A_PART,
             "alphabet": list(self.vocabulary.symbols),
             "tokenizer": self.vocabulary.tokenizer,
             "target_alphabet": list(self.target.symbols),
             "outputs": self.outputs,
             "parameters": sum(values.numel() for values in self.network.parameters()),
-            "architecture": self.architecture.model_dump(mode="json"),
+            "transducer": self.architecture.model_dump(mode="json"),
             "sites": dict(self.sites),
             "assumptions": list(self.assumptions),
             "training": dict(self.training),

@@ -10,6 +10,7 @@ from nerode.core._batch import pad_ids
 from nerode.core._contracts import Encoded, Recurrent, Traceable
 from nerode.core._edit import Edit
 from nerode.core._precision import full_precision
+from nerode.core._transducer import Transducer
 from nerode.core._vocabulary import Vocabulary
 from nerode.models._architecture import Architecture
 from nerode.models._cells._base import live_positions
@@ -26,6 +27,20 @@ if TYPE_CHECKING:
 
 _ENCODER = "This is the encoder of a transducer. Its outputs are"
 _DECODER = "This is the decoder of a transducer, bound to one input. It reads"
+
+
+def named_part(model: Transducer, part: str | None) -> Traceable:
+    """Returns what `encoder` or `decoder:TEXT` names. None names the whole."""
+    if part is None:
+        return model
+    if part == "encoder":
+        return model.encoder
+    if part.startswith("decoder:"):
+        return model.decoder(part.removeprefix("decoder:"))
+    raise InputError(
+        f"A transducer has no part {part!r}. Use encoder, or decoder:TEXT for its decoder bound "
+        "to the input TEXT."
+    )
 
 
 def encoder_of(model: "TransducerModel") -> Traceable:

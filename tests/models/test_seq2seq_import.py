@@ -1,0 +1,137 @@
+"""Other people's encoder-decoders, and a transducer's parts in the other analyses."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+import torch
+from contracts import close
+from plain_seq2seq import PlainEncoderDecoder
+from safetensors.torch import load_file
+from seq2seq_models import transducer
+from typer.testing import CliRunner
+
+import nerode
+from nerode import InputError
+from nerode.cli._app import app
+
+SOURCE, TARGET = "<s>,</s>,a,b,c", "<s>,</s>,x,y"
+
+
+def plain_weights(kind):
+    with torch.random.fork_rng():
+        return PlainEncoderDecoder(transducer(kind).network).state_dict()
+
+
+@pytest.mark.parametrize("kind", ["gru", "deep lstm"])
+def test_the_state_dict_of_torch_layers_gives_the_architecture_and_the_outputs(kind):
+    original, imported = (
+        transducer(kind),
+        nerode.encoder_decoder(plain_weights(kind), SOURCE, TARGET),
+    )
+    assert imported.sites == original.sites
+    pairs = [[0, 2, 1], []], [[1], [0, 0]]
+    close(torch.cat(imported.forced(*pairs)), torch.cat(original.forced(*pairs)))
+
+
+@pytest.mark.parametrize(
+    ("changes", "target", "message"),
+    [
+        ({"score.weight": None}, TARGET, "lack 'score.weight'"),
+        ({"bridge.weight": torch.ones(1)}, TARGET, "no use for 'bridge.weight'"),
+        ({"encoder.rnn.weight_hh_l0": None}, TARGET, "no matrix"),
+        ({"encoder.rnn.weight_hh_l0": torch.ones(8, 24)}, TARGET, "Transpose"),
+        ({"output.bias": torch.full((4,), torch.nan)}, TARGET, "NaN"),
+        ({"epoch": "last"}, TARGET, "only the weights"),
+        ({}, "<s>,</s>,x", r"call for \(3, 5\)"),
+        ({}, "w,x,y,z", "lacks a start or an end"),
+    ],
+)
+def test_weights_that_do_not_fit_are_refused(changes, target, message):
+    weights = {k: v for k, v in (plain_weights("gru") | changes).items() if v is not None}
+    with pytest.raises(InputError, match=message):
+        nerode.encoder_decoder(weights, SOURCE, target)
+
+
+def pairs_in(path):
+    lines = path.read_text(encoding="utf-8").splitlines()
+    return zip(*(line.split("\t") for line in lines), strict=True)
+
+
+@pytest.mark.filterwarnings("ignore:.*cut off before an end symbol")
+@pytest.mark.parametrize(
+    ("task", "right"), [("identity", 500), ("total_red", 426), ("pseudo_init_cv_red", 995)]
+)
+def test_wangs_models_give_their_authors_outputs(shared_data, task, right):
+    folder = shared_data / "wang" / task
+    renames = {"attention.attn": "attention", "attention.v": "score", "fc_out": "output"}
+    weights = load_file(folder / "model.safetensors")
+    for old, new in renames.items():
+        weights = {name.replace(f"decoder.{old}", new): values for name, values in weights.items()}
+    symbols = json.loads((folder / "vocab.json").read_text())
+    sides = (["<s>", "</s>", "<unk>", *symbols[side]] for side in ("in_vocab", "out_vocab"))
+    model = nerode.encoder_decoder(weights, *sides)
+    published = json.loads((folder / "ModelConfig.json").read_text())
+    assert model.describe()["parameters"] == published["param#"]
+
+    inputs, targets = pairs_in(folder / "dev.txt")
+    assert sum(map(str.__eq__, model.transduce(inputs, limit=50), targets)) == right
+    inputs, predicted = pairs_in(folder / "test_predicted.txt")
+    decoded = model.decode([model.vocabulary.encode(word) for word in inputs], limit=50)
+    written = ["".join(one.symbols) + "</s>" * one.stopped for one in decoded]
+    assert all(map(str.startswith, written, predicted))  # Some of the author's lines are cut off.
+
+
+def test_the_recipes_in_the_docs_run(shared_data, tmp_path, monkeypatch):
+    page = (Path(__file__).parents[2] / "docs" / "encoder-decoders.md").read_text(encoding="utf-8")
+    for name in "wang", "checkpoints":
+        (tmp_path / name).symlink_to(shared_data / name)
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), names)
+    assert names["speller"].transduce(["network"]) == ["N EH1 T W ER2 K"]
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    path = tmp_path_factory.mktemp("transducer")
+    transducer("gru").save(path)
+    return path
+
+
+@pytest.mark.parametrize("part", ["encoder", "decoder:abc"])
+def test_dynamics_finds_true_fixed_points_of_either_part(folder, part):
+    model = nerode.load(folder, part=part)
+    result = nerode.dynamics.analyze(model, no_input=model.alphabet[0], examples=8, starts=4)
+    state, x = model.initial(1), model.embed(torch.tensor([0]))
+    for _ in range(300):
+        state = model.step(state, x)
+    found = torch.stack([torch.tensor(point.state) for point in result.fixed_points.points])
+    assert (found - state).norm(dim=1).min() < 1e-3
+
+
+@pytest.mark.parametrize("analysis", ["dynamics", "capacity"])
+def test_an_analysis_of_one_network_asks_for_a_part(analysis):
+    with pytest.raises(InputError, match="--part encoder or --part decoder:TEXT"):
+        getattr(nerode, analysis).analyze(transducer("gru"))
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ([], "GRU, 1 x 8 units, additive attention"),
+        (["--part", "encoder"], "encoder of a transducer"),
+        (["--part", "decoder:ab"], "decoder of a transducer"),
+    ],
+)
+def test_inspect_says_which_part_it_describes(folder, options, expected):
+    result = CliRunner().invoke(app, ["inspect", str(folder), *options])
+    assert (result.exit_code, expected in result.output) == (0, True)
+
+
+def test_a_part_that_is_not_there_is_refused(folder):
+    with pytest.raises(InputError, match="no part 'decoder'"):
+        nerode.load(folder, part="decoder")
+    with pytest.raises(InputError, match="no transducer's folder"):
+        nerode.load(folder / "other.pt", part="encoder")
