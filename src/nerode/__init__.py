@@ -11,7 +11,20 @@ from nerode.storage._errors import InputError
 from nerode.storage._version import VERSION as __version__  # noqa: F401
 
 if TYPE_CHECKING:
-    from nerode import capacity, dynamics, neurons, nn, report, transduction
+    from nerode import (
+        automata,
+        capacity,
+        core,
+        data,
+        dynamics,
+        extraction,
+        neurons,
+        nn,
+        report,
+        training,
+        transduction,
+        workflows,
+    )
     from nerode.automata._dfa import DFA
     from nerode.core import Edit, Recurrent, Scorer, Traceable, Transducer, trace
     from nerode.extraction import extract
@@ -50,13 +63,17 @@ __all__ = [
     "Scorer",
     "Traceable",
     "Transducer",
+    "automata",
     "capacity",
     "compare",
+    "core",
+    "data",
     "dynamics",
     "encoder_decoder",
     "evaluate",
     "explain",
     "extract",
+    "extraction",
     "load",
     "neurons",
     "nn",
@@ -64,16 +81,18 @@ __all__ = [
     "report",
     "trace",
     "train",
+    "training",
     "transduction",
+    "workflows",
     "wrap",
 ]
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("capacity", "dynamics", "neurons", "nn", "report", "transduction"):
-        return import_module(f"nerode.{name}")
     if name in _HOMES:
         return getattr(import_module(_HOMES[name]), name)
+    if name in __all__:
+        return import_module(f"nerode.{name}")
     raise AttributeError(f"module 'nerode' has no attribute {name!r}")
 
 
