@@ -124,6 +124,26 @@ def test_weights_alone_match_and_each_assumption_can_be_overruled(tmp_path):
         nerode.load(path, "abc", keras_config=tmp_path / "m.json")
 
 
+def test_weights_alone_of_a_nested_model_are_not_taken_for_one_layer(tmp_path):
+    model = stack(
+        layers.Embedding(3, 4), layers.GRU(4, return_sequences=True), *MIDDLES["nested"]()
+    )
+
+    with pytest.raises(InputError, match="the layer 'sequential' is not"):
+        nerode.load(saved(model, tmp_path, "m.weights.h5"), "abc")
+
+
+def test_a_stateful_layer_starts_each_input_from_zero_and_says_so(tmp_path):
+    chain = keras.Input(batch_shape=X.shape), layers.LSTM(3, stateful=True), layers.Dense(2)
+    model = randomised(keras.Sequential(chain))
+    expected = model(X)
+
+    for file in ("m.keras", "m.h5"):
+        ours = nerode.load(saved(model, tmp_path, file))
+        close(ours.logits(list(X)), expected)
+        assert any("stateful" in note for note in ours.assumptions)
+
+
 @pytest.mark.parametrize("build", [sequential, functional])
 def test_keras_2s_layout_and_hard_sigmoid_match_keras_given_that_function(tmp_path, build):
     def old(x):

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from onnx.helper import make_node
 from onnx_graphs import FEATURES, HIDDEN, export, one_node, recurrent, run, save, weights
 from torch import nn
-from user_models import seeded
+from user_models import OneHot, seeded
 
 import nerode
 from nerode import InputError
@@ -129,6 +129,7 @@ EXPORTED = {
     "all layers": lambda: Net(
         rnn(nn.GRU, 2), lambda y, h: h.transpose(0, 1).flatten(1), nn.Linear(10, 2)
     ),
+    "one-hot": lambda: OneHot(inside=True),
     "mlp": lambda: Net(rnn(nn.GRU), last, mlp()),
 }
 
@@ -139,7 +140,7 @@ def test_what_torch_exports_matches_torch_at_any_length(tmp_path, name, free):
     path = export(module, tmp_path / "m.onnx", torch.zeros(2, 3, dtype=torch.long), free)
     model = nerode.load(path, "abc")
 
-    close(model.logits(WORDS), module(torch.tensor(IDS)).detach())
+    close(model.logits(WORDS), module(torch.tensor(IDS)).detach().reshape(len(IDS), -1))
     assert any("only length" in note for note in model.assumptions) != free
 
 
@@ -191,6 +192,21 @@ def test_lengths_and_states_that_the_caller_supplies_are_filled_in_and_stated(tm
     close(model.logits([word[:n] for word, n in zip(WORDS, lengths, strict=True)]), expected)
     assert "'lengths' is taken to hold" in " ".join(model.assumptions)
     assert "initial state, which is taken to be zero" in " ".join(model.assumptions)
+
+
+def test_lengths_that_the_graph_counts_from_padding_need_that_padding_named(tmp_path):
+    class Counting(Net):
+        def forward(self, ids):
+            outputs, last = self.rnn(self.embed(ids))[0], (ids != 0).sum(1) - 1
+            return self.head(outputs.gather(1, last[:, None, None].expand(-1, 1, 5))[:, 0])
+
+    module = seeded(lambda: Counting(rnn(nn.GRU), None))
+    path = export(module, tmp_path / "m.onnx", torch.tensor(IDS))
+
+    expected = run(path, ids=np.array([[1, 2, 2, 0, 0]]))[0]
+    close(nerode.load(path, "<pad>,a,b").logits(["abb"]), expected)
+    with pytest.raises(InputError, match="cannot represent"):
+        nerode.load(path, "abc")
 
 
 def test_a_layer_picked_with_an_alphabet_comes_with_what_lies_below_it(tmp_path):

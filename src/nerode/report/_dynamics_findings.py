@@ -154,6 +154,11 @@ def _fixed_points(found: FixedPoints) -> Finding:
         f"The search from {plural(found.starts, 'start')} also ended at "
         f"{plural(slow, 'slow point')}, and failed from {failed:,}. There may be others."
     )
+    stable = [it.timescale for it in found.fixed if it.stability is Stability.STABLE]
+    if times := sorted(time for time in stable if time is not None):
+        span = " to ".join(dict.fromkeys(map(steps, (times[0], times[-1]))))
+        where = "each stable one" if times[1:] else "the stable one"
+        detail = f"The slowest mode at {where} has a timescale of {span} steps. {detail}"
     if found.unfinished:
         detail += f" The step limit cut {found.unfinished:,} of the searches short."
     return Finding(headline if kinds else "Found no exact fixed point.", detail, "fixed-points")

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import torch
 
 from nerode.models._adapters._alphabet import read_alphabet
@@ -36,8 +37,9 @@ def open_foreign(path: Path, options: Options) -> NetworkModel:
     """
     try:
         options.refuse("an ONNX or Keras file, which shows what it returns", "returns")
-        source = KerasSource(path, options) if is_keras(path) else OnnxSource(path, options)
-        model = _open(source, options)
+        with np.errstate(all="ignore"):  # What is not finite is refused by name further on.
+            source = KerasSource(path, options) if is_keras(path) else OnnxSource(path, options)
+            model = _open(source, options)
     except OnlyInParts as error:
         raise OnlyInParts(f"{path}: {error}", error.facts, error.stacked) from None
     except InputError as error:
@@ -103,6 +105,9 @@ def _picked(
     if layer.backwards:
         order = "In the file it reads from the last step to the first. Give it inputs reversed."
         chain = replace(chain, notes=(*chain.notes, order))
+    if len(layer.directions) == 2:
+        halves = f"It has two directions. To step one, pick {top.name}:forward or :backward."
+        chain = replace(chain, notes=(*chain.notes, halves))
     tokens = _tokens(chain, options)
     if tokens is not None and not top.backwards:
         chain = source.confirm(chain, top, tokens)

@@ -1,6 +1,5 @@
 """Keras's recurrent layers in torch's layout."""
 
-import re
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,6 @@ from nerode.models._adapters._options import flag
 from nerode.models._architecture import Curve, Equations
 from nerode.models._foreign._source import Array, Obstacle, Recurrence, one_direction, reordered
 from nerode.models._keras._config import KerasLayer, kind_of
-from nerode.models._keras._file import Weights
 
 RECURRENT = ("SimpleRNN", "GRU", "LSTM", "CuDNNGRU", "CuDNNLSTM", "RNN", "Bidirectional")
 
@@ -32,12 +30,6 @@ FUNCTIONS = {
 
 # Keras has a GRU's gates in the order z, r, n, and an LSTM's as torch does.
 _CELLS = {"SimpleRNN": ("elman", (0,)), "GRU": ("gru", (1, 0, 2)), "LSTM": ("lstm", (0, 1, 2, 3))}
-_CELL_WEIGHT = re.compile(r"(.*/)?(cell/vars/\d|(kernel|recurrent_kernel|bias)(_\d+)?(:0)?)")
-
-
-def cell_weights(weights: Weights) -> list[Array]:
-    """Leaves out whatever else a recurrent layer stores, such as a stateful one's states."""
-    return [values for path, values in weights if _CELL_WEIGHT.fullmatch(path)]
 
 
 def function_name(value: Any) -> str:
@@ -59,7 +51,7 @@ def read_layer(layer: KerasLayer, hard_sigmoid: Curve | None) -> Recurrence:
     if layer.kind == "Bidirectional":
         entries = layer.config["layer"], layer.config.get("backward_layer") or layer.config["layer"]
         halves = [(kind_of(entry), entry["config"]) for entry in entries]
-    arrays, notes = cell_weights(layer.weights), list(layer.notes)
+    arrays, notes = [values for _, values in layer.weights], list(layer.notes)
     each, backwards = len(arrays) // len(halves), bool(settings_of(layer).get("go_backwards"))
     try:
         if backwards and len(halves) == 2:

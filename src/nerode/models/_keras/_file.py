@@ -195,7 +195,8 @@ def _by_class(h5py: Any, objects: dict[str, Any], arrays: _Arrays) -> dict[str, 
     for path in sorted(objects, key=natural):
         parts = path.split("/")
         name, *inner = parts[1:] if parts[0] in _LAYER_LISTS and parts[1:] else parts
-        if "vars" not in inner or {"optimizer", "metrics", "seed_generator"} & {*parts}:
+        is_own = name == "vars" and inner  # A weight of the model itself, in no layer.
+        if not (is_own or "vars" in inner) or {"optimizer", "metrics", "seed_generator"} & {*parts}:
             continue
         held = layers.setdefault(name, [])
         if isinstance(objects[path], h5py.Dataset):

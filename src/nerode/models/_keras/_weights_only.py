@@ -11,7 +11,6 @@ from nerode.models._keras._cells import (
     FUNCTIONS,
     GATE_ACTIVATIONS,
     RECURRENT,
-    cell_weights,
     settings_of,
 )
 from nerode.models._keras._config import KerasLayer, class_of
@@ -22,7 +21,9 @@ _KINDS = {1: "SimpleRNN", 3: "GRU", 4: "LSTM"}
 _HARMLESS = re.compile(
     r"input|dropout|noise|identity|activation|softmax|relu|regulariz|notequal|any"
 )
-_CHANGES_SHAPE = re.compile(r"pool|lambda|concat|merge|flatten|reshape|repeat|attention|^add|^dot")
+_CHANGES_VALUES = re.compile(
+    r"pool|lambda|concat|merge|flatten|reshape|repeat|attention|leaky|^add|^dot"
+)
 _MOST_ORDERED = 12
 
 
@@ -81,14 +82,13 @@ def _layer(name: str, weights: Weights, by_class: bool) -> KerasLayer:
             found = layer("Masking")
             found.notes = (f"{name!r} is taken to have the default mask_value, 0.",)
             return found
-        known = _HARMLESS.search(kind) and "leaky" not in kind
-        return layer(
-            "Identity" if known or not (by_class or _CHANGES_SHAPE.search(kind)) else "unknown"
-        )
+        # In Keras 2's layout the name is the user's own, and may say nothing of the class.
+        acts = _CHANGES_VALUES.search(kind) or (by_class and not _HARMLESS.search(kind))
+        return layer("unknown" if acts else "Identity")
     if any("recurrent_kernel" in path or "cell/vars" in path for path in paths):
-        own = cell_weights(weights)
         both = any("backward" in path for path in paths)
-        if entry := _recurrent(own[: len(own) // (1 + both)]):
+        nested = any(path.startswith("layers/") for path in paths)
+        if not nested and (entry := _recurrent(arrays[: len(arrays) // (1 + both)])):
             if both:
                 return layer("Bidirectional", layer=entry)
             return layer(entry["class_name"], **entry["config"])
@@ -106,7 +106,7 @@ def _layer(name: str, weights: Weights, by_class: bool) -> KerasLayer:
 
 
 def _recurrent(arrays: list[Array]) -> dict[str, Any] | None:
-    if [values.ndim for values in arrays[:2]] != [2, 2] or not arrays[1].size:
+    if [values.ndim for values in arrays[:2]] != [2, 2] or arrays[3:] or not arrays[1].size:
         return None
     units, width = arrays[1].shape
     if (kind := _KINDS.get(width // units)) is None:
@@ -147,7 +147,7 @@ def _widths(layer: KerasLayer) -> tuple[int | None, int | None]:
     """Returns how many values a layer reads and gives, where its weights show that."""
     if layer.kind in RECURRENT:
         halves = 1 + (layer.kind == "Bidirectional")
-        return cell_weights(layer.weights)[0].shape[0], settings_of(layer)["units"] * halves
+        return layer.weights[0][1].shape[0], settings_of(layer)["units"] * halves
     if layer.kind in ("Masking", "unknown"):
         return None, None
     shape = layer.weights[0][1].shape

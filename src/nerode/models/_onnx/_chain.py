@@ -56,7 +56,8 @@ def steps_to(
             steps.append(step)
         else:
             reader = repr(steps[-1].name) if steps else "the output"
-            raise Obstacle(f"{reader} reads {' and '.join(map(repr, origins[:3]))}, joined")
+            joined = dict.fromkeys(str(graph.makers.get(it, repr(it))) for it in origins[:3])
+            raise Obstacle(f"{reader} joins {' and '.join(joined)}")
 
 
 def _check_states(node: Node, values: Values) -> None:

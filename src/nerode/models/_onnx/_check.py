@@ -141,6 +141,8 @@ def _trials(
             )
         shape = batch, length, features
         x = generator.standard_normal(shape) if rows is None else generator.choice(rows, shape[:2])
+        if rows is not None:  # A graph that treats an id specially picks one of the first.
+            x[0, ::2] = rows[np.arange(length)[::2] // 2 % min(len(rows), 3)]
         feeds = feeds_for(values, batch, length) | {source: np.einsum(f"{full}->{axes}", x)}
         try:
             yield _Trial(torch.tensor(x), values.of(tensor, feeds))

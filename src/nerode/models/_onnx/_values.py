@@ -79,8 +79,7 @@ class Values:
         for node in self.needed(tensor):
             inputs = [value(name) if name else None for name in node.inputs]
             try:
-                with np.errstate(all="ignore"):
-                    results = run(node, inputs, self.graph.opset)
+                results = run(node, inputs, self.graph.opset)
             except (ValueError, TypeError, LookupError, ArithmeticError, AttributeError) as error:
                 raise Obstacle(f"{node} cannot be run ({str(error)[:100]})") from None
             known |= zip(node.outputs, results, strict=False)
