@@ -11,7 +11,7 @@ from nerode.automata._pdfa import PDFA, visit_shares
 
 _FAINTEST = 0.005
 _EXCERPT_STATES, _EXCERPT_ARCS, _SYMBOLS_AN_ARC = 10, 16, 2
-_SYMBOLS_A_ROW, _LEAD_IN, _USUAL = 3, 4, 0.5
+_SYMBOLS_A_ROW, _LEAD_IN, _USUAL = 3, 6, 0.5
 
 LEGEND = (
     "An arc shows its symbols, each with its probability. A double ring shows the probability of "
@@ -77,7 +77,7 @@ def rows(pdfa: PDFA, listed: Lister) -> Iterator[tuple[str, ...]]:
         following = (
             f"{listed([pdfa.alphabet[at]])} {shares[at]:.2f} \N{RIGHTWARDS ARROW} {targets[at]}"
             for at in np.argsort(-shares, kind="stable")[:_SYMBOLS_A_ROW]
-            if shares[at]
+            if shares[at] > _FAINTEST
         )
         yield (
             f"{state} (start)" if state == pdfa.initial else str(state),

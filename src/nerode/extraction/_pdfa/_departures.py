@@ -9,7 +9,7 @@ from nerode.extraction._pdfa._teacher import Teacher
 from nerode.extraction._result import Departure
 from nerode.search._oracle import Bools, IdWord
 
-_MOST_KEPT, _LONGEST, _OUTCOMES_SHOWN = 20, 12, 2
+_MOST_KEPT, _LONGEST = 20, 12
 _WIDEST, _MOST_VALUES = 4096, 2**23
 
 
@@ -71,9 +71,7 @@ class Departures:
         pdfa = self._pdfa
         symbols, names = tuple(pdfa.alphabet[at] for at in word), (*pdfa.alphabet, STOP)
         own = pdfa.probabilities[pdfa.path(symbols)[-1]]
-        gaps = abs(network - own)
-        first, *others = np.argsort(-gaps, kind="stable")[:_OUTCOMES_SHOWN]
-        shown = [first, *(at for at in others if gaps[at] > self._tolerance)]
-        answers = ({names[at]: float(f"{row[at]:.6g}") for at in shown} for row in (network, own))
+        widest = int(abs(network - own).argmax())
+        theirs, ours = ({names[widest]: float(f"{row[widest]:.6g}")} for row in (network, own))
         self._found.pop(word, None)
-        self._found[word] = Departure(symbols, next(answers), next(answers), found_by)
+        self._found[word] = Departure(symbols, theirs, ours, found_by)

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise, takewhile
+from operator import eq
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +12,7 @@ from nerode.core._stepper import Floats, Symbols
 from nerode.extraction._pdfa._estimate import logarithm
 from nerode.extraction._pdfa._reading import START, Reading
 from nerode.extraction._result import Score
+from nerode.search._oracle import IdWord
 
 KL, TOP_SYMBOL, WITHIN_TOLERANCE = range(3)
 
@@ -36,11 +39,19 @@ class Tally:
         self._logs = [logarithm(table.shares) for table in tables]
         self._sums: list[NDArray[np.float64]] = []
         self._sizes: list[int] = []
+        self._words: set[IdWord] = set()
 
     @property
     def tested(self) -> int:
         """How many prefixes were compared."""
         return sum(self._sizes)
+
+    @property
+    def distinct(self) -> int:
+        """How many of them differ."""
+        words = sorted(self._words)
+        shared = (1 + sum(takewhile(bool, map(eq, *pair))) for pair in pairwise(words))
+        return sum(len(word) + 1 for word in words) - sum(shared)
 
     def add(self, reading: Reading) -> NDArray[np.bool_]:
         """Counts a batch. Returns the prefixes on which the automaton passes the tolerance."""
@@ -55,6 +66,7 @@ class Tally:
         values, starts = np.array(measures, float), np.flatnonzero(reading.last == START)
         self._sums.append(np.add.reduceat(values, starts, axis=2))
         self._sizes += np.diff(starts, append=len(reading)).tolist()
+        self._words.update(reading.words())
         return values[0, WITHIN_TOLERANCE] == 0
 
     def score(self, measure: int) -> Score:

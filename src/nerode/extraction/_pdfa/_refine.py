@@ -46,8 +46,8 @@ class Refiner:
         self.full = False
         self.merged_from: int | None = None
 
-    def improvements(self, arcs: Symbols) -> Iterator[Fit]:
-        """Yields automata within the limit, of which the last is the one to keep."""
+    def improvements(self, arcs: Symbols, wanted: int) -> Iterator[Fit]:
+        """Yields automata within the limit. The last, with at most `wanted` states, is the best."""
         fit = self._rerouted(self._fit(arcs))
         yield fit
         for grown in self._growth(fit, _GROWTH):
@@ -56,7 +56,7 @@ class Refiner:
         self.full = fit.size == self._most and len(fit.split(1, self._worth, self._rng)) > len(
             fit.arcs
         )
-        for _ in range(_EXCHANGES * self.full):
+        for _ in range(_EXCHANGES if self.full and wanted == self._most else 0):
             yield fit
             fewer = self._merged(fit, self._most - math.ceil(_EXCHANGED * self._most))
             *_, other = fewer, *self._growth(fewer, _EXCHANGED / 2)
@@ -68,7 +68,10 @@ class Refiner:
             yield (fit := fewer)
         if (elbow := self._elbow(fit)) is not None:
             self.full, self.merged_from = False, fit.size
-            yield elbow
+            yield (fit := elbow)
+        while fit.size > wanted:
+            self.full, self.merged_from = True, None
+            yield (fit := self._merged(fit, max(wanted, _a_few_fewer(fit.size))))
 
     def _growth(self, fit: Fit, share: float) -> Iterator[Fit]:
         while fit.size < self._most:
@@ -91,7 +94,7 @@ class Refiner:
         entropy = float(cross_entropy(part.next).mean(dtype=float))
         least, steepest = fit.loss - entropy, 0.0
         while fit.size > 1 and fit.mean_gap() <= self._tolerance:
-            fewer = self._merged(fit, fit.size - math.ceil(_MERGED_AT_ONCE * fit.size))
+            fewer = self._merged(fit, _a_few_fewer(fit.size))
             saved = (fewer.loss - fit.loss) / max(fit.size - fewer.size, 1)
             if fewer.size == fit.size or least < _EXACT * (fit.loss - entropy):
                 return None
@@ -116,3 +119,7 @@ class Refiner:
         if len(arcs) == len(fit.arcs):
             return fit
         return self._rerouted(Fit(arcs, self._symbols, fit.sample, self._budget))
+
+
+def _a_few_fewer(size: int) -> int:
+    return size - math.ceil(_MERGED_AT_ONCE * size)

@@ -31,6 +31,7 @@ MAX_SYMBOLS = 2**16
 # The automaton's table is written out several times, at some ten bytes a cell.
 _MOST_CELLS = 2**20
 _TESTED_SHARE = 0.1
+_FEWEST_TO_MERGE_FROM = 64
 
 
 def run(job: Job) -> PDFAExtraction:
@@ -52,7 +53,10 @@ class _Extractor:
         self._job, self._teacher, settings = job, teacher, job.settings
         self._tolerance = settings.tolerance or TOLERANCE
         self._asked = min(settings.states or settings.max_states, settings.max_states)
-        self._most = min(self._asked, _MOST_CELLS // (teacher.symbols + 1))
+        largest = min(settings.max_states, _MOST_CELLS // (teacher.symbols + 1))
+        self._wanted = min(self._asked, largest)
+        # Merging down from a larger automaton finds a better small one than growing up to it.
+        self._most = min(max(2 * self._wanted, _FEWEST_TO_MERGE_FROM), largest)
         # Asked before the limits apply, so that there is always an automaton to return.
         first = teacher.predict(teacher.start(1))
         teacher.budget = job.budget
@@ -62,11 +66,11 @@ class _Extractor:
     def run(self) -> PDFAExtraction:
         job, sample = self._job, self._sample
         fitted, held = divided(job.examples, job.rng)
-        with job.stage(0.35):
+        with job.stage(0.3):
             sample.fill(fitted, job.rng)
         arcs, learning = self._learn()
         contexts = None
-        with job.stage(0.8):
+        with job.stage(0.82):
             states = len(arcs) // self._teacher.symbols
             contexts = choose_contexts(sample.reading, self._teacher.symbols, states, job.budget)
         pdfa, tables = self._estimated(arcs, contexts)
@@ -74,7 +78,7 @@ class _Extractor:
         tallies = self._measured(held, tables, departures)
         with job.stage(1):
             departures.search()
-        job.tested = departures.tested
+        job.tested = max(job.tested, departures.tested)
         scores = [tally.score(KL) for tally in tallies]
         baseline = _caveats.baseline_name(contexts and contexts.size)
         return job.result(
@@ -84,7 +88,9 @@ class _Extractor:
             if scores
             else None,
             departures=departures.shortest(),
-            warnings=_caveats.warnings(self._teacher, sample, self._most < self._asked, self._most),
+            warnings=_caveats.warnings(
+                self._teacher, sample, self._wanted < self._asked, self._most
+            ),
             assumptions=self._teacher.predictor.assumptions,
             tolerance=self._tolerance,
             learning=learning,
@@ -99,18 +105,21 @@ class _Extractor:
         """Returns the arcs, with the states numbered from the most visited, the start first."""
         job, sample, symbols = self._job, self._sample, self._teacher.symbols
         lstar, last = WeightedLStar(self._teacher, sample, self._tolerance, self._most), None
-        with job.stage(0.45):
+        with job.stage(0.38):
             for last in lstar.hypotheses():
                 job.states = len(last.next)
         start = last if _is_promising(last, lstar, self._most) else None
-        arcs = np.zeros(1 + symbols, np.int32) if start is None else start.arcs
+        single = np.zeros(1 + symbols, np.int32)
+        arcs = single if start is None else start.arcs
         self._refiner = Refiner(
             sample.reading, symbols, self._most, self._tolerance, job.budget, job.rng
         )
         fit = None
-        with job.stage(0.72):
-            for fit in self._refiner.improvements(arcs):
-                job.states = fit.size
+        with job.stage(0.62):
+            for held in self._refiner.improvements(arcs, self._wanted):
+                job.states, fit = held.size, held if held.size <= self._wanted else fit
+        if fit is None and start is not None and len(start.next) > self._wanted:
+            start, arcs = None, single
         learning = Learning(
             "splitting" if start is None else "weighted_lstar",
             None if last is None else len(last.next),
@@ -150,6 +159,7 @@ class _Extractor:
             with self._job.stage(share):
                 for batch in batches:
                     departures.note_among(batch, tally.add(batch), found_by)
+            self._job.tested = max(self._job.tested, tally.distinct)
             return tally
 
         tallies = (
@@ -162,7 +172,7 @@ class _Extractor:
         """The limit on states is no failure of the others, so it is reported only without them."""
         if self._job.stops or not (self._refiner and self._refiner.full):
             return {}
-        remedy = _caveats.state_remedy(self._job.settings, self._most < self._asked)
+        remedy = _caveats.state_remedy(self._job.settings, self._wanted < self._asked)
         return {"status": Status.STATE_LIMIT, "remedy": remedy}
 
 
