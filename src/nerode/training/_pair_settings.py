@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from pydantic import ValidationError
 
-from nerode.models._seq2seq._architecture import Tokens, TransducerArchitecture
+from nerode.models._seq2seq._architecture import Blanks, Tokens, TransducerArchitecture
 from nerode.storage._errors import InputError
 from nerode.training._pairs import PairProblem
 from nerode.training._settings import Settings
@@ -14,15 +14,26 @@ from nerode.training._settings import Settings
 _CELLS = ("rnn_tanh", "rnn_relu", "gru", "lstm", "stack", "tape", "transformer", "cnn")
 _RECIPES: dict[str, dict[str, Any]] = {
     "wang": {
-        "hidden": 512, "embedding": 128, "learning_rate": 5e-4, "weight_decay": 1e-5,
-        "epochs": 500, "check_every": 10, "patience": None,
+        "hidden": 512,
+        "embedding": 128,
+        "learning_rate": 5e-4,
+        "weight_decay": 1e-5,
+        "epochs": 500,
+        "check_every": 10,
+        "patience": None,
     },
     "deletang": {
-        "hidden": 256, "embedding": 0, "learning_rate": 1e-3, "batch_size": 128,
-        "epochs": 100, "patience": None,
+        "hidden": 256,
+        "embedding": 0,
+        "learning_rate": 1e-3,
+        "batch_size": 128,
+        "epochs": 100,
+        "patience": None,
     },
 }
 _WANG_BATCH = 1000
+# A network soon learns fewer pairs than this by heart.
+_FEW_PAIRS = 2000
 # By default a run writes about this many symbols at most, whatever the size of the data.
 _STEPS_WRITTEN = 8_000_000
 _UPDATES_WAITED = 1000
@@ -39,8 +50,8 @@ def settle(given: dict[str, Any], problem: PairProblem) -> Settings:
         fields["batch_size"] = min(int(np.bincount(train.sources.lengths).max()), _WANG_BATCH)
     fields |= given
     if fields["cell"] in ("stack", "tape"):
-        longest = (int(side.lengths.max()) for side in (train.sources, train.targets))
-        fields.setdefault("memory_size", memory_for(fields["cell"], *longest, problem))
+        source, target = (int(side.lengths.max()) for side in (train.sources, train.targets))
+        fields.setdefault("memory_size", memory_for(fields["cell"], source, target, problem.blanks))
     updates = math.ceil(len(train) / fields["batch_size"])
     fields.setdefault("patience", min(max(math.ceil(_UPDATES_WAITED / updates), 3), 60))
     cost = (len(train.targets.inputs) + len(train)) * (1 + len(problem.target.symbols) // 1000)
@@ -48,9 +59,9 @@ def settle(given: dict[str, Any], problem: PairProblem) -> Settings:
     return Settings(**fields)
 
 
-def memory_for(cell: str, source: int, target: int, problem: PairProblem) -> int:
+def memory_for(cell: str, source: int, target: int, blanks: Blanks | None) -> int:
     """Returns how many cells a stack or a tape needs for an input and output of these lengths."""
-    steps = source + 2 + (problem.blanks.count(source) if problem.blanks else target + 1)
+    steps = source + 2 + (blanks.count(source) if blanks else target + 1)
     return steps if cell == "tape" else steps // 2
 
 
@@ -76,7 +87,9 @@ def _defaults(given: dict[str, Any], problem: PairProblem) -> dict[str, Any]:
     # Without attention, the whole input must fit in one state.
     hidden = 128 if recurrent and not given.get("attention") else 64
     fields: dict[str, Any] = {"hidden": hidden, "embedding": 32, "learning_rate": 0.005}
-    fields |= {"batch_size": 64 if len(problem.train) >= 2000 else 32, "average": 1.0}
+    fields |= {"batch_size": 64, "average": 1.0}
+    if len(problem.train) < _FEW_PAIRS and problem.fresh is None:
+        fields |= {"batch_size": 32, "dropout": 0.1}
     if problem.is_prose:
         fields |= {"hidden": 128, "embedding": 128, "dropout": 0.1, "learning_rate": 0.003}
         fields["average"] = 0.1

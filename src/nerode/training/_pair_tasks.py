@@ -9,7 +9,7 @@ import numpy as np
 
 from nerode.core._vocabulary import Vocabulary
 from nerode.data._transductions import Pairs, Transduction
-from nerode.data._transductions_splits import TRAINING_LENGTHS, draw_splits
+from nerode.data._transductions_splits import TRAINING_LENGTHS, Splits, draw_splits
 from nerode.models._seq2seq._architecture import Blanks
 from nerode.storage._errors import InputError
 from nerode.training._languages import MOST_STEPS
@@ -30,15 +30,30 @@ def drawn_problem(task: Transduction, sizes: dict[str, int], given: dict[str, An
     return _split_problem(task, sizes, recipe, given["seed"])
 
 
-def _split_problem(
-    task: Transduction, sizes: dict[str, int], recipe: str | None, seed: int
-) -> PairProblem:
-    """Draws disjoint sets with as many inputs of each length, as Wang (2023) does."""
+def splits_for(
+    task: Transduction,
+    sizes: dict[str, int],
+    recipe: str | None,
+    seed: int,
+    *,
+    test: int | None = None,
+    gen: int = 0,
+) -> Splits:
+    """Draws disjoint sets as Wang (2023) does. `test` and `gen` are counts for each length."""
     count = sizes.get("examples", _EXAMPLES)
     lengths = _lengths(task, sizes, TRAINING_LENGTHS, count)
     each, held = (math.ceil(total / len(lengths)) for total in (count, _HELD_OUT))
     span, dev = (lengths[0], lengths[-1]), each if recipe == "wang" else held
-    splits = draw_splits(task, lengths=span, train=each, dev=dev, test=held, gen=0, seed=seed)
+    return draw_splits(
+        task, lengths=span, train=each, dev=dev, test=test or held, gen=gen, seed=seed
+    )
+
+
+def _split_problem(
+    task: Transduction, sizes: dict[str, int], recipe: str | None, seed: int
+) -> PairProblem:
+    splits = splits_for(task, sizes, recipe, seed)
+    span = len(splits.train.sources[0]), len(splits.train.sources[-1])
     if not len(splits.dev):
         raise InputError(
             f"{task.name} has too few inputs of lengths {span[0]} to {span[1]} to hold any out. "
@@ -46,8 +61,8 @@ def _split_problem(
         )
     source, target = _vocabularies(task, (splits.train, splits.dev, splits.test))
     note = (
-        f"Drew {each:,} training inputs of each length from {span[0]} to {span[1]}. The output is "
-        f"{task.description}."
+        f"Drew {len(splits.train):,} training inputs, as many of each length from {span[0]} to "
+        f"{span[1]}. The output is {task.description}."
     )
     unseen = "None of these inputs occurs in training"
     test = HeldOut(task.name, splits.test, (f"{unseen} or validation.",))

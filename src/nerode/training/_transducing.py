@@ -12,6 +12,7 @@ from torch.nn import functional
 
 from nerode.core._precision import full_precision
 from nerode.models._seq2seq._build import build_network
+from nerode.models._seq2seq._dense import cross_entropy
 from nerode.models._seq2seq._model import TransducerModel, as_transducer
 from nerode.storage._errors import InputError
 from nerode.training._examples import Indices
@@ -76,7 +77,7 @@ class Transducing(Lesson[Indices | np.random.Generator]):
                 EncodedPairs.of(drawn, problem.source, problem.target),
                 np.arange(len(drawn)),
             )
-        loss = functional.cross_entropy(*self.network(*pairs.batch(draw, self._device)))
+        loss = cross_entropy(*self.network(*pairs.batch(draw, self._device)))
         loss.backward()
         return loss.item()
 
@@ -114,7 +115,7 @@ class Transducing(Lesson[Indices | np.random.Generator]):
         held = [it.pairs for it in (problem.dev, problem.test) if it]
         source = max(len(one) for pairs in held for one in pairs.sources)
         target = max(len(one) for pairs in held for one in pairs.targets)
-        size = memory_for(self.settings.cell, source, target, problem)
+        size = memory_for(self.settings.cell, source, target, problem.blanks)
         return model.with_memory(max(size, self.settings.memory_size))
 
     def dev_scores(self, model: TransducerModel) -> TransductionScores:
