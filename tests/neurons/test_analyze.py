@@ -8,8 +8,13 @@ import torch
 from neuron_corpora import planted, reader
 from set_weights import recurrent_model
 
-from nerode import DFA, InputError
+from nerode import DFA, InputError, trace
+from nerode.core import Vocabulary
+from nerode.models._seq2seq._architecture import Tokens, TransducerArchitecture
+from nerode.models._seq2seq._build import build_network
+from nerode.models._seq2seq._model import as_transducer
 from nerode.neurons import Neurons, Status, analyze, read_sentences
+from nerode.report._neurons_findings import findings
 
 PARITY = DFA("01", [[0, 1], [1, 0]], [0])
 BITS = [format(number, "b") for number in range(1, 120)]
@@ -94,6 +99,26 @@ def test_plain_text_alone_is_ranked_by_variance_and_a_language_model_is_judged_b
     ]
 
 
+def test_a_translator_is_read_at_its_source_words_and_judged_by_bleu(tmp_path):
+    words = Vocabulary(("<unk>", "go", "home", "now"), "text", "<unk>")
+    sizes = {"source": Tokens(symbols=4), "target": Tokens(symbols=4), "embedding_size": 3}
+    network = build_network(
+        TransducerArchitecture(cell="lstm", hidden=3, bidirectional=True, **sizes)
+    )
+    model = as_transducer(network, words, words)
+    (file := tmp_path / "pairs.tsv").write_text("Go home now\tnow go home\nGo now\tnow go\n")
+
+    result = analyze(model, ["Go home", "now"], ablation_data=file, ablate="variance", steer=())
+
+    traced = trace(model, ["go home"])
+    site, _, unit = result.top[0].name[:-1].partition("[")
+    assert result.top[0].values[:2] == pytest.approx(
+        traced[site][0, :, int(unit)].tolist(), abs=1e-4
+    )
+    assert result.ablations["variance"].metric == "bleu"
+    assert result.interventions == ("Go home now", "Go now")
+
+
 def test_the_top_neurons_values_are_those_at_the_words_shown():
     sentences = read_sentences([[str(7 * row + at) for at in range(7)] for row in range(50)])
     values = np.arange(350.0)[:, None] * [1, -3]
@@ -116,6 +141,16 @@ def test_a_run_from_the_store_gives_the_same_result_and_leaves_the_generators_al
     first, second = (json.dumps(run.to_dict() | {"seconds": 0}) for run in runs)
     assert first == second and sum(line.startswith("Reusing") for line in said) == 1
     assert torch.equal(torch.get_rng_state(), generator)
+
+
+@pytest.mark.parametrize(
+    ("texts", "hidden"), [(["1", "010", "10"], 4), (["0110" * 150], 1)], ids=["tiny", "one line"]
+)
+def test_any_corpus_is_used_whole_and_its_findings_can_be_stated(texts, hidden):
+    result = analyze(reader("01", small.layer(hidden=hidden)), texts, "re:1", seconds=1e-9)
+
+    assert result.tokens == sum(map(len, texts)) == sum(result.probe.split.values())
+    assert "too few for a firm figure" in findings(result)[0].detail
 
 
 def test_ctrl_c_or_the_time_limit_keeps_the_ranking_and_the_tests_so_far():

@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from neuron_corpora import NO_SIR
 
 from nerode import DFA, InputError
+from nerode.automata import Moore
 from nerode.data import FileOptions
 from nerode.neurons import concept, read_sentences, split_sentences
 from nerode.neurons._concepts import read_for_tag
@@ -47,7 +48,7 @@ def test_conllu_gives_part_of_speech_morphology_one_feature_or_a_column(sir, tag
         ("re:(", "not a regular expression"),
         ("re:ir", "must match a whole word"),
         ("state:absent.json", "no such file"),
-        (PARITY, r"sentence 1 .*'n' is not in the automaton's alphabet"),
+        (PARITY, r"sentence 1 .*the automaton cannot read 'no'"),
     ],
 )
 def test_a_concept_that_the_data_lack_is_refused(sir, tag, message):
@@ -89,6 +90,14 @@ def test_states_come_from_a_dfa_or_its_file_and_start_afresh_in_each_sentence(tm
     for tag in (PARITY, file, str(file), f"state:{file}"):
         assert concept(characters, tag).ids.tolist() == [1, 0, 0, 1, 0, 1]
     assert marks(read_sentences(["11 01"]), PARITY) == ["state 0", "state 1"]
+
+
+def test_a_moore_machine_over_words_gives_states_too(tmp_path):
+    Moore(["not", "good"], [[1, 0], [0, 1]], ["pos", "neg"]).save(tmp_path / "negation.json")
+
+    found = concept(read_sentences(["good not good not"]), tmp_path / "negation.json")
+
+    assert found.ids.tolist() == [0, 1, 1, 0]
 
 
 def test_a_sentence_lends_its_label_to_its_words(tmp_path):

@@ -33,6 +33,7 @@ def sources_and_names(
     if names is not None and (isinstance(names, str) or len(names) != len(given)):
         raise InputError(f"names is {names!r}. List one for each of the {len(given)} models.")
     recorded = str, os.PathLike, np.ndarray, Tensor
+    sources: list[Source]
     sources = [one if isinstance(one, recorded) else traced(one) for one in given]  # type: ignore[arg-type]
     own = (
         str(one) if isinstance(one, str | os.PathLike) else f"model {number}"

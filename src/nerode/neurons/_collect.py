@@ -13,6 +13,7 @@ from nerode.core._batch import similar_lengths
 from nerode.core._contracts import Encoded, Scorer, Traceable, require
 from nerode.core._layout import Layout
 from nerode.core._precision import full_precision
+from nerode.core._transducer import Transducer
 from nerode.models._cells._base import Cell
 from nerode.models._network import REVERSE
 from nerode.models._network_model import NetworkModel
@@ -58,7 +59,7 @@ def collect(
     Raises:
         InputError: If the model is a black box, or cannot read a sentence.
     """
-    traceable = traced(model)
+    traceable = model.encoder if isinstance(model, Transducer) else traced(model)
     if pool not in get_args(Pool):
         raise InputError(f"--pool is {pool!r}. Use last, first or mean.")
     widths = chosen_sites(traceable.sites, sites)

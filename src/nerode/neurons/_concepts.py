@@ -5,15 +5,18 @@ import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cache, partial
 from itertools import chain
 from pathlib import Path
 
 import numpy as np
 from conllu.parser import DEFAULT_FIELDS
 
-from nerode.automata._alphabet import is_characters
 from nerode.automata._dfa import DFA
+from nerode.automata._machine import plain_lexicon, word_ids
 from nerode.automata._machine_files import load_automaton
+from nerode.automata._moore import Mealy, Moore
+from nerode.automata._pdfa import PDFA
 from nerode.core._contracts import Scorer
 from nerode.data._corpus import FileOptions, LabelledTexts, RealSequences, TaggedSentences
 from nerode.data._corpus_files import read_corpus
@@ -21,7 +24,8 @@ from nerode.neurons._sentences import Data, Ints, Sentences, read_sentences
 from nerode.storage._errors import InputError, preview
 from nerode.storage._files import RESULT_FILE
 
-Tag = str | os.PathLike[str] | DFA | None
+Stateful = DFA | Moore | Mealy | PDFA
+Tag = str | os.PathLike[str] | Stateful | None
 
 MAX_TAGS = 5000
 _ALIASES = {"pos": "upos", "morph": "feats", "morphology": "feats"}
@@ -64,7 +68,7 @@ def concept(
         tag: None for the data's own tags. In CoNLL-U, `pos`, `morph`, a column, or a feature such
             as `Number`; in other tagged files, a column. For any data, `re:PATTERN`, `position`,
             `relative-position`, or `state:` and an automaton's file or an extraction's folder; or
-            a DFA. `label` gives each word the label of its sentence.
+            the automaton itself. `label` gives each word the label of its sentence.
         file_options: Those that the file was read with.
 
     Raises:
@@ -100,8 +104,6 @@ def read_for_tag(
 
 
 def _concept(sentences: Sentences, tag: Tag, options: FileOptions) -> Concept:
-    if isinstance(tag, DFA):
-        return _states(sentences, tag)
     if tag is None:
         if sentences.tags is None:
             raise InputError(f"{sentences.name}: it has no tags. Pass --tag with {_ALWAYS}.")
@@ -109,12 +111,12 @@ def _concept(sentences: Sentences, tag: Tag, options: FileOptions) -> Concept:
         name = column if column and not column.isdecimal() else "tag"
         return Concept.of(name, chain.from_iterable(sentences.tags))
     if not isinstance(tag, str):
-        return _states(sentences, _automaton(Path(tag)))
+        return _states(sentences, Path(tag) if isinstance(tag, os.PathLike) else tag)
     kind, colon, rest = tag.partition(":")
     if colon and kind == "re":
         return _matches(sentences, rest)
     if colon and kind in ("state", "states"):
-        return _states(sentences, _automaton(Path(rest)))
+        return _states(sentences, Path(rest))
     if tag in ("position", "relative-position"):
         return _positions(sentences, tag)
     corpus = sentences.corpus
@@ -125,7 +127,7 @@ def _concept(sentences: Sentences, tag: Tag, options: FileOptions) -> Concept:
         return Concept.of(tag, (labels[number] for number, words in pairs for _ in words))
     is_path = Path(tag).name != tag or Path(tag).suffix.lower() in (".json", ".dot", ".gv", ".att")
     if is_path or os.path.isfile(Path(tag) / RESULT_FILE):  # noqa: PTH113
-        return _states(sentences, _automaton(Path(tag)))
+        return _states(sentences, Path(tag))
     if tag in ("tag", "tags", "label") and sentences.tags is not None:
         return _concept(sentences, None, options)
     if isinstance(corpus, TaggedSentences):
@@ -207,33 +209,36 @@ def _positions(sentences: Sentences, name: str) -> Concept:
     return _present(name, names, np.searchsorted(starts, position, side="right") - 1)
 
 
-def _automaton(path: Path) -> DFA:
-    found = load_automaton(path / RESULT_FILE if path.is_dir() else path)
-    if not isinstance(found, DFA):
-        raise InputError(
-            f"{path}: it holds a {type(found).__name__}, and only a DFA's states can be tags. "
-            "Extract a DFA."
-        )
-    return found
-
-
-def _states(sentences: Sentences, dfa: DFA) -> Concept:
+def _states(sentences: Sentences, given: Stateful | Path) -> Concept:
     """The state after each word. An automaton over characters spells the words out."""
-    ids = {symbol: index for index, symbol in enumerate(dfa.alphabet)}
-    spelled, states = is_characters(dfa.alphabet), []
-    spaced = spelled and " " in ids and not sentences.are_characters
+    machine: object = given
+    if isinstance(given, Path):
+        machine = load_automaton(given / RESULT_FILE if given.is_dir() else given)
+    if not isinstance(machine, Stateful):
+        raise InputError(
+            f"{given}: only an automaton that is in one state at a time gives tags, and this is a "
+            f"{type(machine).__name__}. Use a DFA, a Moore or Mealy machine, or a PDFA."
+        )
+    lexicon = getattr(machine, "lexicon", None) or plain_lexicon(machine.alphabet)
+    read = partial(word_ids, machine.alphabet) if isinstance(machine, DFA) else machine.ids
+    # A word is cut again only where it may be several symbols, or be spelled otherwise.
+    ids_of = cache(lambda word: read(word if lexicon.tokenizer in ("chars", "text") else [word]))
+    spaced = lexicon.tokenizer == "chars" and " " in machine.alphabet
+    gap = " " * (spaced and not sentences.are_characters)
+    table, states = np.asarray(machine.transitions).tolist(), []
     for index, words in enumerate(sentences.words):
-        state = dfa.initial
+        state = machine.initial
         for at, word in enumerate(words):
-            for symbol in " " * (spaced and at > 0) + word if spelled else (word,):
-                if symbol not in ids:
-                    raise InputError(
-                        f"{sentences.place(index)}: {symbol!r} is not in the automaton's alphabet "
-                        f"{preview(dfa.alphabet)}. Give strings over that alphabet."
-                    )
-                state = dfa.transitions[state][ids[symbol]]
+            try:
+                symbols = ids_of(gap + word if at else word)
+            except InputError as error:
+                raise InputError(
+                    f"{sentences.place(index)}: the automaton cannot read {word!r}. {error}"
+                ) from None
+            for symbol in symbols:
+                state = table[state][symbol]
             states.append(state)
-    return _present("state", [f"state {state}" for state in range(dfa.size)], np.array(states))
+    return _present("state", [f"state {state}" for state in range(len(table))], np.array(states))
 
 
 def _present(name: str, tags: Sequence[str], ids: Ints) -> Concept:

@@ -20,7 +20,7 @@ from nerode.training._targets import written_labels
 
 # By default, words times weights stay within this, and the words within these bounds.
 _WORK, _WORDS = 10**10, (150, 10_000)
-_LONGEST_TEXT = 300
+_LONGEST_INPUT, _LONGEST_TEXT = 2000, 300
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +41,7 @@ def trials_for(
     model: Traceable, sentences: Sentences, order: Sequence[int], examples: int | None
 ) -> Trials:
     """Takes the first `examples` of the sentences in `order`, or else as many as run quickly."""
+    by_default = examples is None
     if examples is None:
         words = np.clip(_WORK // max(weight_count(model), 1), *_WORDS)
         reached = np.cumsum([len(sentences.words[index]) for index in order])
@@ -53,10 +54,13 @@ def trials_for(
         texts = chosen.texts or [" ".join(words) for words in chosen.words]
     note = (
         f"Ablation and steering ran on {counted(len(chosen), 'sentence')} "
-        f"({counted(chosen.tokens, 'word')}) of {sentences.name} (--examples)."
+        f"({counted(chosen.tokens, 'word')}) from {sentences.name} (--examples)."
     )
-    shown = tuple(text[:_LONGEST_TEXT] for text in texts)
-    return Trials(inputs, _targets(model, chosen, inputs), shown, note)
+    targets = _targets(model, chosen, inputs)
+    if by_default and targets is None and max(map(len, inputs)) > _LONGEST_INPUT:
+        inputs = [one[:_LONGEST_INPUT] for one in inputs]
+        note += f" Only the first {_LONGEST_INPUT:,} steps of each were run."
+    return Trials(inputs, targets, tuple(text[:_LONGEST_TEXT] for text in texts), note)
 
 
 def _targets(model: Traceable, chosen: Sentences, inputs: Sequence[Encoded]) -> list[Any] | None:

@@ -76,7 +76,9 @@ class Sentences:
 
     @cached_property
     def types(self) -> Ints:
-        """For each row, a number that is the same for the same word."""
+        """For each row, a number that is the same for the same word. Steps all count as one."""
+        if self.values is not None:
+            return np.zeros(self.tokens, np.int64)
         seen: dict[str, int] = {}
         numbered = (seen.setdefault(word, len(seen)) for word in chain.from_iterable(self.words))
         return np.fromiter(numbered, np.int64, self.tokens)

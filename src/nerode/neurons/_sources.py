@@ -57,6 +57,8 @@ def read_activations(
         values = source.detach().cpu().float().numpy() if isinstance(source, Tensor) else source
         return _from_array(np.asanyarray(values), None, sentences, store)
     path = Path(source)
+    if path.is_dir():
+        raise InputError(f"{path}: this is a folder. Name a file; for a model, use nerode.load.")
     try:
         with path.open("rb") as file:
             start = file.read(len(_HDF5))
@@ -165,7 +167,7 @@ def _shapes(path: Path, file: Any, names: list[str]) -> dict[str, tuple[int, int
                 "numbers of shape (layers, words, units) in the file itself."
             )
         if held.size:
-            shapes[name] = (1, *held.shape)[-3:]
+            shapes[name] = (len(held) if held.ndim == 3 else 1, held.shape[-2], held.shape[-1])
     return shapes
 
 

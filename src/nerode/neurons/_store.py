@@ -7,7 +7,7 @@ import re
 import shutil
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -202,7 +202,7 @@ def _write(
             os.fsync(file.fileno())
             rows += len(single)
             done = int(np.searchsorted(sentences.offsets, rows))
-            _FORMAT.save(folder / RECORD_FILE, _Record(**vars(record) | {"sentences_done": done}))
+            _FORMAT.save(folder / RECORD_FILE, replace(record, sentences_done=done))
 
 
 def refuse_nonfinite(block: Rows, first_row: int, sentences: Sentences, layout: Layout) -> None:

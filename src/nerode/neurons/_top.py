@@ -111,7 +111,7 @@ def _salient_for(neuron: int, tags: Sequence[TagResult]) -> tuple[str, ...]:
 def _shown(sentences: Sentences, order: Sequence[int]) -> list[int]:
     first = order[:_SHOWN_SENTENCES]
     words = np.cumsum([min(len(sentences.words[at]), _LONGEST) for at in first])
-    return sorted(first[: np.searchsorted(words, _SHOWN_WORDS, side="right")])
+    return sorted(first[: int(np.sum(words <= _SHOWN_WORDS))])
 
 
 def _by_mean(types: Ints, values: Floats) -> Ints:

@@ -47,7 +47,8 @@ def digest(model: Traceable) -> bytes:
 
 def weight_count(model: Traceable) -> int:
     """Counts a model's weights, as a guide to how long it takes to run."""
-    return sum(part.numel() for part in _parts(model) if isinstance(part, Tensor))
+    holder = getattr(model, "network", model)  # A transducer may also hold a copy of its encoder.
+    return sum(part.numel() for part in _parts(holder) if isinstance(part, Tensor))
 
 
 def untrained(model: Traceable, seed: int) -> Traceable | None:
@@ -63,7 +64,9 @@ def untrained(model: Traceable, seed: int) -> Traceable | None:
     if not weights or any(id(weight) in theirs for weight in weights):
         return None
     with keeping_generators(), torch.no_grad():
-        torch.manual_seed(seed)
+        torch.default_generator.manual_seed(seed)
+        if torch.cuda.is_initialized():  # Seeding it earlier would outlast this block.
+            torch.cuda.manual_seed_all(seed)
         drawn: set[int] = set()
         for module in (part for part in parts if isinstance(part, nn.Module)):
             if not all(id(weight) in drawn for weight in module.parameters()):
