@@ -7,16 +7,18 @@ A step is the loss and its gradients, on one thread. The plain model is that of 
 layers called a step at a time, with the same weights. Its logits are compared first.
 """
 
+import random
 import resource
 import subprocess
 import sys
-import time
+import tempfile
 from functools import partial
 from pathlib import Path
 
 import torch
 from cells import race
 
+import nerode
 from nerode.core import Vocabulary
 from nerode.models._seq2seq._architecture import Tokens, TransducerArchitecture
 from nerode.models._seq2seq._build import build_network
@@ -29,7 +31,8 @@ from plain_seq2seq import PlainEncoderDecoder
 LETTERS = "abcdefghijklmnopqrstuvwxyz"
 LENGTH = 10
 WORDS = 6000
-EVALUATED = 5000, 30
+# The paper's largest model on more than two full batches, then its number of strings.
+EVALUATED = ("lstm", 512, 300), ("gru", 32, 5000)
 
 
 def network(cell, hidden, symbols=26, **options):
@@ -52,16 +55,11 @@ def sentences(batch):
 
 def workloads():
     """Each one's name, its network's builder, its batch, and the ratio that it must reach."""
-    for hidden in 128, 512:
+    for hidden, batch in (128, copying(250, 2)), (512, copying(100, 2)):
         for cell in "gru", "lstm", "rnn_tanh":
             build = partial(network, cell, hidden, attention=True)
-            yield f"reduplication, {cell} {hidden}, attention", build, copying(250, 2), 2.5
-        yield (
-            f"reduplication, gru {hidden}, none",
-            partial(network, "gru", hidden),
-            copying(250, 2),
-            0,
-        )
+            yield f"reduplication, {cell} {hidden}, attention", build, batch, 2.5
+        yield f"reduplication, gru {hidden}, none", partial(network, "gru", hidden), batch, 0
     for hidden in 32, 64:
         build = partial(network, "gru", hidden, attention=True)
         yield f"quadratic, gru {hidden}, attention", build, copying(100, LENGTH), 0
@@ -89,17 +87,19 @@ def compare(name, build, batch, target):
     print(f"{name:42}{slow * 1e3:7.0f} ms{fast * 1e3:7.1f} ms{slow / fast:6.1f}x  {goal}")
 
 
-def evaluate(count):
-    """Decodes quadratic copies with the paper's largest model, and prints the peak memory."""
-    letters, length = Vocabulary.of(LETTERS), EVALUATED[1]
-    model = as_transducer(network("lstm", 512, attention=True), letters, letters)
-    inputs, start = torch.randint(26, (count, length)).tolist(), time.process_time()
-    model.decode(inputs, steps=length**2 + 1)
+def evaluate(cell, hidden, count):
+    """Scores quadratic copies of length 30, and prints the process's peak memory so far."""
+    letters, rng = Vocabulary.of(LETTERS), random.Random(0)
+    model = as_transducer(network(cell, hidden, attention=True), letters, letters)
+    words = ["".join(rng.choices(LETTERS, k=30)) for _ in range(count)]
+    with tempfile.TemporaryDirectory() as folder:
+        pairs = Path(folder, "pairs.tsv")
+        pairs.write_text("".join(f"{word}\t{word * 30}\n" for word in words))
+        nerode.evaluate(model, pairs, examples=count)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     peak *= 1 if sys.platform == "darwin" else 1024
     print(
-        f"quadratic copying of {count:,} strings of length {length}, lstm 512, attention: "
-        f"{time.process_time() - start:.0f} s, peak {peak / 1e9:.2f} GB (target: under 2)"
+        f"{count:,} quadratic copies, {cell} {hidden}: peak {peak / 1e9:.2f} GB (target: under 2)"
     )
 
 
@@ -107,7 +107,8 @@ def main(chosen):
     torch.set_num_threads(1)
     torch.manual_seed(0)
     if chosen == ["memory"]:
-        evaluate(EVALUATED[0])
+        for case in EVALUATED:
+            evaluate(*case)
         return
     print(f"{'':42}{'plain':>10}{'nerode':>10}")
     for name, *workload in workloads():

@@ -37,7 +37,7 @@ def test_the_whole_and_both_parts_keep_their_contracts(kind):
         with pytest.raises(InputError, match="no decoder"):
             model.decoder("ab")
     else:
-        check_contracts(model.decoder("abca"))
+        check_contracts(model.decoder("bca"))
         assert isinstance(model.decoder(""), Recurrent) == model.architecture.has_cells
 
 

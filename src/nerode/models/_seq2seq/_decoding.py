@@ -55,7 +55,8 @@ def search(
     previous = classes.new_full((batch,), network.target.start or 0)
     scores = torch.zeros(batch, 1, dtype=torch.float64, device=device)
     ended = torch.zeros_like(scores, dtype=torch.bool)
-    best, choices = scores.new_zeros(batch), []
+    best = scores.new_zeros(batch)
+    choices: list[_Choice] = []
     while len(inputs):
         slots = scores.shape[1]
         step = network.advance(

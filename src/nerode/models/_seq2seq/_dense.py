@@ -16,7 +16,7 @@ from torch.nn import functional
 
 from nerode.models._cells._base import weight
 from nerode.models._kernels._autograd import dense, readable, recording, transforming
-from nerode.models._kernels._compile import Kernel, compile_kernel, integers
+from nerode.models._kernels._compile import Kernel, integers
 from nerode.models._kernels._loops import Numbers, _add
 from nerode.models._kernels._matmul import accumulate, multiply
 from nerode.models._kernels._memory import (
@@ -37,7 +37,7 @@ from nerode.models._kernels._packing import (
     pack_transposed,
     packed_shape,
 )
-from nerode.models._seq2seq._loops import below, divide, exponentiate
+from nerode.models._seq2seq._arithmetic import below, compile_loop, divide, exponentiate
 
 # A tile of the result: with its weights and their gradient, it stays in cache.
 _ROWS, _COLUMNS = 128, 256
@@ -110,7 +110,7 @@ def _layout(depth: int) -> tuple[Indices, int]:
 
 def _compile(loop: Kernel, addresses: int) -> Kernel:
     tuples = (types.UniTuple(types.int64, count) for count in (addresses, 3))
-    return compile_kernel(loop, "linear", *tuples, types.int64, integers(2))
+    return compile_loop(loop, "linear", *tuples, types.int64, integers(2))
 
 
 @cache
@@ -192,4 +192,4 @@ def _softmax_loop() -> Kernel:
             totals[row] = exponentiate(columns, (shares,), best[row])
             divide(columns, (shares,), totals[row] * rows)
 
-    return compile_kernel(softmax, "mean", *(types.UniTuple(types.int64, n) for n in (4, 2)))
+    return compile_loop(softmax, "mean", *(types.UniTuple(types.int64, n) for n in (4, 2)))

@@ -9,20 +9,16 @@ the next is that of the layer below. The first layer has none below, so its seco
 Tensors come as addresses, with 0 for one that is absent, as in `_kernels._loops`.
 """
 
-from collections.abc import Callable
 from functools import cache, lru_cache
-from typing import Any
 
-from llvmlite import ir
 from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic, register_jitable
+from numba.extending import register_jitable
 
-from nerode.models._kernels._compile import Kernel, compile_kernel, integers
+from nerode.models._kernels._compile import Kernel, integers
 from nerode.models._kernels._equations import CELLS
 from nerode.models._kernels._loops import Numbers, _add, _derive, _step
 from nerode.models._kernels._matmul import accumulate, multiply
-from nerode.models._kernels._memory import Indices, Matrix, at, lay_out, matrix, placed
+from nerode.models._kernels._memory import Indices, at, lay_out, matrix, placed
 from nerode.models._kernels._packing import (
     clear,
     copy,
@@ -32,108 +28,25 @@ from nerode.models._kernels._packing import (
     packed_shape,
 )
 from nerode.models._kernels._simd import (
-    FLOATS,
-    LANES,
     Row,
-    Vector,
-    _split_exponential,
-    broadcast,
     elementwise,
-    flush,
-    tanh,
+)
+from nerode.models._seq2seq._arithmetic import (
+    attend,
+    below,
+    compile_loop,
+    derive_attention,
+    memory_from,
 )
 
 # The columns of the table of sequences: where its tokens and its keys start, and how many.
 FIRST, LENGTH, FIRST_KEY, KEYS = range(4)
 _BLOCK = 128  # The steps whose weight gradients are one product.
-_NEGLIGIBLE_SCORE = -40  # This far below the best, a weight is under float32's precision.
-
-
-def summed(formula: Callable[..., Vector]) -> Any:
-    """As `elementwise`, for `kernel(width, pointers, scalar)`, which sums what `formula` gives."""
-
-    def typer(_: Any, width: Any, pointers: Any, scalar: Any) -> Any:
-        def emit(_: Any, builder: ir.IRBuilder, __: Any, arguments: list[ir.Value]) -> ir.Value:
-            units, starts = arguments[0], cgutils.unpack_tuple(builder, arguments[1])
-            factor = Vector(builder, broadcast(builder, arguments[2]))
-            total = cgutils.alloca_once_value(builder, FLOATS(None))
-            lanes = ir.VectorType(ir.IntType(32), LANES)
-
-            def apply(unit: ir.Value, mask: ir.Value | None) -> None:
-                rows = [Row(builder, builder.gep(start, [unit]), units, mask) for start in starts]
-                term = formula(factor, *rows)
-                if mask is not None:
-                    term = Vector(builder, builder.select(mask, term.value, FLOATS(None)))
-                builder.store((term + Vector(builder, builder.load(total))).value, total)
-
-            left = builder.and_(units, units.type(LANES - 1))
-            whole = builder.sub(units, left)
-            with cgutils.for_range_slice(builder, units.type(0), whole, units.type(LANES)) as loop:
-                apply(loop[0], None)
-            with builder.if_then(builder.icmp_signed(">", left, left.type(0))):
-                count = broadcast(builder, builder.trunc(left, ir.IntType(32)))
-                apply(whole, builder.icmp_signed("<", lanes(list(range(LANES))), count))
-            sums, half = builder.load(total), LANES // 2
-            while half:
-                swapped = lanes([lane ^ half for lane in range(LANES)])
-                sums = builder.fadd(sums, builder.shuffle_vector(sums, sums, swapped))
-                half //= 2
-            return builder.extract_element(sums, ir.IntType(32)(0))
-
-        return types.float32(types.int64, pointers, types.float32), emit
-
-    return intrinsic(typer)
-
-
-@summed
-def _score(_: Vector, query: Row, key: Row, vector: Row) -> Vector:
-    return tanh(query[0] + key[0]) * vector[0]
-
-
-@summed
-def exponentiate(best: Vector, scores: Row) -> Vector:
-    """Replaces each score by exp(score - best)."""
-    gap = scores[0] - best
-    power, rest = _split_exponential(gap.choose("<", _NEGLIGIBLE_SCORE, 0, gap))
-    scores[0] = weights = gap.choose("<", _NEGLIGIBLE_SCORE, 0, power * rest + power)
-    return weights
-
-
-@summed
-def divide(total: Vector, weights: Row) -> Vector:
-    """Divides in place. What it returns means nothing."""
-    weights[0] = weights[0] / total
-    return total
-
-
-@summed
-def derive_value(weight: Vector, dx: Row, value: Row, d_value: Row) -> Vector:
-    """For x += weight * value: adds to the gradient of the value, and gives the weight's."""
-    d_value[0] = flush(d_value[0] + weight * dx[0])
-    return dx[0] * value[0]
-
-
-@summed
-def _derive_score(
-    d_score: Vector, query: Row, key: Row, vector: Row, d_query: Row, d_key: Row, d_vector: Row
-) -> Vector:
-    squashed = tanh(query[0] + key[0])
-    d_sum = flush(d_score * vector[0] * (1 - squashed * squashed))
-    d_query[0] += d_sum
-    d_key[0] += d_sum
-    d_vector[0] += d_score * squashed
-    return d_score
 
 
 @elementwise
 def _mask(_: str, mask: Row, target: Row) -> None:
     target[0] *= mask[0]
-
-
-@register_jitable
-def below(source: Matrix, row: int) -> Matrix:
-    """The rows of a matrix from this one on."""
-    return at(source, row, 0), source[1]
 
 
 @register_jitable
@@ -148,51 +61,6 @@ def _running(sequences: Indices, order: Indices, first: int, last: int, time: in
 def _token(sequences: Indices, sequence: int, time: int, reverse: int) -> int:
     position = sequences[sequence, LENGTH] - 1 - time if reverse else time
     return sequences[sequence, FIRST] + position
-
-
-@register_jitable
-def _attend(
-    x: Matrix, weights: Any, query: Any, memory: tuple[Matrix, Matrix, Any], sizes: Numbers
-) -> None:
-    """Finds one step's attention weights, and adds the weighted values to x."""
-    (keys, values, vector), (count, hidden, width) = memory, sizes
-    best = weights[0] = _score(hidden, (query, keys[0], vector), 0)
-    for key in range(1, count):
-        score = weights[key] = _score(hidden, (query, at(keys, key, 0), vector), 0)
-        best = score if score > best else best
-    divide(count, (weights,), exponentiate(count, (weights,), best))
-    accumulate(x, (weights, 1), values, (1, count, width))
-
-
-@register_jitable
-def _derive_attention(
-    step: tuple[Any, ...],
-    memory: tuple[Matrix, Matrix, Any],
-    d_memory: tuple[Matrix, Matrix, Any],
-    sizes: Numbers,
-) -> None:
-    """From the gradient of x: that of the query, and this step's share of the memory's."""
-    dx, weights, query, d_weights, d_query = step
-    (keys, values, vector), (d_keys, d_values, d_vector) = memory, d_memory
-    count, hidden, width = sizes
-    mean = 0.0
-    for key in range(count):
-        if weights[key] != 0:
-            rows = dx, at(values, key, 0), at(d_values, key, 0)
-            d_weights[key] = derive_value(width, rows, weights[key])
-            mean += weights[key] * d_weights[key]
-    clear("", hidden, (d_query,))
-    for key in range(count):
-        if weights[key] != 0:
-            others = query, at(keys, key, 0), vector, d_query, at(d_keys, key, 0), d_vector
-            _derive_score(hidden, others, weights[key] * (d_weights[key] - mean))
-
-
-@register_jitable
-def _memory(addresses: Numbers, strides: tuple[int, int], first: int) -> tuple[Matrix, Matrix, Any]:
-    """The keys and values from row `first` on, and the vector that scores them."""
-    keys, values = matrix(addresses[0], strides[0]), matrix(addresses[1], strides[1])
-    return below(keys, first), below(values, first), matrix(addresses[2], 0)[0]
 
 
 def record_width(cell: str, hidden: int) -> int:
@@ -277,11 +145,11 @@ def forward_loop(cell: str) -> Kernel:
                         if memory[0] and not layer:
                             copy("", width, (share, at(x, row, 0)))
                             share = at(x, row, 0)
-                            _attend(
+                            attend(
                                 (share, 0),
                                 at(attention, token, 0),
                                 own,
-                                _memory(memory, job[5:], sequences[sequence, FIRST_KEY]),
+                                memory_from(memory, job[5:], sequences[sequence, FIRST_KEY]),
                                 (sequences[sequence, KEYS], hidden, width),
                             )
                         output = own if layer < layers - 1 else at(outputs, token, 0)
@@ -296,7 +164,7 @@ def forward_loop(cell: str) -> Kernel:
                     copy("", size, (at(state, row, 0), target))
             first = last
 
-    return compile_kernel(forward, cell, *_signature(3, 3, 4))
+    return compile_loop(forward, cell, *_signature(3, 3, 4))
 
 
 @lru_cache(maxsize=64)
@@ -397,10 +265,10 @@ def backward_loop(cell: str) -> Kernel:
                         _add("", width, (d_share, at(d_table, ids[token], 0)))
                         if memory[0]:
                             weights, start = at(attention, token, 0), sequences[sequence, FIRST_KEY]
-                            _derive_attention(
+                            derive_attention(
                                 (d_share, weights, own, d_weights, at(dx, slot + row, 0)),
-                                _memory(memory, job[5:], start),
-                                _memory(d_memory, job[5:], start),
+                                memory_from(memory, job[5:], start),
+                                memory_from(d_memory, job[5:], start),
                                 (sequences[sequence, KEYS], hidden, width),
                             )
                     panels = placed(room, layout, place)[0]
@@ -435,7 +303,7 @@ def backward_loop(cell: str) -> Kernel:
                 d_bias = placed(room, layout, place + 2)[0]
                 copy("", columns, (d_bias, matrix(products[index, 2], 0)[0]))
 
-    return compile_kernel(backward, cell, *_signature(5, 3, 2, 3))
+    return compile_loop(backward, cell, *_signature(5, 3, 2, 3))
 
 
 @register_jitable

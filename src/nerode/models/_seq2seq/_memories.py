@@ -17,12 +17,12 @@ from torch.autograd.function import once_differentiable
 from nerode.models._cells._base import State, keep_where, live_positions, untouched
 from nerode.models._cells._memory import Stack, Tape
 from nerode.models._kernels._autograd import dense, readable, recording, transforming
-from nerode.models._kernels._compile import Kernel, compile_kernel, integers
+from nerode.models._kernels._compile import Kernel, integers
 from nerode.models._kernels._loops import Numbers, _add
 from nerode.models._kernels._memory import Indices, Matrix, address, at, matrix, scratch
 from nerode.models._kernels._packing import clear, copy
 from nerode.models._kernels._simd import Row, Vector, flush
-from nerode.models._seq2seq._loops import derive_value, summed
+from nerode.models._seq2seq._arithmetic import compile_loop, derive_value, summed
 
 
 def run_memory(
@@ -81,7 +81,7 @@ def _run(loop: Kernel, tape: bool, windows: Indices, *tensors: Tensor) -> None:
 
 def _compile(loop: Kernel, addresses: int) -> Kernel:
     tuples = (types.UniTuple(types.int64, count) for count in (addresses, 4))
-    return compile_kernel(loop, "move", *tuples, integers(2))
+    return compile_loop(loop, "move", *tuples, integers(2))
 
 
 @summed

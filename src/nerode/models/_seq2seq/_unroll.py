@@ -112,7 +112,9 @@ class _Work:
         order = np.argsort(-self.sequences[:, _loops.LENGTH], kind="stable")
         self.shares = [order[share::threads].copy() for share in range(threads)]
 
-    def forward(self, tensors: Sequence[Any], records: Tensor | None) -> tuple[Tensor, ...]:
+    def forward(
+        self, tensors: Sequence[Any], records: Tensor | None
+    ) -> tuple[Tensor, Tensor, Tensor]:
         table, state, masks, *rest = dense(tensors)
         outputs, final = empty(table, (len(self.ids), self.hidden)), torch.empty_like(state)
         attention = table.new_zeros(len(self.ids), self.most_keys)
@@ -132,7 +134,8 @@ class _Work:
         d_outputs, d_final, attention, records = dense(rest)
         d_state, d_keys, d_values = torch.empty_like(state), _zeros(keys), _zeros(values)
         weights = flat[::2]
-        jobs, sums = [], []
+        jobs = []
+        sums: list[list[Any]] = []
         for _ in self.shares:
             d_table, d_vector = _zeros(table), _zeros(vector)
             own = [
