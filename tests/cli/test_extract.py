@@ -17,7 +17,11 @@ from nerode.cli._app import app
 from nerode.extraction._result import Extraction, Progress
 from nerode.report import _pages
 
-FILES = [f"automaton.{it}" for it in ("att", "dot", "json", "py")] + ["report.html", "result.json"]
+FILES = [f"automaton.{it}" for it in ("att", "dot", "json", "py")] + [
+    "figures",
+    "report.html",
+    "result.json",
+]
 PARITY = "re:0*(10*10*)*"
 # The queries end a run, so that a busy machine finds the same.
 QUICK = ("--max-queries", "3000", "--seconds", "100")
@@ -157,7 +161,7 @@ def test_ctrl_c_just_after_the_search_loses_nothing(workspace, monkeypatch):
     monkeypatch.setattr(_pages, "page_of", interrupted_page)
     handler = signal.getsignal(signal.SIGINT)
     assert extract("parity.dot", "--max-queries", 500, "--out", "here").exit_code == 0
-    assert names_in(workspace / "here") == FILES
+    assert {*names_in(workspace / "here"), "figures"} == set(FILES)
     assert signal.getsignal(signal.SIGINT) is handler
 
 

@@ -48,7 +48,7 @@ def moore_rounds(table: Ints, accepts: Labels) -> Iterator[Ints]:
     while (grown := int(classes.max()) + 1) > count:
         yield classes
         count = grown
-        numbers: dict[bytes, int] = {}
+        numbers: dict[object, int] = {}
         signatures = classes[neighbours].view(row).ravel().tolist()
         classes = np.array([numbers.setdefault(key, len(numbers)) for key in signatures], np.int32)
 

@@ -1,15 +1,13 @@
 """`nerode extract`: from a network to its automaton, its errors and a report."""
 
-import signal
 import sys
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from nerode.cli._conclusion import title_of, uninterrupted, write_report
 from nerode.cli._file_options import with_input_options
 from nerode.cli._model_options import (
     ModelArgument,
@@ -122,7 +120,7 @@ def extract(
     opened = _open(model, options)
     result = run_extraction(
         opened,
-        Path(model).name or model,
+        title_of(model),
         out=out,
         overwrite=overwrite,
         as_json=as_json,
@@ -165,17 +163,16 @@ def run_extraction(
     """
     from nerode.cli._extract_output import live_progress, print_caveats, print_result
     from nerode.extraction._extract import extract as search
-    from nerode.report._pages import write
 
     claim = claimed_folder(out, "extract", EXTRACTION_FILES, overwrite=overwrite)
     # What the user's model prints must not mix with the result.
     with claim as folder, redirect_stdout(sys.stderr):
         with live_progress() as show:
             result = search(model, progress=show, **arguments)
-        with _uninterrupted():
+        with uninterrupted():
             result.save(folder, overwrite=True)
             exported = _export(result, folder)
-            write(result, folder / REPORT_FILE, title=title, overwrite=True)
+            write_report(result, folder, title)
     console = stderr if as_json else stdout
     if as_json:
         print_json(result.to_dict())
@@ -219,16 +216,3 @@ def _read_words(path: Path, options: FileOptions, model: "Scorer") -> list[tuple
     words, notes = read_words(path, options, symbolic(model))
     stderr.print(f"Data: {path}", *notes, sep="\n  ")
     return words
-
-
-@contextmanager
-def _uninterrupted() -> Iterator[None]:
-    """Ignores a Ctrl-C that comes just too late for the search, and would lose its result."""
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, handler)

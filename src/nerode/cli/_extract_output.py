@@ -11,6 +11,7 @@ from rich.text import Text
 
 from nerode.automata._dfa import DFA
 from nerode.automata._machine import Machine
+from nerode.automata._wfa import WFA
 from nerode.cli._shared import stderr
 from nerode.extraction._result import (
     Departure,
@@ -100,6 +101,8 @@ def _print_automaton(automaton: DFA | Machine, console: Console) -> None:
         groups = group_table(automaton, _WORDS_SHOWN)
     if groups:
         _print_table("Groups of words", groups, console)
+    if isinstance(automaton, WFA) and table.note:  # Some of its weights would tell nothing.
+        table = TransitionTable((), (), "Its weights are too many to print.")
     _print_table(f"Automaton: {size}", table, console)
 
 
@@ -107,7 +110,7 @@ def _print_table(heading: str, table: TransitionTable, console: Console) -> None
     rows = [table.head, *table.rows]
     widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
     console.print(f"\n{heading}", style="bold")
-    for row in rows:
+    for row in filter(None, rows):
         cells = (
             cell + " " * (room - cell_len(cell)) for cell, room in zip(row, widths, strict=True)
         )

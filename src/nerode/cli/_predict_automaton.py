@@ -14,6 +14,7 @@ from nerode.storage._prose import TOKENIZERS
 def walks(automaton: Automaton, file: InputFile, tokenizer: str | None) -> Iterator[dict[str, Any]]:
     """Yields the label and the logits of each line. Without a tokenizer, its own way is used."""
     cut = _cut(automaton, tokenizer)
+    predict: Callable[[Any, str | Sequence[str]], dict[str, Any]]
     if isinstance(automaton, DFA):
         predict, tokens = _verdict, frozenset(automaton.alphabet)
     else:
@@ -28,7 +29,7 @@ def walks(automaton: Automaton, file: InputFile, tokenizer: str | None) -> Itera
                 raise InputError(f"{batch.place(index)}: {error}") from None
 
 
-def _verdict(dfa: Any, word: str | Sequence[str]) -> dict[str, Any]:
+def _verdict(dfa: DFA, word: str | Sequence[str]) -> dict[str, Any]:
     return {"label": int(dfa.accepts(word)), "logits": None}
 
 

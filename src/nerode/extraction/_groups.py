@@ -1,7 +1,8 @@
 """Sorting a large vocabulary into a few groups of words that act alike."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from importlib import import_module
 from itertools import pairwise
 
 import numpy as np
@@ -35,11 +36,14 @@ class Groups:
         of: Each word's group, numbered from 0.
         typical: The word nearest the middle of each group.
         shares: How common each word is, or None if every word is its own symbol.
+        effects: How far each word moves the network's value, or its share for each class, beyond
+            what an average word does.
     """
 
     of: Ints
     typical: Ints
     shares: np.ndarray | None
+    effects: Floats
 
     def __len__(self) -> int:
         return len(self.typical)
@@ -51,23 +55,30 @@ class Groups:
     def merged(self, into: Ints) -> "Groups":
         """Joins the groups that have the same new number."""
         firsts = np.unique(into, return_index=True)[1]
-        return Groups(into.astype(np.int32)[self.of], self.typical[firsts], self.shares)
+        return replace(self, of=into.astype(np.int32)[self.of], typical=self.typical[firsts])
 
-    def named(self, vocabulary: Vocabulary) -> tuple[tuple[str, ...], Lexicon | None]:
-        """Returns the automaton's alphabet, in which a group is called after its commonest word."""
+    def named(
+        self, vocabulary: Vocabulary, labels: Sequence[object] = ()
+    ) -> tuple[tuple[str, ...], Lexicon | None]:
+        """Returns the alphabet. A group is named by its commonest word and effect: `bad[-1.2]`."""
         if self.shares is None:
             return vocabulary.symbols, None
         order = np.argsort(-self.shares, kind="stable")
         members = [vocabulary.decode(order[self.of[order] == at]) for at in range(len(self))]
-        names = tuple(f"[{next(filter(str.isalpha, words), words[0])}]" for words in members)
+        firsts = [next(filter(str.isalpha, words), words[0]) for words in members]
+        notes = _notes(self.of, self.shares, self.effects, labels)
+        names = tuple(f"{word}[{note}]" for word, note in zip(firsts, notes, strict=True))
         unknown = vocabulary.unknown and names[self.of[vocabulary.ids[vocabulary.unknown]]]
         return names, Lexicon(vocabulary.tokenizer, unknown, tuple(members))
 
 
 def inputs_for(job: Job) -> Inputs:
-    """Splits the user's words, and sets how others are drawn."""
+    """Splits the user's words, sets how others are drawn, and starts the clock."""
     if (job.settings.groups or 0) > MAX_SYMBOLS:
         raise InputError(f"groups is {job.settings.groups}. Give at most {MAX_SYMBOLS:,}.")
+    if _is_grouped(job):
+        import_module("sklearn.cluster")
+    job.budget.restart()  # Imports and compiling belong to start-up.
     return Inputs(job.examples, len(job.model.alphabet), job.rng, prose=needs_groups(job.model))
 
 
@@ -81,9 +92,10 @@ def find_groups(job: Job, oracle: Oracle, inputs: Inputs, *, classes: bool) -> G
         classes: Whether all logits count, and not only the value that the oracle reads.
     """
     words = np.arange(oracle.symbols, dtype=np.int32)
-    if job.settings.groups is None and not needs_groups(job.model):
-        return Groups(words, words, None)
-    found = Groups(0 * words, words[:1], inputs.shares)
+    nothing = np.zeros((len(words), 1), np.float32)
+    if not _is_grouped(job):
+        return Groups(words, words, None, nothing)
+    found = Groups(0 * words, words[:1], inputs.shares, nothing)
     effects: list[Floats] = []
     with job.stage(_PROBE_BY):
         for prefix, suffix in _contexts(job, inputs, effects):
@@ -92,7 +104,7 @@ def find_groups(job: Job, oracle: Oracle, inputs: Inputs, *, classes: bool) -> G
     if effects:
         usual = max(_USUAL_GROUPS, job.model.outputs if classes else 0)
         with job.stage(_SORT_BY):
-            for found in _clusterings(job, np.hstack(effects), inputs.shares, usual):  # noqa: B007
+            for found in _clusterings(job, effects, inputs.shares, usual):  # noqa: B007
                 job.budget.check()
     return found
 
@@ -106,6 +118,20 @@ def warnings(job: Job, inputs: Inputs) -> list[str]:
         "those early in the vocabulary taken to be the commonest. Pass --data FILE for an "
         "automaton, and figures, that hold on real inputs."
     ]
+
+
+def _notes(of: Ints, shares: np.ndarray, effects: Floats, labels: Sequence[object]) -> list[object]:
+    """Returns each group's mean effect on one value or, of many classes, the one it favours."""
+    totals = np.array([np.bincount(of, shares * column) for column in effects.T])
+    if len(totals) > 1:
+        return [labels[at] if len(labels) == len(totals) else "*" for at in totals.argmax(0)]
+    means = totals[0] / np.bincount(of, shares)
+    digits = 1 - int(np.floor(np.log10(max(np.abs(means).max(), 1e-3))))
+    return [f"{round(mean, digits) + 0.0:+g}" for mean in means.tolist()]
+
+
+def _is_grouped(job: Job) -> bool:
+    return job.settings.groups is not None or needs_groups(job.model)
 
 
 def _contexts(job: Job, inputs: Inputs, effects: list[Floats]) -> Iterator[tuple[IdWord, IdWord]]:
@@ -143,10 +169,14 @@ def _folded(shares: Floats) -> Floats:
     return shares @ np.random.default_rng(0).standard_normal((shares.shape[1], _MOST_CLASSES), "f")
 
 
-def _clusterings(job: Job, effects: Floats, shares: np.ndarray, usual: int) -> Iterator[Groups]:
+def _clusterings(
+    job: Job, in_contexts: list[Floats], shares: np.ndarray, usual: int
+) -> Iterator[Groups]:
     """Yields a clustering of the usual size, then a better one if the words have natural groups."""
     from sklearn.cluster import KMeans  # Slow to import, and most alphabets need no groups.
 
+    effects = np.hstack(in_contexts)
+    alone = np.mean([in_contexts[0], *in_contexts[2::3]], axis=0)  # Those with nothing after.
     # The root keeps "the" from taking a group for itself, and rare words from being ignored.
     fitted = np.argsort(-shares, kind="stable")[:_WORDS_FITTED]
     scale = np.abs(effects).max() or 1.0
@@ -162,9 +192,12 @@ def _clusterings(job: Job, effects: Floats, shares: np.ndarray, usual: int) -> I
         distances = means.transform(effects / scale)
         used, of = np.unique(distances.argmin(1), return_inverse=True)
         # In the order of their effect alone, so that tables run from one extreme to the other.
-        order = np.argsort(means.cluster_centers_[used, 0], kind="stable")
+        mean = np.bincount(of, shares * alone[:, 0]) / np.bincount(of, shares)
+        order = np.argsort(mean, kind="stable")
         typical = distances[:, used[order]].argmin(0)
-        return Groups(np.argsort(order)[of].astype(np.int32), typical.astype(np.int32), shares)
+        return Groups(
+            np.argsort(order)[of].astype(np.int32), typical.astype(np.int32), shares, alone
+        )
 
     yield groups(cluster(min(job.settings.groups or min(usual, _MOST_GROUPS), len(points))))
     if job.settings.groups is None and len(points) > 1:

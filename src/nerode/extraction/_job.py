@@ -88,7 +88,8 @@ class Job(Stages):
         if automaton.lexicon is None:
             vocabulary = symbolic(self.model)
             automaton = automaton._reading(Lexicon(vocabulary.tokenizer, vocabulary.unknown))
-        status = self.cut_short or fields.pop("status", next(iter(self.stops), Status.SETTLED))
+        status = fields.pop("status", next(iter(self.stops), Status.SETTLED))
+        status = self.cut_short or status
         shared: dict[str, Any] = {
             "status": status,
             "remedy": _verdict.remedy(status, self.settings),
@@ -106,7 +107,7 @@ class Job(Stages):
             "settings": self.settings,
             "versions": software_versions(),
         }
-        result = kind(**shared | fields | {"status": status})
+        result = kind(**shared | fields)
         if result.fidelity is None:
             return replace(result, warnings=(_verdict.UNTESTED, *result.warnings))
         return result

@@ -115,7 +115,7 @@ class Table:
 
     def _profile(self, cursors: Cursors) -> NDArray[Any]:
         """Returns the verdicts on all short suffixes, the empty one first."""
-        profiles = np.empty((len(cursors), len(self._weights)), self._verdict_type)
+        profiles: NDArray[Any] = np.empty((len(cursors), len(self._weights)), self._verdict_type)
         at_once = max(1, 4096 // len(self._weights))
         for first in range(0, len(cursors), at_once):
             level = cursors[first : first + at_once]

@@ -5,6 +5,7 @@ from dataclasses import asdict
 from importlib import import_module
 from types import ModuleType
 
+from nerode.automata._alphabet import is_characters
 from nerode.extraction._result import Departure, Extraction, Fit, MachineExtraction, Score
 from nerode.report._extraction_findings import departures_are_errors, findings, language_name
 from nerode.report._machine_findings import answer_text, figure_text
@@ -50,6 +51,7 @@ def render(
         frame,
         result=result,
         described=describe(result.automaton),
+        spaced=not is_characters(alphabet),
         view=machine_view(result.automaton),
         reference=language_name(result.against) if result.against else None,
         errors=_strings(result.errors, alphabet),

@@ -61,10 +61,11 @@ def group_table(machine: Machine, words: int = _WORDS_SHOWN) -> TransitionTable 
     if not groups:
         return None
     rows = tuple(
-        (symbol_name(name), f"{len(group):,}", " ".join(map(symbol_name, group[:words])))
+        (shortened(visible(name), 40), f"{len(group):,}", " ".join(map(symbol_name, group[:words])))
         for name, group in islice(zip(machine.alphabet, groups, strict=True), _MOST_GROUPS)
     )
-    note = f"The table shows the first {_MOST_GROUPS} groups." if len(groups) > len(rows) else ""
+    note = "Brackets give a group's effect, against that of an average word."
+    note += f" The table shows the first {_MOST_GROUPS} groups." * (len(groups) > len(rows))
     return TransitionTable(("group", "words", "the commonest"), rows, note)
 
 
@@ -79,7 +80,7 @@ def _draw(machine: Machine) -> Drawing:
     graph, legend, style = _whole(machine), kind.legend, _STYLE
     if graph is None:
         if kind.excerpt is None:
-            return Drawing(None, "This machine is too large to draw legibly.")
+            return Drawing(None, "This machine is too large to draw legibly as a graph.")
         graph, legend = kind.excerpt(machine, _listed)
         style += "rankdir=TB"  # A phone has room downwards.
     try:

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import LogLocator, MaxNLocator
 
 from nerode.automata._wfa import WFA
 from nerode.extraction._wfa._result import WFAExtraction
@@ -106,6 +106,8 @@ def _by_rank(axes: Axes, points: dict[int, float], chosen: int, name: str) -> No
     axes.plot(list(points), list(points.values()), "o-", color=BLUE, ms=3, lw=1)
     axes.plot(chosen, points[chosen], "o", ms=12, mew=2, mfc="none", mec=ORANGE, label="chosen")
     axes.set(xlabel="rank", ylabel=name, yscale="log")
+    if max(points.values()) < 300 * min(points.values()):
+        axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
     axes.legend(loc="best")
 

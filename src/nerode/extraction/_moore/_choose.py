@@ -9,14 +9,14 @@ from nerode.extraction._answers import Answers, Asker
 from nerode.extraction._groups import Groups
 from nerode.extraction._inputs import Inputs, shortest_words
 from nerode.extraction._moore._draft import Draft, Evidence
-from nerode.extraction._moore._exact import hypotheses
+from nerode.extraction._moore._exact import LONGEST_RULE, hypotheses
 from nerode.extraction._moore._grow import Grower
 from nerode.extraction._moore._result import AtSize
 
 _WORDS, _SHORT_WORDS = 5000, 1000
 _STATE_PRICE, _PRICE_WITH_GROUPS = 0.02, 0.05
 _USUAL_STATES, _MOST_GROWN, _PATIENCE = 12, 32, 3
-_LONGEST_RULE, _SLIPS = 13, 0.02
+_SLIPS = 0.02
 
 
 @dataclass
@@ -70,7 +70,7 @@ class Chooser:
 
     def curve(self, chosen: Draft) -> tuple[AtSize, ...]:
         """Lists the machines that beat all smaller ones, and the chosen one."""
-        errors = {}
+        errors: dict[int, float] = {}
         for entry in sorted(self._entries, key=lambda it: (it.draft.size, it.error)):
             if entry.error < min(errors.values(), default=math.inf):
                 errors[entry.draft.size] = entry.error
@@ -87,7 +87,7 @@ class Chooser:
                 continue
             self._entries[-1].refuted_at = refuted_at
             cheapest = min(self._entries, key=self._cost).draft.size
-            if refuted_at and refuted_at > _LONGEST_RULE and draft.size > 2 * cheapest + 8:
+            if refuted_at and refuted_at > LONGEST_RULE and draft.size > 2 * cheapest + 8:
                 return
             if draft.size > 4 * cheapest + 64:
                 return
@@ -114,7 +114,7 @@ class Chooser:
         if wanted:
             return flawless or min(allowed, key=lambda it: (it.error, it.draft.size))
         cheapest = min(allowed, key=self._cost)
-        return flawless if flawless and (cheapest.refuted_at or 0) <= _LONGEST_RULE else cheapest
+        return flawless if flawless and (cheapest.refuted_at or 0) <= LONGEST_RULE else cheapest
 
     def _cost(self, entry: _Entry) -> float:
         price = _PRICE_WITH_GROUPS if self._grouped else _STATE_PRICE

@@ -78,6 +78,12 @@ class Evidence:
         return Draft.minimal(table, self.votes(table).argmax(axis=1))
 
 
+def compile_kernels() -> None:
+    """Compiles or loads the loops below, which would otherwise count against the time limit."""
+    table, slots = np.zeros((1, 1), np.int32), np.zeros(1, np.int32)
+    _votes(table, slots, _states(table, slots), np.ones(1, np.float32), 1)
+
+
 @njit(cache=True)
 def _states(table: Ints, symbols: Ints) -> Ints:
     states, state = np.empty_like(symbols), 0

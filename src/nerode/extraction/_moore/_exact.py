@@ -15,6 +15,9 @@ from nerode.extraction._table import TOLERANCE, Table
 from nerode.search._oracle import IdWord
 from nerode.storage._limits import Limit, LimitReached
 
+LONGEST_RULE = 13
+"""A machine that is right on all words up to this length may have only slips against it."""
+
 _SHORT_SUFFIXES, _TESTS, _LONGEST_TAIL = 64, 2000, 8
 
 
@@ -54,9 +57,12 @@ def hypotheses(
     is also yielded before it is tested, with the length 0, in case a limit comes first.
     """
     table, decisive = _ClassTable(asker.oracle, _SHORT_SUFFIXES), list[IdWord]()
-    known = list(known)
+    known, limit = list(known), asker.job.budget.max_states
+    room = limit
     while True:
-        arcs, rows, closed = table.explore(TOLERANCE, asker.job.budget.max_states, decisive)
+        arcs, rows, closed = table.explore(TOLERANCE, room, decisive)
+        if not closed and room < limit:
+            return
         draft, access = Draft(arcs.astype(np.int32), table.classes(rows)), table.words(rows)
         minimal = Draft.minimal(draft.table, draft.classes)
         yield minimal, 0
@@ -69,8 +75,10 @@ def hypotheses(
             word = _counterexample(draft, known[-1:])
         yield minimal, None if word is None else len(word)
         suffix = None if word is None else _parting_suffix(asker, draft, access, word)
-        if suffix is None or suffix in decisive:  # Only rounding can bring a suffix back.
+        if not word or suffix is None or suffix in decisive:  # Only rounding brings one back.
             return
+        # A drifting state can be split without end, and shows it by failing only on long words.
+        room = limit if len(word) <= LONGEST_RULE else min(limit, 2 * draft.size + 8)
         decisive.append(suffix)
 
 

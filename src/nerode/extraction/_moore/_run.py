@@ -16,7 +16,7 @@ from nerode.extraction._inputs import fresh_sets
 from nerode.extraction._job import Job
 from nerode.extraction._kinds import needs_groups
 from nerode.extraction._moore._choose import Chooser
-from nerode.extraction._moore._draft import Draft
+from nerode.extraction._moore._draft import Draft, compile_kernels
 from nerode.extraction._moore._exact import through_arcs
 from nerode.extraction._moore._reference import Reference, read_reference
 from nerode.extraction._moore._result import MooreExtraction
@@ -37,7 +37,8 @@ def run(job: Job) -> MooreExtraction:
     tags = getattr(model, "task", None) == "tagger"
     labels = _labels(job)
     reference = _checked(job, labels, tags)
-    inputs, asker = inputs_for(job), Asker(job, _classes, tags=tags)
+    compile_kernels()
+    asker, inputs = Asker(job, _classes, tags=tags), inputs_for(job)
     groups = find_groups(job, asker.oracle, inputs, classes=True)
     chooser = Chooser(asker, inputs, groups, tags=tags)
     draft = chooser.learn(_LEARN_BY)
@@ -45,7 +46,7 @@ def run(job: Job) -> MooreExtraction:
     baseline = Baseline(groups, classes=True, tags=tags)
     if grouped:
         draft, groups = _without_twins(draft, groups)
-    alphabet, lexicon = groups.named(vocabulary)
+    alphabet, lexicon = groups.named(vocabulary, labels)
     outputs = [labels[number] for number in draft.classes]
     machine = Moore(alphabet, draft.table, outputs, tags=tags)._reading(lexicon)
 
@@ -64,7 +65,8 @@ def run(job: Job) -> MooreExtraction:
         samples += [("sampling", sample) for sample in chooser.known]
         samples.append(("data", asker.ask_until(_SEARCH_BY, inputs.own[:_ARC_TESTS])))
         samples.append(("pumping", asker.ask_until(_SEARCH_BY, pumped(len(groups), job.rng))))
-    departures = _listed(Contradictions(asker, draft, groups), samples, job, labels, grouped)
+    search = Contradictions(asker, draft, groups, tags=tags)
+    departures = _listed(search, samples, job, labels, grouped)
     errors: tuple[Departure, ...] = ()
     against = None
     if reference:
@@ -73,7 +75,7 @@ def run(job: Job) -> MooreExtraction:
         against, errors = Comparison(reference.name, word is None, word, None), departures
         if word is not None:
             samples.append(("walk", asker.ask_until(1.0, [tuple(vocabulary.encode(word))])))
-            search = Contradictions(asker, reference.draft, groups)
+            search = Contradictions(asker, reference.draft, groups, tags=reference.machine.tags)
             errors = _listed(search, samples, job, labels, grouped)
         errors = tuple(one for one in errors if one.symbols or not reference.machine.tags)
     return job.result(

@@ -38,13 +38,13 @@ class Contradictions:
         found: Each word's search.
     """
 
-    def __init__(self, asker: Asker, draft: Draft, groups: Groups) -> None:
-        self._asker, self._draft, self._groups = asker, draft, groups
+    def __init__(self, asker: Asker, draft: Draft, groups: Groups, *, tags: bool) -> None:
+        self._asker, self._draft, self._groups, self._tags = asker, draft, groups, tags
         self.found: dict[IdWord, str] = {}
 
     def note(self, sample: Answers, origin: str, *, whole: bool) -> None:
         """Keeps a sample's shortest contradictions: any prefix, or only `whole` words."""
-        wrong = self._draft.contradicted(self._groups.read(sample.symbols), sample)
+        wrong = self._wrong(sample)
         if whole:
             wrong &= np.isin(np.arange(len(wrong)), sample.ends)
         for word in islice(sample.shortest(wrong), MOST_LISTED):
@@ -79,4 +79,8 @@ class Contradictions:
 
     def _fails(self, words: Sequence[IdWord]) -> Bools:
         sample = self._asker.ask(words)
-        return self._draft.contradicted(sample.symbols, sample)[sample.ends]
+        return self._wrong(sample)[sample.ends]
+
+    def _wrong(self, sample: Answers) -> Bools:
+        wrong = self._draft.contradicted(self._groups.read(sample.symbols), sample)
+        return wrong & (sample.lengths > 0) if self._tags else wrong

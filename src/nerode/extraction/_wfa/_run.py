@@ -50,14 +50,14 @@ def run(job: Job) -> WFAExtraction:
     """Extracts a WFA whose weight follows one real output of the network."""
     vocabulary = symbolic(job.model)
     read, follows = _output(job)
-    inputs, asker = inputs_for(job), Asker(job, read)
+    Weights.constant(0, 1).values(np.zeros(1, np.int32))  # Compiles, before the clock starts.
+    asker, inputs = Asker(job, read), inputs_for(job)
     groups = find_groups(job, asker.oracle, inputs, classes=False)
     words, done = inputs.for_learning(_WORDS), job.budget.used
     check = asker.ask_until(done + 0.05, words[: len(words) // 3])
     sample = asker.ask_until(done + 0.15, words[len(words) // 3 :])
     known = check.values[check.judged(each_step=False)].astype(float)
-    mean = np.array([known.mean() if len(known) else 0.0])
-    best = _Choice(Weights(mean, np.ones((len(groups), 1, 1)), np.ones(1)))
+    best = _Choice(Weights.constant(known.mean() if len(known) else 0, len(groups)))
     with job.stage(_LEARN_BY):
         for choice in _choices(asker, inputs, groups, check) if len(known) else ():
             best = choice if choice.error * _AS_GOOD < best.error else best
@@ -76,7 +76,8 @@ def run(job: Job) -> WFAExtraction:
     with job.stage(1.0):
         baseline.fit(sample, job.budget)
     scores = [_score(name, it, weights, groups, baseline) for name, it in fresh.items()]
-    fit, spread, departures = None, None, ()
+    departures: tuple[Departure, ...] = ()
+    fit, spread = None, None
     if scores:
         first = next(iter(fresh.values()))
         values = first.values[first.judged(each_step=False)].astype(float)
@@ -105,9 +106,9 @@ def _output(job: Job) -> tuple[Callable[[Floats], Floats], str]:
     named = labels if len(labels) == outputs else []
     choices = {str(at): at for at in range(outputs)} | {it: at for at, it in enumerate(named)}
     if wanted is None and outputs == 1:
-        return to_margins, "its output"
+        return to_margins, "the network's output"
     if wanted is None and outputs == 2 and getattr(job.model, "task", None) != "regression":
-        return to_margins, "its second logit less its first"
+        return to_margins, "the network's second logit less its first"
     if wanted not in choices:
         problem = f"has no output {wanted!r}" if wanted else f"has {outputs:,} outputs"
         raise InputError(
@@ -115,7 +116,7 @@ def _output(job: Job) -> tuple[Callable[[Floats], Floats], str]:
             f"a number from 0 to {outputs - 1}{f', or one of {preview(named)}' if named else ''}."
         )
     index = choices[wanted]
-    name = f"its logit for {named[index]!r}" if named else f"its output {index}"
+    name = f"the logit for {named[index]!r}" if named else f"the network's output {index}"
     return (lambda logits: logits[..., index]), name
 
 
@@ -197,7 +198,7 @@ def _warnings(scores: Sequence[Score], spread: float | None) -> Iterator[str]:
         )
     for score in scores[1:]:
         if score.baseline and score.automaton > 10 * max(score.baseline, spread or 0):
-            yield f"The automaton is unstable: its error is {score.automaton:.3g} on {score.inputs}."
+            yield f"The automaton is unstable: it errs by {score.automaton:.3g} on {score.inputs}."
 
 
 def _root_mean_square(values: Reals) -> float:

@@ -27,6 +27,11 @@ class Weights:
     transitions: Reals
     final: Reals
 
+    @staticmethod
+    def constant(value: float, symbols: int) -> "Weights":
+        """Builds the automaton of one state that gives every word this weight."""
+        return Weights(np.array([float(value)]), np.ones((symbols, 1, 1)), np.ones(1))
+
     def values(self, symbols: Ints) -> Reals:
         """Returns the weight in each slot of some answers."""
         values = _values(self.initial, self.transitions, self.final, symbols)
