@@ -23,7 +23,7 @@ def logarithm(shares: NDArray[np.floating]) -> NDArray[np.float32]:
     return np.log(np.maximum(shares, TINY), dtype=np.float32)
 
 
-def cross_entropy(sums: Sums) -> Sums:
+def cross_entropy(sums: NDArray[np.floating]) -> Sums:
     """Returns the nats that each sum's prefixes cost under their own mean distribution.
 
     This is their KL divergence from it, plus the network's entropy, which no choice changes.

@@ -112,7 +112,9 @@ class Fit:
         arcs[self.used] = self._targets
         return arcs
 
-    def _worthy(self, gains: Sums, visits: Sums, worth: Worth) -> NDArray[np.bool_]:
+    def _worthy(
+        self, gains: NDArray[np.number], visits: NDArray[np.number], worth: Worth
+    ) -> NDArray[np.bool_]:
         return (gains > worth.overall * len(self.sample)) & (gains > worth.each * visits)
 
     def _unvisited(self) -> NDArray[np.float32]:

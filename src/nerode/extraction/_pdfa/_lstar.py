@@ -44,7 +44,7 @@ class WeightedLStar:
     """Learns from a teacher, with a sample in place of equivalence queries.
 
     Attributes:
-        overflowed: Whether the table passed the limit on states.
+        overflowed: Whether the table passed the limit on states, or grew too wide.
     """
 
     def __init__(self, teacher: Teacher, sample: Sample, tolerance: float, most: int) -> None:
@@ -78,6 +78,8 @@ class WeightedLStar:
             sources, ids = (rows[done : len(chances), 0, :-1] >= self._unlikely).nonzero()
             sources, done = sources + done, len(chances)
             likelihood = np.array(chances)[sources] * rows[sources, 0, ids]
+            if (len(sources) + (arcs >= 0).sum()) * symbols > _MOST_CELLS:
+                return None
             order = np.argsort(-likelihood, kind="stable")
             for first in range(0, len(order), teacher.batch):
                 batch = order[first : first + teacher.batch]

@@ -80,7 +80,8 @@ class _Extractor:
             departures.search()
         job.tested = max(job.tested, departures.tested)
         scores = [tally.score(KL) for tally in tallies]
-        baseline = _caveats.baseline_name(contexts and contexts.size)
+        size = None if contexts is None else contexts.size
+        baseline = _caveats.baseline_name(size)
         return job.result(
             PDFAExtraction,
             pdfa,
@@ -96,7 +97,7 @@ class _Extractor:
             learning=learning,
             top_symbol=tuple(tally.score(TOP_SYMBOL) for tally in tallies),
             within_tolerance=tuple(tally.score(WITHIN_TOLERANCE) for tally in tallies),
-            baseline_contexts=contexts and contexts.size,
+            baseline_contexts=size,
             checked_up_to=departures.checked_up_to,
             **self._ending(),
         )

@@ -1,0 +1,243 @@
+import json
+from itertools import combinations, product
+
+import numpy as np
+import pytest
+import torch
+from pdfa_examples import FIVE, LATENT, Cell, LanguageModel, largest_gap, random_pdfa
+from typer.testing import CliRunner
+
+import nerode
+from nerode import InputError
+from nerode.automata._pdfa import STOP
+from nerode.cli._app import app
+from nerode.extraction import MachineExtraction, Status
+from nerode.extraction._pdfa._estimate import cross_entropy
+from nerode.extraction._pdfa._kernels import sum_rows
+from nerode.extraction._pdfa._ngram import choose_contexts
+from nerode.extraction._pdfa._reading import Reading
+from nerode.extraction._pdfa._sample import divided
+from nerode.extraction._pdfa._teacher import teacher_for
+from nerode.models._next_symbol import as_predictor
+from nerode.report._pages import page_of
+from nerode.storage._limits import Budget
+
+SPECIAL = ["<pad>", "a", "<s>", "b", "</s>", "c"]
+
+
+def exactly(pdfa):
+    return nerode.wrap(Cell(pdfa), pdfa.alphabet)
+
+
+def shares_of(module, ids, outputs):
+    with torch.no_grad():
+        return module(torch.tensor([ids]))[0, -1, outputs].softmax(0).numpy()
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("five")
+    lines = ("".join(word) + "\n" for word in FIVE.sample(12_000))
+    (folder / "text.txt").write_text("".join(lines))
+    nerode.train(folder / "text.txt", cell="lstm", epochs=10, out=folder / "model")
+    return folder / "model"
+
+
+@pytest.fixture(scope="module")
+def cramped():
+    source = random_pdfa(30, 4, 0)
+    return source, nerode.extract(exactly(source), max_states=12)
+
+
+def test_an_lstm_trained_on_a_five_state_source_gives_it_back(trained):
+    result = nerode.extract(nerode.load(trained))
+
+    assert result.status is Status.SETTLED and result.automaton.size == 5
+    assert largest_gap(result.automaton, FIVE) < 0.02
+
+
+@pytest.mark.parametrize("source", [FIVE, LATENT, random_pdfa(12, 3, 1)])
+def test_weighted_lstar_finds_an_exact_automaton(source):
+    result = nerode.extract(exactly(source))
+
+    assert result.learning.method == "weighted_lstar"
+    assert result.automaton.size == result.learning.lstar_states == source.size
+    assert largest_gap(result.automaton, source) < 1e-3
+    assert result.fidelity.overall.automaton < 1e-5 and not result.departures
+
+
+def test_a_function_is_learned_as_a_black_box():
+    def shares(word):
+        return LATENT.probabilities[LATENT.path(word)[-1]]
+
+    result = nerode.extract(nerode.wrap(shares, "ab"), max_queries=10_000)
+
+    assert not result.white_box and largest_gap(result.automaton, LATENT) < 1e-2
+
+
+def test_at_the_state_limit_it_beats_as_many_contexts(cramped):
+    _, result = cramped
+
+    assert result.status is Status.STATE_LIMIT and "--max-states" in result.remedy
+    assert result.learning.method == "splitting"
+    assert result.automaton.size == result.baseline_contexts == 12
+    assert result.fidelity.overall.high < result.fidelity.overall.baseline
+
+
+def test_states_picks_a_small_automaton_by_merging_down():
+    result = nerode.extract(exactly(FIVE), states=4)
+
+    assert (result.automaton.size, result.learning.lstar_states) == (4, 5)
+    assert result.status is Status.STATE_LIMIT and "--states" in result.remedy
+
+
+def test_the_stated_fidelity_is_that_of_an_independent_sample(cramped):
+    source, result = cramped
+    words = source.sample(2000, seed=5)
+
+    p, q = (
+        np.concatenate([it.probabilities[it.path(word)] for word in words])
+        for it in (source, result.automaton)
+    )
+
+    divergence, top = (p * np.log(p / q)).sum(1).mean(), (p.argmax(1) == q.argmax(1)).mean()
+    assert result.fidelity.overall.automaton == pytest.approx(divergence, rel=0.06)
+    assert result.top_symbol[0].automaton == pytest.approx(top, abs=0.03)
+
+
+def test_departures_are_real_and_the_shortest(cramped):
+    source, result = cramped
+
+    def gaps(word):
+        p, q = (it.probabilities[it.path(word)[-1]] for it in (source, result.automaton))
+        return abs(p - q)
+
+    longest = len(result.departures[-1].symbols)
+    words = (word for length in range(longest) for word in product(source.alphabet, repeat=length))
+    listed = {one.symbols for one in result.departures}
+    assert {word for word in words if gaps(word).max() > 0.05} <= listed
+    for one in result.departures:
+        widest = (*source.alphabet, STOP)[gaps(one.symbols).argmax()]
+        assert abs(one.network[widest] - one.automaton[widest]) > 0.05
+
+
+def test_a_result_survives_saving_and_has_a_report(cramped, tmp_path):
+    _, result = cramped
+    result.save(tmp_path)
+
+    loaded = MachineExtraction.load(tmp_path)
+
+    assert loaded == result
+    assert "where they cut the divergence most" in page_of(loaded)
+
+
+def test_the_baseline_picks_the_contexts_that_brute_force_does():
+    source = random_pdfa(4, 2, 3)
+    words = source.sample(300)
+    last = np.array([it for word in words for it in (-1, *source.ids(word))], np.int32)
+    shares = np.concatenate([source.probabilities[source.path(word)] for word in words])
+    histories = [(-1, *source.ids(word[:n])) for word in words for n in range(len(word) + 1)]
+    candidates = {one[-n:] for one in histories for n in (1, 2, 3)}
+    matches = {it: np.array([one[-len(it) :] == it for one in histories]) for it in candidates}
+
+    def loss(groups):
+        return cross_entropy(sum_rows(groups, shares, 3)).sum()
+
+    def groups_of(pair):
+        shorter, longer = sorted(pair, key=len)
+        return np.where(matches[longer], 2, matches[shorter])
+
+    chosen = choose_contexts(Reading(last, shares.astype("f")), 2, 3, Budget(600))
+
+    best = min(loss(groups_of(pair)) for pair in combinations(candidates, 2))
+    assert chosen.size == 3 and loss(chosen.of(last)) <= best * 1.001
+
+
+def test_fidelity_on_data_is_on_lines_that_were_not_fitted():
+    words = [tuple(FIVE.ids(word)) for word in FIVE.sample(300)]
+    fitted, held = divided(words, np.random.default_rng(0))
+
+    result = nerode.extract(exactly(FIVE), data=FIVE.sample(300))
+
+    assert sorted(fitted + held) == sorted(words) and not set(fitted) & set(held)
+    assert result.learning.prefixes_from_data == sum(len(word) + 1 for word in fitted)
+    assert result.fidelity.overall.inputs == "held-out data"
+    assert result.fidelity.overall.tested == sum(len(word) + 1 for word in held)
+
+
+class Opaque(LanguageModel):
+    def forward(self, ids):
+        return super().forward(ids) + ids.sum(1)[:, None, None] % 2 * torch.arange(6)
+
+
+@pytest.mark.parametrize("way", ["module", "state dict", "black box", "unfed end"])
+def test_a_users_outputs_are_matched_to_its_ids(way):
+    module = (Opaque if way == "black box" else LanguageModel)(6)
+    given = module.state_dict() if way == "state dict" else module
+    model = nerode.wrap(given, SPECIAL, end="" if way == "unfed end" else None)
+    before = model.logits(["ca"])
+
+    teacher = teacher_for(as_predictor(model))
+    found = teacher.predict(teacher.after(teacher.start(2), [(), (2, 0)]))
+
+    assert teacher.white_box == (way != "black box")
+    assert found[0] == pytest.approx(shares_of(module, [2], [1, 3, 5, 4]), abs=1e-5)
+    assert found[1] == pytest.approx(shares_of(module, [2, 5, 1], [1, 3, 5, 4]), abs=1e-5)
+    assert torch.equal(model.logits(["ca"]), before)
+
+
+def test_a_model_without_an_end_token_never_stops_and_says_so():
+    result = nerode.extract(nerode.wrap(LanguageModel(3), "abc"), kind="pdfa", states=3)
+
+    assert result.automaton.probabilities[:, -1].max() == 0
+    assert any("never stops" in warning for warning in result.warnings)
+
+
+def test_a_large_vocabulary_gets_each_words_own_probability():
+    source = random_pdfa(2, 300, 0)
+
+    result = nerode.extract(exactly(source), max_queries=60_000)
+
+    assert result.automaton.size == 2
+    assert result.fidelity.overall.automaton < 0.05 < result.fidelity.overall.baseline
+
+
+@pytest.mark.parametrize(
+    ("limit", "status"),
+    [
+        ({"max_queries": 1}, Status.QUERY_LIMIT),
+        ({"max_queries": 3000}, Status.QUERY_LIMIT),
+        ({"seconds": 1e-9}, Status.TIME_LIMIT),
+    ],
+)
+def test_a_limit_returns_the_best_so_far_with_a_remedy(limit, status):
+    model = exactly(FIVE)
+
+    result = nerode.extract(model, **limit)
+
+    assert result.status is status and next(iter(limit)) in result.remedy
+    assert result.automaton.next_probabilities() == pytest.approx({"a": 0.4, "b": 0.5}, abs=0.01)
+    assert result.automaton == nerode.extract(model, **limit).automaton
+    assert "best so far" in page_of(result)
+
+
+def test_a_model_whose_outputs_are_not_its_symbols_is_refused():
+    model = nerode.wrap(lambda word: [len(word), 0, 1, 2, 3], "ab")
+
+    with pytest.raises(InputError, match="an output for each of its 2 symbols"):
+        nerode.extract(model, kind="pdfa")
+
+
+def test_the_command_writes_an_automaton_that_predict_runs(trained, tmp_path):
+    (tmp_path / "in.txt").write_text("aa\n")
+    runner, out = CliRunner(), tmp_path / "out"
+
+    extracted = runner.invoke(app, ["extract", str(trained), "--out", str(out), "--states", "5"])
+    ran = runner.invoke(
+        app, ["predict", str(out / "automaton.json"), str(tmp_path / "in.txt"), "--json"]
+    )
+
+    assert extracted.exit_code == 0 and "probabilistic DFA of 5 states" in extracted.stdout
+    (answer,) = json.loads(ran.stdout)["predictions"]
+    assert answer["label"] == "a"
+    assert np.exp(answer["logits"]) == pytest.approx(FIVE.probabilities[2], abs=0.02)
