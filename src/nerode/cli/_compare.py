@@ -16,6 +16,8 @@ from nerode.cli._shared import Json, MaxQueries, Out, Overwrite, Seed, stderr
 from nerode.data._corpus import FileOptions
 from nerode.storage._files import REPORT_FILE, RESULT_FILE
 
+_NOT_RECORDED = ("tokenizer", "part", "device")
+
 
 @with_model_options
 @with_input_options
@@ -76,7 +78,5 @@ def _options_for(path: str, paths: tuple[str, str], options: ModelOptions) -> Mo
     """A folder records how it reads, so beside a checkpoint it leaves such options to that."""
     if not Path(path).is_dir() or all(Path(one).is_dir() for one in paths):
         return options
-    recorded = [
-        field.name for field in fields(options) if field.name not in ("tokenizer", "device")
-    ]
+    recorded = [field.name for field in fields(options) if field.name not in _NOT_RECORDED]
     return replace(options, **dict.fromkeys(recorded))
