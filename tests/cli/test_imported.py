@@ -6,19 +6,22 @@ from onnx.helper import make_node
 from onnx_graphs import FEATURES, recurrent, save, weights
 from typer.testing import CliRunner
 
+from nerode import load
 from nerode.cli._app import app
 from nerode.cli._model_options import ModelOptions, open_model
+from nerode.dynamics import fixed_points
+from nerode.report._dynamics_findings import _timescales
 
 
 def nerode(*arguments):
     return CliRunner().invoke(app, list(map(str, arguments)))
 
 
-def branching(path):
-    """Two layers side by side. The second is h -> 0.5 h wherever it is near zero."""
+def branching(path, rates=(0.5, 0.5, 0.5)):
+    """Two layers side by side. With no input, the second is h -> tanh(rates * h)."""
     first, constants = recurrent("GRU", "[b]one", direction="bidirectional")
     second, more = recurrent("RNN", "two")
-    more |= {"two.R": np.eye(3, dtype=np.float32)[None] / 2, "two.B": np.zeros((1, 6), np.float32)}
+    more |= {"two.R": np.diag(np.float32(rates))[None], "two.B": np.zeros((1, 6), np.float32)}
     nodes = [first, second, make_node("Mul", ["[b]one.y", "two.y"], ["y"], "product")]
     return save(path, nodes, constants | more, {"x": ["t", "b", FEATURES]})
 
@@ -44,6 +47,14 @@ def test_dynamics_asks_for_a_layer_and_gives_its_fixed_point_and_timescale(tmp_p
     said = " ".join(picked.stdout.split())
     assert "Found 1 fixed point: 1 stable" in said
     assert f"stable one has a timescale of {1 / np.log(2):.1f} steps" in said
+
+
+def test_with_no_stable_point_the_timescales_are_those_of_the_slowest(tmp_path):
+    model = load(branching(tmp_path / "m.onnx", (2, 0.5, 0.25)), layer="two")
+
+    said = _timescales(fixed_points(model, np.zeros((1, 3), np.float32)))
+
+    assert f"2 of 3 modes decay, with timescales of up to {1 / np.log(2):.1f} steps" in said
 
 
 def test_a_stack_under_an_unknown_head_opens_for_commands_that_need_no_head(tmp_path):

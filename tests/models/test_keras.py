@@ -251,7 +251,7 @@ def test_a_users_class_is_never_taken_for_keras_own_and_a_subclass_opens_in_part
     own(X)
     with pytest.raises(InputError, match=r"custom Dense layer .* is code"):
         nerode.load(saved(stack(layers.GRU(3), Dense(2), shape=(None, 2)), tmp_path))
-    with pytest.raises(InputError, match="call method of its class Own"):
+    with pytest.raises(InputError, match="call method of its class 'Own'"):
         nerode.load(path := saved(randomised(own), tmp_path))
     close(nerode.load(path, layer="encoder").logits(list(X)), own.encoder(X))
 

@@ -1,5 +1,6 @@
 """A network's dynamics in words and tables, for the page and the terminal alike."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from statistics import median
@@ -154,14 +155,27 @@ def _fixed_points(found: FixedPoints) -> Finding:
         f"The search from {plural(found.starts, 'start')} also ended at "
         f"{plural(slow, 'slow point')}, and failed from {failed:,}. There may be others."
     )
+    detail = _timescales(found) + detail
+    if found.unfinished:
+        detail += f" The step limit cut {found.unfinished:,} of the searches short."
+    return Finding(headline if kinds else "Found no exact fixed point.", detail, "fixed-points")
+
+
+def _timescales(found: FixedPoints) -> str:
+    """Those of the stable points or, without any, of the slowest point found."""
     stable = [it.timescale for it in found.fixed if it.stability is Stability.STABLE]
     if times := sorted(time for time in stable if time is not None):
         span = " to ".join(dict.fromkeys(map(steps, (times[0], times[-1]))))
         where = "each stable one" if times[1:] else "the stable one"
-        detail = f"The slowest mode at {where} has a timescale of {span} steps. {detail}"
-    if found.unfinished:
-        detail += f" The step limit cut {found.unfinished:,} of the searches short."
-    return Finding(headline if kinds else "Found no exact fixed point.", detail, "fixed-points")
+        return f"The slowest mode at {where} has a timescale of {span} steps. "
+    slowest = found.points[0]
+    decaying = [float(time) for time in slowest.modes.timescales if 0 <= time < math.inf]
+    if slowest.verdict is Verdict.FAILED or not decaying:
+        return ""
+    return (
+        f"At the slowest point {len(decaying):,} of {len(slowest.state):,} modes decay, with "
+        f"timescales of up to {steps(max(decaying))} steps. "
+    )
 
 
 def _modifiers(modifiers: Sequence[Modifier]) -> list[Finding]:

@@ -75,7 +75,7 @@ class KerasSource(Source):
         if top is not None:
             port = next(layer for layer, own in self._recurrences.items() if own is top), 0
         elif self._subclass is not None:
-            raise Obstacle(f"the call method of its class {self._subclass} is not in the file")
+            raise Obstacle(f"the call method of its class {self._subclass!r} is not in the file")
         elif not self._outputs:
             raise Obstacle("it names no output")
         else:
