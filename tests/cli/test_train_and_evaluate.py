@@ -127,3 +127,16 @@ def test_a_diverged_run_fails_and_its_model_carries_a_warning():
 
     assert (trained.exit_code, json.loads(trained.stdout)["status"]) == (1, "diverged")
     assert "training diverged" in nerode("evaluate", "m", "tomita4", "--examples", 2).stderr
+
+
+def test_a_file_of_pairs_trains_a_transducer_with_its_own_report(open_report):
+    words = [a + b + c for a in "ab<" for b in "ab<" for c in "ab<&"]
+    Path("pairs.tsv").write_text("".join(f"{word}\t{word[::-1]}\n" for word in words))
+    options = ("--attention", "--hidden", 4, "--epochs", 3, "--check-every", 2, "--out", "m")
+
+    trained = answer("train", "pairs.tsv", *options)
+
+    assert (trained["task"], trained["settings"]["attention"]) == ("transducer", True)
+    assert [epoch["epoch"] for epoch in trained["curve"]] == [2, 3]
+    assert "all of its 3 epochs" in Path("m/report.html").read_text()
+    open_report(Path("m/report.html").absolute()).assert_sound()

@@ -215,7 +215,12 @@ def test_a_mistake_is_named_with_its_remedy(tmp_path, monkeypatch, text, message
     [
         (TrainSettings, "train", {"min_accuracy"}, {"out", "overwrite", "device", "progress"}),
         (EvaluateSettings, "evaluate", {"alphabet", "load_options", "test"}, set()),
-        (ExtractSettings, "extract", {"alphabet", "load_options"}, {"progress"}),
+        (
+            ExtractSettings,
+            "extract",
+            {"alphabet", "load_options"},
+            {"progress", "kind", "groups", "logit", "tolerance"},
+        ),
     ],
 )
 def test_a_step_offers_every_argument_of_its_function(settings, function, ours, theirs):

@@ -189,7 +189,11 @@ def test_a_test_label_that_training_lacked_is_an_error_and_is_listed(tmp_path):
 @pytest.mark.parametrize(
     ("rows", "settings", "message"),
     [
-        ([f"we saw {n} cats\tnous avons vu {n} chats" for n in range(40)], {}, "encoder-decoder"),
+        (
+            [f"we saw {n} cats\tnous avons vu {n} chats" for n in range(40)],
+            {"kind": "tagger"},
+            "encoder-decoder",
+        ),
         (
             [f"text number {n}\t{n * 7}" for n in range(40)],
             {"file_options": LABELLED},

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
+from nerode.cli._conclusion import conclude, write_report
 from nerode.cli._file_options import with_corpus_options
 from nerode.cli._out_folder import claimed_folder
 from nerode.cli._shared import (
@@ -21,7 +22,6 @@ from nerode.cli._shared import (
     stdout,
 )
 from nerode.data._corpus import FileOptions
-from nerode.storage._files import REPORT_FILE
 
 
 def _option(help: str, metavar: str = "N") -> Any:
@@ -127,7 +127,6 @@ def train(
     del arguments["reading"], arguments["out"], arguments["as_json"]
 
     from nerode.cli._scores_output import print_findings, print_notes, progress_bar
-    from nerode.report._pages import write
     from nerode.report._training_findings import findings, later_notes
     from nerode.training import Status
     from nerode.training import train as run
@@ -139,17 +138,16 @@ def train(
             result = run(**arguments, file_options=reading, out=folder, progress=show)
         finished = result.status is not Status.INTERRUPTED
         if finished:
-            write(result, folder / REPORT_FILE, overwrite=True)
+            write_report(result, folder, None)
     print_notes(later_notes(result))
     console = stderr if as_json else stdout
-    if as_json:
-        print_json(result.to_dict())
-    print_findings(findings(result), console)
-    if result.remedy:
-        console.print(f"\nNext: {result.remedy}")
     if not finished:
+        if as_json:
+            print_json(result.to_dict())
+        print_findings(findings(result), console)
+        console.print(f"\nNext: {result.remedy}")
         raise typer.Exit(128 + signal.SIGINT)
+    conclude(result, findings(result), folder, as_json=as_json)
     if result.status is Status.DIVERGED:
-        console.print(f"\nReport: {folder / REPORT_FILE}")
         raise typer.Exit(1)
-    console.print(f"\nModel: {folder}\nReport: {folder / REPORT_FILE}")
+    console.print(f"Model: {folder}")

@@ -141,6 +141,7 @@ class EvaluateSettings(OnModel):
     examples: PositiveInt | None = None
     seed: NonNegativeInt = 0
     labels: list[str] | None = None
+    beam: PositiveInt | None = None
     file_options: Reading | None = None
 
     @model_validator(mode="after")
@@ -152,7 +153,7 @@ class EvaluateSettings(OnModel):
 
 
 class ExtractSettings(OnModel):
-    """The arguments of `nerode.extract`."""
+    """The arguments of `nerode.extract` for the kind `dfa`."""
 
     against: NameOrPath | None = None
     data: DataPath | None = None

@@ -83,7 +83,7 @@ class Labelling(Lesson[Indices]):
         return self._score(model, self._problem.dev)
 
     def test_scores(self, model: NetworkModel) -> Evaluation | None:
-        return self._problem.test and self._score(model, self._problem.test)
+        return self._score(model, self._problem.test) if self._problem.test else None
 
     def _score(self, model: NetworkModel, split: Split) -> Evaluation:
         problem, outcomes = self._problem, judge_network(model.network, split.examples)

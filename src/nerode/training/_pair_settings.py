@@ -76,7 +76,7 @@ def architecture_for(problem: PairProblem, settings: Settings) -> TransducerArch
         "blanks": problem.blanks,
     }
     try:
-        return TransducerArchitecture(**fields)
+        return TransducerArchitecture.model_validate(fields)
     except ValidationError as error:
         cause = error.errors()[0]["msg"].removeprefix("Value error, ")
         raise InputError(f"This network cannot be built: {cause}. Change the options.") from None

@@ -179,10 +179,11 @@ def train(
     if task_kind is None and _only_for_transducers(given | {"target_tokenizer": target_tokenizer}):
         task_kind = "transducer"
     symbols = None if alphabet is None else tuple(read_alphabet(alphabet).values())
-    path = None if names_code(str(task)) else corpus_path(task)  # type: ignore[arg-type]
+    path = None if names_code(str(task)) else corpus_path(task)
     for_files = {"dev": dev, "test": test, "tokenizer": tokenizer, **cutting, **vars(options)}
     for_files["target_tokenizer"] = target_tokenizer
     lesson: Lesson[Any]
+    unused: dict[str, Any]
     if path is not None:
         refuse_unused(drawing | {"alphabet": alphabet, "prefixes": prefixes}, "a corpus")
         tokens = Tokens(tokenizer, sizes.get("min_count"), sizes.get("vocabulary_size"))

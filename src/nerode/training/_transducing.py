@@ -122,7 +122,7 @@ class Transducing(Lesson[Indices | np.random.Generator]):
         return self._score(model, self._problem.dev)
 
     def test_scores(self, model: TransducerModel) -> TransductionScores | None:
-        return self._problem.test and self._score(model, self._problem.test)
+        return self._score(model, self._problem.test) if self._problem.test else None
 
     def _score(self, model: TransducerModel, held: HeldOut) -> TransductionScores:
         text = bool(self._source) and is_text(model, held.pairs)

@@ -155,7 +155,9 @@ def _sorting(main: Runs) -> Claim:
         gains["Elman"] > 0.2 and all(abs(gains[it]) < 0.05 for it in _GATED),
         on=[group for both in groups.values() for group in both],
         test="Over both sorts it adds over 20 points on Test for Elman, and under 5 for the rest.",
-        ours=", ".join(f"{network} {written(round(100 * gain, 1))}" for network, gain in gains.items()),
+        ours=", ".join(
+            f"{network} {written(round(100 * gain, 1))}" for network, gain in gains.items()
+        ),
         published="Elman 95.6, GRU 0.4, LSTM 0",
     )
 

@@ -1,0 +1,134 @@
+"""The claims of the studies `transduction` and `chomsky`, on figures whose verdicts are known."""
+
+import json
+from itertools import count, product
+
+import pytest
+from typer.testing import CliRunner
+
+from nerode import InputError
+from nerode.cli._app import app
+from nerode.data._transductions_chomsky import CHOMSKY
+from nerode.studies._builtin import _chomsky, _transduction
+from nerode.studies._builtin import _transduction_published as published
+from nerode.studies._builtin._transduction_runs import best_on_dev
+from nerode.studies._results import Run, Runs
+from nerode.studies._study import planned
+
+IDS = count()
+
+
+def run(step, metrics, **point):
+    metrics = {"dev": 1.0, "dev_loss": 0.0} | metrics
+    rest = {}, {}, 1.0, 1.0, True, False, None, {}, []
+    return Run(str(next(IDS)), step, step, "done", point, metrics, *rest)
+
+
+def as_published():
+    def column(table, index):
+        return {name: figures[index] / 100 for name, figures in table.items()}
+
+    for index, (network, attention) in enumerate(published.COLUMNS):
+        for task, table in published.ACCURACY.items():
+            scores = column(table, index)
+            yield run("main_scores", scores, task=task, network=network, attention=attention)
+        scores = column(published.EFFICIENCY, index) | {"longer": 0.1}
+        means = "few" if attention else "many"
+        yield run("efficiency_scores", scores, network=network, means=means, recipe="wang")
+    yield run("large_scores", column(published.LARGE, 0), decoder="attention")
+    yield run("main_forty", {"test_first_n": 0.68, "stopping": 0.26}, network="Elman")
+    yield run("large_forty", {"test_first_n": 0.85})
+    for task, score in ("reduplication", 0.3), ("reversal", 0.6), ("identity", 0.9):
+        yield run("small_scores", {"test": score}, task=task, network="GRU", hidden=16)
+
+
+def failing(study, runs):
+    claims = study.summarize(Runs(runs)).claims
+    assert None not in [claim.holds for claim in claims]
+    return [index for index, claim in enumerate(claims) if not claim.holds]
+
+
+def test_every_claim_of_wang_holds_on_the_published_figures():
+    assert failing(_transduction, list(as_published())) == []
+
+
+@pytest.mark.parametrize(
+    ("claim", "step", "point", "change"),
+    [
+        (0, "main_scores", {"task": "identity", "network": "GRU"}, {"gen": 0.9}),
+        (1, "efficiency_scores", {"network": "LSTM", "means": "few"}, {"test": 0.5}),
+        (2, "main_scores", {"task": "identity", "attention": False}, {"test": 0.99}),
+        (3, "small_scores", {"task": "reversal"}, {"test": 0.95}),
+        (4, "main_scores", {"task": "reduplication", "network": "Elman"}, {"train": 0.99}),
+        (5, "large_forty", {}, {"test_first_n": 0.26}),
+        (6, "main_scores", {"task": "sort_ascending", "attention": False}, {"test": 0.5}),
+        (7, "efficiency_scores", {"network": "GRU", "means": "few"}, {"test": 0.989}),
+    ],
+)
+def test_each_claim_of_wang_fails_on_figures_that_contradict_it(claim, step, point, change):
+    runs = list(as_published())
+    for changed in Runs(runs).step(step).where(**point):
+        changed.metrics.update(change)
+
+    assert failing(_transduction, runs) == [claim]
+
+
+def test_the_claims_of_deletang_hold_on_its_pattern_and_fail_on_the_opposite():
+    def solves(network, task):
+        levels = {"regular": 0, "deterministic context-free": 1, "context-sensitive": 2}
+        reach = {"Transformer": -1, "Elman": 0, "LSTM": 0, "Stack-RNN": 1, "Tape-RNN": 2}[network]
+        return levels[CHOMSKY[task].level] <= reach or (network, task) == ("LSTM", "bucket_sort")
+
+    grid = list(product(("Elman", "LSTM", "Stack-RNN", "Tape-RNN", "Transformer"), CHOMSKY))
+    pattern, opposite = (
+        [
+            run(
+                "scores",
+                {"longer": float(solves(network, task) == side)},
+                network=network,
+                task=task,
+            )
+            for network, task in grid
+        ]
+        for side in (True, False)
+    )
+
+    assert failing(_chomsky, pattern) == []
+    assert failing(_chomsky, opposite) == [0, 1, 2, 3, 4]
+
+
+def test_seeds_are_chosen_by_validation_accuracy_and_then_loss():
+    scores = [(0.9, 0.01, 1.0), (0.95, 0.2, 0.9), (0.95, 0.1, 0.8)]
+    runs = Runs(
+        [run("scores", dict(zip(("dev", "dev_loss", "test"), it, strict=True))) for it in scores]
+    )
+
+    assert best_on_dev(runs).values("test") == [0.8]
+
+
+def test_the_paper_scales_have_the_published_grids():
+    with planned("transduction", scale="paper") as plan:
+        main = [run.settings for run in plan.runs if run.step == "main"]
+    with planned("chomsky", scale="paper") as plan:
+        tasks = {run.settings["task"] for run in plan.runs}
+
+    assert len(main) == 6 * 3 * 2 * 3 and tasks == set(CHOMSKY)
+    assert {(it["recipe"], it["hidden"], it["examples"]) for it in main} == {("wang", 512, 10_000)}
+
+
+def test_the_standard_steps_train_and_score_a_transducer(tmp_path):
+    path, sizes = tmp_path / "study.toml", "max_length = 3\nexamples = 20\n"
+    path.write_text(
+        f'[train]\ntask = "reversal"\nhidden = 4\nepochs = 1\n{sizes}[evaluate]\n{sizes}'
+    )
+    options = ["--out", str(tmp_path / "out"), "--workers", "1", "--json"]
+
+    trained, scored = json.loads(CliRunner().invoke(app, ["study", str(path), *options]).stdout)[
+        "runs"
+    ]
+
+    assert "test_first_n" in trained["metrics"]
+    assert scored["curves"]["accuracy"]["x"] == [1, 2, 3]
+    path.write_text('[train]\ntask = "reversl"')
+    with pytest.raises(InputError, match="Did you mean 'reversal'"), planned(path):
+        pass

@@ -1,0 +1,294 @@
+import shutil
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from training_data import same_weights
+
+import nerode
+from nerode import InputError
+from nerode.core._vocabulary import Vocabulary
+from nerode.data._corpus import FileOptions
+from nerode.data._corpus_files import read_corpus
+from nerode.data._transductions import Pairs
+from nerode.data._transductions_chomsky import CHOMSKY
+from nerode.models._seq2seq._build import build_network
+from nerode.training import Status, Training, _pair_tasks, _run
+from nerode.training._files import Tokens
+from nerode.training._pair_files import pair_problem
+from nerode.training._pair_tasks import drawn_problem, splits_for
+from nerode.training._pairs import EncodedPairs
+from nerode.training._results import Epoch
+from nerode.training._transducing import Transducing
+from nerode.training._transduction_names import resolve_transduction
+
+TINY = {"hidden": 8, "epochs": 1}
+SHORT = {"min_length": 3, "max_length": 4, "examples": 64}
+
+
+@pytest.fixture(autouse=True)
+def few_held_out(monkeypatch):
+    monkeypatch.setattr(_pair_tasks, "_HELD_OUT", 40)
+
+
+def write(path, rows):
+    path.write_text("".join(f"{source}\t{target}\n" for source, target in rows), encoding="utf-8")
+    return path
+
+
+def translations(path):
+    """Each sentence has two translations, and a name that no other has."""
+    animals = ["cats", "dogs", "owls"]
+    rows = [
+        (f"We saw {animals[n % 3]} with name{n}.", f"{we} vu des {animals[n % 3]}x avec nom{n}.")
+        for n in range(80)
+        for we in ("Nous avons", "On a")
+    ]
+    return write(path, rows)
+
+
+def test_a_function_is_learned_and_its_folder_reads_back(tmp_path):
+    def swap(word):
+        return word.translate(str.maketrans("abcd", "wxyz"))
+
+    sizes = {"max_length": 5, "examples": 400, "hidden": 16, "learning_rate": 0.02, "dropout": 0}
+    run = nerode.train(swap, alphabet="a,b,c,d", attention=True, out=tmp_path, epochs=15, **sizes)
+
+    assert run.task == "transducer" and run.test.accuracy > 0.9
+    assert nerode.load(tmp_path).transduce(["abcd"]) == ["wxyz"]
+    assert Training.load(tmp_path) == run
+    # The curve comes from teacher forcing, and the final score from greedy decoding.
+    assert run.curve[run.best_epoch - 1].dev_accuracy == run.dev.accuracy
+
+
+def test_a_function_is_told_from_a_predicate_by_what_it_returns(tmp_path):
+    (tmp_path / "mine.py").write_text("def twice(word):\n    return word * 2\n")
+    sizes = {"alphabet": "a,b,c", "max_length": 4, "examples": 32, **TINY}
+    tasks = (lambda word: word[::-1], f"{tmp_path}/mine.py:twice", lambda word: "a" in word)
+
+    kinds = [nerode.train(task, **sizes).task for task in tasks]
+
+    assert kinds == ["transducer", "transducer", "acceptor"]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"cell": "transformer"},
+        {"cell": "cnn"},
+        {"cell": "stack"},
+        {"cell": "tape"},
+        {"cell": "lstm", "layers": 2, "bidirectional": True, "attention": True},
+    ],
+)
+def test_every_kind_of_network_lowers_its_loss(options):
+    run = nerode.train("reversal", alphabet="a,b,c,d", **SHORT, hidden=8, epochs=4, **options)
+
+    assert run.curve[-1].dev_loss < run.curve[0].dev_loss
+
+
+def test_the_recipe_of_wang_takes_the_steps_of_a_plain_training_loop():
+    run = nerode.train(
+        "reduplication", attention=True, recipe="wang", hidden=8, embedding=4, epochs=3, **SHORT
+    )
+    model, task = run.model, resolve_transduction("reduplication")
+    network = build_network(model.architecture, seed=0)
+    optimizer = torch.optim.Adam(network.parameters(), 5e-4, weight_decay=1e-5)
+    pairs = splits_for(task, SHORT, "wang", 0).train
+    for rows in 3 * [slice(0, 32), slice(32, 64)]:
+        source, target = (
+            torch.tensor([model.vocabulary.encode(word) for word in side[rows]])
+            for side in (pairs.sources, pairs.targets)
+        )
+        lengths = torch.full((32,), source.shape[1])
+        optimizer.zero_grad()
+        torch.nn.functional.cross_entropy(*network(source, lengths, target, 2 * lengths)).backward()
+        torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)
+        optimizer.step()
+
+    torch.testing.assert_close(model.network.state_dict(), network.state_dict(), atol=2e-5, rtol=0)
+    assert run.dev.inputs == 64
+
+
+def test_validation_comes_every_tenth_epoch_and_after_the_last():
+    run = nerode.train("identity", recipe="wang", hidden=4, embedding=4, epochs=23, **SHORT)
+
+    assert [epoch.epoch for epoch in run.curve] == [10, 20, 23]
+    assert (run.status, run.epochs, run.best_epoch) == (Status.EPOCH_LIMIT, 23, 23)
+
+
+@pytest.mark.parametrize(
+    ("dev", "train", "stops"),
+    [(1.0, 0.5, True), (0.995, 1.0, True), (0.995, 0.999, False), (0.994, 1.0, False)],
+)
+def test_the_recipe_of_wang_stops_by_its_rule(dev, train, stops, monkeypatch):
+    asked = {"cell": "gru", "recipe": "wang", "hidden": 4, "seed": 0}
+    problem = drawn_problem(resolve_transduction("identity"), SHORT, asked)
+    lesson = Transducing(problem, asked, {}, torch.device("cpu"))
+    monkeypatch.setattr(lesson, "_judge", lambda pairs: (1.0, train))
+
+    assert lesson.is_learned(Epoch(10, 1.0, 1.0, dev, 0.1, 0.0)) is stops
+
+
+@pytest.mark.parametrize("name", CHOMSKY)
+def test_each_task_of_deletang_has_its_blanks_and_is_tested_on_longer_inputs(name):
+    run = nerode.train(name, max_length=5, examples=16, batch_size=8, **TINY)
+
+    blanks, lengths = run.model.architecture.blanks, CHOMSKY[name].lengths(1, 50)
+    assert [*map(blanks.count, lengths)] == [*map(CHOMSKY[name].output_length, lengths)]
+    assert run.test.by_length[0].length > 5 and run.test.accuracy_trained is None
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"task": "reversal", "attention": True, "dropout": 0.2, "check_every": 2, "min_length": 3},
+        {"task": "reverse_string", "cell": "stack"},
+    ],
+)
+def test_a_transducer_resumes_from_any_update_to_the_same_weights(options, tmp_path, monkeypatch):
+    monkeypatch.setattr(_run, "CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(_run, "_CHECKPOINT_SHARE", float("inf"))
+    options = options | {"hidden": 4, "epochs": 2, "max_length": 4, "examples": 16, "batch_size": 8}
+    copies = []
+
+    def copy(progress):
+        copies.append(shutil.copytree(tmp_path / "whole", tmp_path / str(len(copies))))
+
+    whole = nerode.train(**options, out=tmp_path / "whole", progress=copy)
+
+    assert len(copies) == 4
+    for folder in copies:
+        resumed = nerode.train(**options, out=folder)
+        assert same_weights(resumed, whole) and "Resumed" in resumed.notes[-1]
+
+
+def test_a_transducer_that_diverges_says_so():
+    run = nerode.train("identity", learning_rate=1e6, **SHORT, **TINY)
+
+    assert run.status is Status.DIVERGED and "diverged" in run.model.assumptions[0]
+
+
+def test_a_second_run_is_locked_out_of_a_folder_in_use(tmp_path):
+    refusals = []
+
+    def intrude(progress):
+        with pytest.raises(InputError, match="another run is training") as refusal:
+            nerode.train("identity", out=tmp_path, overwrite=True, **SHORT, **TINY)
+        refusals.append(refusal)
+
+    nerode.train("reversal", out=tmp_path, progress=intrude, **SHORT, **TINY)
+
+    assert refusals and Training.load(tmp_path).data == "reversal"
+
+
+def test_held_out_sentences_reach_neither_the_training_pairs_nor_the_vocabulary(tmp_path):
+    corpus = read_corpus(translations(tmp_path / "pairs.tsv"), FileOptions(format="parallel"))
+    tokens = Tokens("text", 1, None)
+
+    problem = pair_problem(corpus, (None, None), FileOptions(), tokens, None, 0)
+
+    names = {source[-2] for source in problem.dev.pairs.sources}
+    assert (len(names), len(problem.dev.pairs), len(problem.train)) == (8, 16, 144)
+    assert not names & set(problem.source.symbols)
+    assert not {target[-2] for target in problem.dev.pairs.targets} & set(problem.target.symbols)
+
+
+def test_a_translation_is_scored_by_bleu_and_reports_its_unknown_words(tmp_path):
+    path = translations(tmp_path / "pairs.tsv")
+
+    run = nerode.train(
+        path,
+        attention=True,
+        vocabulary_size=20,
+        hidden=16,
+        embedding=8,
+        learning_rate=0.03,
+        epochs=5,
+    )
+
+    assert len(run.model.vocabulary.symbols) == len(run.model.target.symbols) == 20
+    assert run.dev.unknown_rate == pytest.approx(1 / 6)
+    assert run.dev.text.bleu > 10 and run.dev.text.chrf > 10
+    assert run.best_epoch == min(run.curve, key=lambda epoch: epoch.dev_loss).epoch
+    assert run.dev.accuracy == run.curve[-1].dev_accuracy == 0
+
+
+def test_each_side_has_its_own_tokenizer_and_files_can_be_named(tmp_path):
+    words = [a + b + c for a in "abc" for b in "abc" for c in "abc"]
+    rows = [(word, " ".join(f"{letter.upper()}1" for letter in word)) for word in words]
+    files = {
+        "dev": write(tmp_path / "d.tsv", rows[:4]),
+        "test": write(tmp_path / "t.tsv", [("ab", "Z9")]),
+    }
+
+    run = nerode.train(
+        write(tmp_path / "a.tsv", rows[2:]),
+        tokenizer="chars",
+        target_tokenizer="words",
+        **files,
+        **TINY,
+    )
+
+    assert (run.model.alphabet, run.model.target.symbols) == (("a", "b", "c"), ("A1", "B1", "C1"))
+    assert "2 of these 4 inputs also occur" in run.dev.notes[-1]
+    assert run.test.accuracy == 0 and "cannot write" in run.test.notes[-1]
+
+
+@pytest.mark.parametrize(
+    ("task", "options", "message"),
+    [
+        ("reversl", {}, "Did you mean 'reversal'"),
+        ("parity-check", {"attention": True}, "Did you mean 'parity_check'"),
+        ("flipflp", {}, "Did you mean 'flipflop'"),
+        ("tomita9", {}, "tomita1 to tomita7"),
+        ("tomita3", {"attention": True}, "--attention does not apply to a language"),
+        ("tomita3", {"cell": "cnn"}, "--cell cnn does not apply"),
+        ("toy", {"recipe": "wang"}, "--recipe does not apply"),
+        ("reversal", {"cell": "qrnn"}, "no cell qrnn"),
+        ("reversal", {"cell": "stack", "attention": True}, "a stack has no attention"),
+        ("reversal", {"cell": "transformer", "hidden": 7}, "multiple of its 4 heads"),
+        ("reversal", {"recipe": "deletang"}, "reversal is not one"),
+        ("reversal", {"recipe": "wong"}, "'wang' or 'deletang'"),
+        ("reversal", {"dev": "dev.tsv"}, "--dev does not apply"),
+        ("reversal", {"embedding": 0}, "no one-hot input"),
+        ("reversal", {"min_length": 9}, "no inputs of lengths 9 to 4"),
+        ("reversal", {"alphabet": "a"}, "too few inputs"),
+        ("quadratic", {"max_length": 5000}, "too many"),
+        ("odds_first", {"recipe": "deletang", "attention": True}, "no decoder"),
+        (lambda word: "", {"alphabet": "a,b,c"}, "nothing to learn"),
+        (lambda word: 1 / 0, {"alphabet": "a,b", "attention": True}, "ZeroDivisionError"),
+    ],
+)
+def test_a_mistake_is_named_and_leaves_no_folder(task, options, message, tmp_path):
+    with pytest.raises(InputError, match=message):
+        nerode.train(task, **{"max_length": 4, "examples": 32} | options, out=tmp_path / "out")
+
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_pair_that_could_not_fit_in_memory_is_refused(tmp_path):
+    path = write(tmp_path / "a.tsv", [("ab" * 50_000, "ba" * 50_000), ("ab", "ba")])
+
+    with pytest.raises(InputError, match="input of 100,000 symbols"):
+        nerode.train(path, attention=True)
+
+
+@settings(max_examples=20)
+@given(st.lists(st.tuples(st.text("ab", max_size=4), st.text("ab", max_size=4)), min_size=1))
+def test_each_way_of_batching_gives_every_pair_once(rows):
+    symbols = Vocabulary.of("ab")
+    pairs = EncodedPairs.of(Pairs(*zip(*rows, strict=True)), symbols, symbols)
+
+    def written(ids, lengths):
+        return ["".join(symbols.decode(row[:n])) for row, n in zip(ids, lengths, strict=True)]
+
+    for batches in (
+        pairs.shuffled_batches(3, np.random.default_rng(0)),
+        pairs.batches_by_length(3),
+    ):
+        padded = [pairs.batch(batch, torch.device("cpu")) for batch in batches]
+        found = [zip(written(*it[:2]), written(*it[2:]), strict=True) for it in padded]
+        assert sorted(pair for batch in found for pair in batch) == sorted(rows)
