@@ -55,6 +55,7 @@ def test_an_array_and_a_tagged_file_give_tokens_ranking_and_accuracy():
 
     assert printed["tokens"] == 1200 and printed["accuracy"] > 0.95
     assert set(printed["ranking"][:3]) == {3, 11, 20} and printed["ranking"][-1] == 0
+    assert Path("o/figures/baselines.pdf").is_file()
 
 
 def test_the_reader_switches_between_neurons_on_a_sound_page_where_text_stays_text(open_report):

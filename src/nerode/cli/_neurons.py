@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from nerode.cli._conclusion import conclude, show_stage, title_of, uninterrupted, write_report
 from nerode.cli._file_options import with_corpus_options
 from nerode.cli._model_options import ModelOptions, open_model, with_model_options
 from nerode.cli._out_folder import claimed_folder
-from nerode.cli._shared import Json, Out, Overwrite, Seed, print_json, stderr, stdout
+from nerode.cli._shared import Json, Out, Overwrite, Seed, stderr
 from nerode.data._corpus import FileOptions
 from nerode.storage._errors import InputError
-from nerode.storage._files import REPORT_FILE, RESULT_FILE
+from nerode.storage._files import FIGURES_FOLDER, REPORT_FILE, RESULT_FILE
 
 if TYPE_CHECKING:
     from nerode.core._contracts import Scorer
@@ -166,7 +167,7 @@ def neurons(
 ) -> None:
     """Find the neurons that carry a concept, and test whether the network uses them.
 
-    Writes result.json and report.html.
+    Writes result.json, report.html and figures/.
     """
     models, files = models or [], activations or []
     if not models and not files:
@@ -175,16 +176,16 @@ def neurons(
         _refuse_options("activations that are recorded already", options, module=modules)
     steered = None if steer is None else [_neuron_and_value(text) for text in steer]
 
-    from nerode.cli._scores_output import print_findings, print_notes
+    from nerode.cli._scores_output import print_notes
     from nerode.neurons._analyze import analyze
     from nerode.neurons._result import Status
     from nerode.report._neurons_findings import findings
-    from nerode.report._pages import write
     from nerode.report._wording import visible
 
     choices: dict[str, Any] = {"pool": pool, "reach": reach}  # `analyze` checks them.
     names = [*models, *map(str, files)]
-    claim = claimed_folder(out, "neurons", (RESULT_FILE, REPORT_FILE), overwrite=overwrite)
+    written = RESULT_FILE, REPORT_FILE, FIGURES_FOLDER
+    claim = claimed_folder(out, "neurons", written, overwrite=overwrite)
     # What the user's model prints must not mix with the result.
     with claim as folder, redirect_stdout(sys.stderr):
         result = analyze(
@@ -207,19 +208,14 @@ def neurons(
             names=names,
             store=store,
             file_options=reading,
-            progress=lambda stage: stderr.print(f"{visible(stage)}..."),
+            progress=lambda stage: show_stage(visible(stage)),
             **choices,
         )
-        result.save(folder, overwrite=True)
-        write(result, folder / REPORT_FILE, title=Path(names[0]).name or names[0], overwrite=True)
+        with uninterrupted():
+            result.save(folder, overwrite=True)
+            write_report(result, folder, title_of(names[0]))
     print_notes(result.notes)
-    console = stderr if as_json else stdout
-    if as_json:
-        print_json(result.to_dict())
-    print_findings(findings(result), console)
-    if result.remedy:
-        console.print(f"\nNext: {result.remedy}")
-    console.print(f"\nReport: {folder / REPORT_FILE}")
+    conclude(result, findings(result), folder, as_json=as_json)
     if result.status is Status.INTERRUPTED:
         raise typer.Exit(_INTERRUPTED)
 

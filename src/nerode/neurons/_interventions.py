@@ -54,7 +54,7 @@ def trials_for(
         texts = chosen.texts or [" ".join(words) for words in chosen.words]
     note = (
         f"Ablation and steering ran on {counted(len(chosen), 'sentence')} "
-        f"({counted(chosen.tokens, 'word')}) from {sentences.name} (--examples)."
+        f"({counted(chosen.tokens, 'token')}) from {sentences.name} (--examples)."
     )
     targets = _targets(model, chosen, inputs)
     if by_default and targets is None and max(map(len, inputs)) > _LONGEST_INPUT:
