@@ -28,7 +28,7 @@ from nerode.cli._shared import (
 )
 from nerode.data._corpus import FileOptions
 from nerode.storage._errors import InputError
-from nerode.storage._files import REPORT_FILE, RESULT_FILE
+from nerode.storage._files import FIGURES_FOLDER, REPORT_FILE, RESULT_FILE
 
 if TYPE_CHECKING:
     from nerode.core._contracts import Scorer
@@ -37,7 +37,7 @@ if TYPE_CHECKING:
 ERROR_FOUND = 1
 
 _AUTOMATON_FILES = ("automaton.json", "automaton.dot", "automaton.att", "automaton.py")
-EXTRACTION_FILES = (RESULT_FILE, REPORT_FILE, *_AUTOMATON_FILES)
+EXTRACTION_FILES = (RESULT_FILE, REPORT_FILE, FIGURES_FOLDER, *_AUTOMATON_FILES)
 
 
 def _count(help: str) -> Any:
