@@ -84,7 +84,7 @@ def main() -> None:
         text, out, folder = Path(name, "train.txt"), Path(name, "out"), Path(name, "model")
         text.write_text("".join(f"{line}\n" for line in lines[:cut]), encoding="utf-8")
         if options.model is None:
-            nerode.train(text, cell="lstm", tokenizer="chars", epochs=8, out=folder)
+            nerode.train(text, cell="lstm", tokenizer="chars", epochs=3, out=folder)
         folder = options.model or folder
         more = ["--data", text] if options.with_data else []
         more += ["--seconds", options.seconds] if options.seconds else []

@@ -19,7 +19,8 @@ def findings(result: PDFAExtraction) -> list[Finding]:
 def _fidelity(result: PDFAExtraction) -> Finding:
     assert result.fidelity is not None
     score, within = result.fidelity.overall, result.within_tolerance[0].automaton
-    verb = "follows" if within >= _MOSTLY else "approximates"
+    close = within >= _MOSTLY and score.automaton <= result.tolerance
+    verb = "follows" if close else "approximates"
     return Finding(
         f"A {describe(result.automaton)} {verb} the network, with a KL divergence of "
         f"{score.automaton:.3g} nats a symbol.",

@@ -93,7 +93,8 @@ class Refiner:
         fit = Fit(fit.arcs, self._symbols, part, self._budget)
         entropy = float(cross_entropy(part.next).mean(dtype=float))
         least, steepest = fit.loss - entropy, 0.0
-        while fit.size > 1 and fit.mean_gap() <= self._tolerance:
+        # Among thousands of symbols every probability is small, so the divergence must be too.
+        while fit.size > 1 and max(fit.mean_gap(), fit.loss - entropy) <= self._tolerance:
             fewer = self._merged(fit, _a_few_fewer(fit.size))
             saved = (fewer.loss - fit.loss) / max(fit.size - fewer.size, 1)
             if fewer.size == fit.size or least < _EXACT * (fit.loss - entropy):
