@@ -186,6 +186,7 @@ _MAKERS = {
     "sst/train.txt.gz": _treebank,
     "DIR": Path.mkdir,
     "mine.py": _text(OWN_MODULE),
+    "rules.py": _text("def plural(word):\n    return word + word[-1]\n"),
     "vocab.txt": _text("\n".join(TAGS)),
     **dict.fromkeys(["text.txt", "input.txt", "plays.txt"], _plain),
     "reviews.csv": _reviews,
