@@ -12,6 +12,7 @@ from nerode.studies._builtin import _neurons_training as training
 from nerode.studies._builtin._neurons_tables import (
     CLOSED,
     OPEN,
+    PROBE_STEPS,
     Cell,
     ablations_of,
     cells_of,
@@ -87,7 +88,7 @@ def _probe_claims(cells: dict[Cell, Runs], probes: Runs) -> Iterator[Claim]:
     yield judge(
         "Translators hold the concepts better than language models",
         _most(wins),
-        on=[probes],
+        on=[probes, *(probes.step(*steps) for steps in PROBE_STEPS.values())],
         test="Their probe is more accurate for most concepts.",
         ours=_count(wins),
         published="5 of 6",

@@ -22,7 +22,7 @@ Network = tuple[str, str]
 OPEN = ("NOUN", "PROPN", "VERB", "ADJ", "ADV", "INTJ")
 CLOSED = ("ADP", "AUX", "CCONJ", "DET", "NUM", "PART", "PRON", "SCONJ")
 
-_PROBES = {"NMT": ("translator_probes", "single_probes"), "NLM": ("language_model_probes",)}
+PROBE_STEPS = {"NMT": ("translator_probes", "single_probes"), "NLM": ("language_model_probes",)}
 _ABLATIONS = {"NMT": "translator_ablation", "NLM": "language_model_ablation"}
 _METRICS = {"NMT": "bleu", "NLM": "perplexity"}
 _PERCENT = "Test accuracy in percent, as the mean over seeds."
@@ -30,13 +30,13 @@ _PERCENT = "Test accuracy in percent, as the mean over seeds."
 
 def probe_runs(runs: Runs) -> Runs:
     """Returns every probe, whatever its status."""
-    return runs.step(*(step for steps in _PROBES.values() for step in steps))
+    return runs.step(*(step for steps in PROBE_STEPS.values() for step in steps))
 
 
 def cells_of(runs: Runs) -> dict[Cell, Runs]:
     """Groups the probes that are done."""
     cells = {}
-    for kind, steps in _PROBES.items():
+    for kind, steps in PROBE_STEPS.items():
         for (language, _), group in runs.step(*steps).by("language", "tagset").items():
             for run in group:
                 cells[kind, str(language), str(run.metrics["concept"])] = group
@@ -174,11 +174,17 @@ def plots(runs: Runs) -> Iterator[Plot]:
 
 
 def _draw(figure: "Figure", runs: Runs, metric: str) -> None:
+    from matplotlib.ticker import LogLocator
+
     axes = figure.subplots()
     lines = {str(order): group for (order,), group in runs.by("order").items()}
     draw_curves(axes, lines, metric, each=False)
     if legend := axes.get_legend():
         legend.remove()
     figure.legend(axes.lines, list(lines), loc="outside upper center", ncols=3)
-    axes.set(ylabel="BLEU" if metric == "bleu" else metric)
-    axes.set_yscale("linear" if metric == "bleu" else "log")
+    if metric == "bleu":
+        axes.set_ylabel("BLEU")
+    else:
+        axes.set_yscale("log")
+        axes.yaxis.set(major_locator=LogLocator(subs=(1, 2, 5)), major_formatter="{x:g}")
+        axes.tick_params(axis="y", which="minor", labelleft=False)
