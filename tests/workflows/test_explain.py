@@ -71,14 +71,15 @@ def test_a_sentiment_model_names_the_neurons_that_its_modifiers_set():
     assert found.modifier_neurons.left < found.modifier_neurons.random
 
 
-def test_a_language_model_gets_a_probabilistic_automaton():
+def test_a_language_model_gets_a_probabilistic_automaton(tmp_path):
     plain = small.model(outputs=3)
     model = as_model(plain.network, plain.vocabulary, task="language_model")
 
     found = nerode.explain(model, **QUICK)
 
     assert found.kind == "language_model"
-    assert found.analyses["extraction"].automaton.kind == "pdfa"
+    found.save(tmp_path)
+    assert Explanation.load(tmp_path).analyses["extraction"].automaton.kind == "pdfa"
     assert accounted_for(found)
 
 

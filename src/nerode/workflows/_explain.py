@@ -19,7 +19,7 @@ from nerode.workflows._steps import STEPS, TITLES, Allowance, Inapplicable, Step
 from nerode.workflows._subject import Data, Subject, description, subject_of
 
 # The rest of the budget is for starting up and for drawing the report.
-_ANALYSES_SHARE = 0.7
+_ANALYSES_SHARE = 0.6
 # A step may overrun its fair share by this much of what the later steps would have had.
 _BORROWED = 0.5
 
@@ -52,7 +52,7 @@ def explain(
         data: A file of inputs like those of training, with labels or without; or a list of them.
         against: What an acceptor should accept, as for `nerode.extract`. By default the built-in
             language that it was trained on, if its folder records one.
-        seconds: The budget. The analyses get 70% of it, which leaves time to draw.
+        seconds: The budget. The analyses get 60% of it, which leaves time to draw.
         max_queries: The most steps of the network in each search.
         seed: Seeds everything random.
         file_options: How to read the file, where that cannot be worked out.

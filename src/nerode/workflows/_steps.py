@@ -48,7 +48,7 @@ class Allowance:
 
     def scaled(self, count: int, most: int) -> int:
         """Scales a size that suits the default budget."""
-        return max(4, min(int(count * self.total / 42), most))
+        return max(4, min(int(count * self.total / 36), most))
 
 
 @dataclass(frozen=True)
@@ -166,7 +166,6 @@ def _neurons(subject: Subject, found: Found, allowed: Allowance) -> Any:
         subject.model,
         subject.file or subject.words,
         tokens=allowed.scaled(10_000, 100_000),
-        examples=allowed.scaled(50, 1000),
         seconds=0.7 * allowed.seconds,
         seed=subject.seed,
         file_options=subject.options,
