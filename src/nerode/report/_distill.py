@@ -9,9 +9,10 @@ from matplotlib.figure import Figure
 from nerode.dynamics._distill_result import Distillation, Filter
 from nerode.dynamics._perturbations import Estimate
 from nerode.report._distill_names import BAG_NAMES
-from nerode.report._dynamics_findings import label, steps
+from nerode.report._dynamics_findings import steps
 from nerode.report._figures import BLUE, GREY, INK, MARKERS, ORANGE, PALETTE, Chart
 from nerode.report._page import Finding
+from nerode.report._wording import label
 
 _TARGETS = {
     "labels": "the data's labels",

@@ -11,7 +11,7 @@ from nerode.dynamics._modifiers import POSITIONS, Modifier
 from nerode.dynamics._perturbations import PADS, Estimate, Outcome, Perturbation
 from nerode.dynamics._result import Dynamics
 from nerode.report._page import Finding
-from nerode.report._wording import percent, plural, shortened, visible
+from nerode.report._wording import label, percent, plural
 
 EXPERIMENTS = {
     "subspace": "Modifier subspace removed at every step",
@@ -21,11 +21,6 @@ EXPERIMENTS = {
 }
 MODIFIER_HEAD = ("word", "gain", "scope", "timescale", "valence", "paper's score")
 _NAMED = 6
-
-
-def label(word: str) -> str:
-    """Writes a user's word so that it fits, and so that a space or a line break shows."""
-    return shortened(visible(word), 20) if word.strip() else repr(word)
 
 
 def steps(count: float | None) -> str:

@@ -12,8 +12,9 @@ from nerode.dynamics._edges import End
 from nerode.dynamics._perturbations import PADS, Perturbation
 from nerode.dynamics._ranking import Ranking
 from nerode.dynamics._readings import Reading
-from nerode.report._dynamics_findings import EXPERIMENTS, label, mode_name
+from nerode.report._dynamics_findings import EXPERIMENTS, mode_name
 from nerode.report._figures import BLUE, GREY, INK, MARKERS, ORANGE, PALETTE, Chart
+from nerode.report._wording import label
 
 LONGEST_SENTENCE = 60
 

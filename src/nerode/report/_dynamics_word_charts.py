@@ -11,8 +11,9 @@ from nerode.dynamics._arrays import Array
 from nerode.dynamics._modifiers import Barcode, Modifier
 from nerode.dynamics._ranking import Ranking
 from nerode.dynamics._subspace import Bilinear, Subspace
-from nerode.report._dynamics_findings import label, steps
+from nerode.report._dynamics_findings import steps
 from nerode.report._figures import BLUE, GREY, INK, MARKERS, ORANGE, PALETTE, Chart
+from nerode.report._wording import label
 
 _BARS_A_SIDE, _NAMED_PROBES = 8, 10
 _PLATE = {"facecolor": "white", "edgecolor": "none", "alpha": 0.85, "pad": 1}

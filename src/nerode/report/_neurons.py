@@ -11,9 +11,8 @@ from nerode.neurons._steering import Steering
 from nerode.neurons._top import TopNeuron
 from nerode.report import _neurons_charts as charts
 from nerode.report import _neurons_findings as words
-from nerode.report._dynamics_findings import label
 from nerode.report._page import Frame, render_page
-from nerode.report._wording import percent, shortened, visible
+from nerode.report._wording import label, percent, shortened, visible
 
 _LISTED_TAGS, _LISTED_RANKS, _LISTED_CHANGES = 300, 20, 5
 _LONGEST_WORD, _LONGEST_CELL = 60, 160

@@ -11,10 +11,9 @@ from nerode.neurons._ablation import Ablation
 from nerode.neurons._probe_subsets import Subset
 from nerode.neurons._probing import Probing
 from nerode.neurons._result import Neurons
-from nerode.report._dynamics_findings import label
 from nerode.report._figures import BLUE, GREY, MARKERS, ORANGE, PALETTE, Chart
 from nerode.report._neurons_findings import METRICS, RANKINGS
-from nerode.report._wording import percent
+from nerode.report._wording import label, percent
 
 _MOST_BARS, _MOST_POINTS = 25, 400
 _TOP_SHARE = 0.1

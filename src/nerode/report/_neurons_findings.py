@@ -8,9 +8,8 @@ from nerode.neurons._ablation_measures import rises_with_damage
 from nerode.neurons._probing import Probing
 from nerode.neurons._result import Neurons
 from nerode.neurons._steering import Steering
-from nerode.report._dynamics_findings import label
 from nerode.report._page import Finding
-from nerode.report._wording import percent, plural, shortened, visible
+from nerode.report._wording import label, percent, plural, shortened, visible
 
 RANKINGS = {
     "probe": "the probe's weights",

@@ -38,3 +38,8 @@ def visible(text: str) -> str:
 def shortened(text: str, most: int) -> str:
     """Cuts text to `most` characters, the last three of which then say so."""
     return text if len(text) <= most else f"{text[: most - 3]}..."
+
+
+def label(word: str) -> str:
+    """Writes a user's word so that it fits, and so that a space or a line break shows."""
+    return shortened(visible(word), 20) if word.strip() else repr(word)
