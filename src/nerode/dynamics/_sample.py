@@ -14,16 +14,15 @@ from torch import Tensor
 
 from nerode.core._contracts import Encoded, Scorer
 from nerode.core._vocabulary import Word
-from nerode.data._corpus import Corpus, FileOptions, LabelledTexts, PlainText, RealSequences
+from nerode.data._corpus import Corpus, FileOptions, RealSequences
 from nerode.data._corpus_files import read_corpus, read_inputs
 from nerode.data._tasks import TASKS
 from nerode.data._tokenize import encode_all
 from nerode.dynamics._arrays import Array
 from nerode.models._network_model import NetworkModel
 from nerode.storage._errors import InputError, preview
-from nerode.training._evaluate import class_names, read_as_trained
+from nerode.training._evaluate import class_numbers, read_as_trained
 from nerode.training._settings import checked
-from nerode.training._targets import written_labels
 
 Data = str | os.PathLike[str] | Sequence[Word | Tensor] | Tensor | Array | None
 """A file, a built-in task's name, or the inputs themselves. None draws some."""
@@ -109,7 +108,7 @@ def sample_for(
         raise InputError(f"{name}: every input is empty. Give inputs like those of training.")
     if len(rows) < len(inputs):
         notes += (f"Ran a random {len(rows):,} of the {len(inputs):,} inputs (--examples).",)
-    return Sample(name, chosen, None if classes is None else classes[rows], counts, notes)
+    return Sample(name, chosen, None if classes is None else np.array(classes)[rows], counts, notes)
 
 
 def training_record(model: Scorer) -> dict[str, Any]:
@@ -126,7 +125,7 @@ def features_of(model: Scorer) -> int | None:
     return getattr(model, "features", None)
 
 
-def _read(model: Scorer, path: Path, options: FileOptions) -> tuple[Corpus, Array | None]:
+def _read(model: Scorer, path: Path, options: FileOptions) -> tuple[Corpus, list[int] | None]:
     """Returns the file's inputs and, if its labels are the model's classes, those."""
     if path.is_dir():
         raise InputError(f"{path}: this is a folder. Name one file in it with --data.")
@@ -137,7 +136,7 @@ def _read(model: Scorer, path: Path, options: FileOptions) -> tuple[Corpus, Arra
                 f"{path}: it holds text, but the model reads real values. Give a .npy file of "
                 "shape (sequences, steps, features)."
             )
-        return corpus, _classes(model, corpus)
+        return corpus, class_numbers(model, corpus)
     try:
         corpus = read_as_trained(path, options, training_record(model))
     except InputError:
@@ -146,24 +145,11 @@ def _read(model: Scorer, path: Path, options: FileOptions) -> tuple[Corpus, Arra
     else:
         if isinstance(corpus, RealSequences):
             raise InputError(f"{path}: it holds real values, but the model reads symbols.")
-        if not isinstance(corpus, PlainText) and (found := _classes(model, corpus)) is not None:
+        if (found := class_numbers(model, corpus)) is not None:
             return corpus, found
     corpus = read_inputs(path, options, alphabet=model.vocabulary.ids)
     note = "Found no labels that name the model's classes, so accuracy is not measured."
     return replace(corpus, notes=(*corpus.notes, note)), None
-
-
-def _classes(model: Scorer, corpus: Corpus) -> Array | None:
-    kind: Any = getattr(model, "task", None) or "classifier"
-    whole = isinstance(corpus, LabelledTexts) or getattr(corpus, "labels", None)
-    if not whole or kind not in ("classifier", "acceptor"):
-        return None
-    try:
-        names = list(class_names(model, corpus, kind, None)[0] or ())
-    except InputError:
-        return None
-    labels, number = written_labels(corpus), {name: at for at, name in enumerate(names)}
-    return np.array([number[it] for it in labels]) if set(labels) <= set(names) else None
 
 
 def _values(model: Scorer, one: Any, place: str) -> Tensor:

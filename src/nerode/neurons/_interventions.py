@@ -9,14 +9,12 @@ import numpy as np
 
 from nerode.core._contracts import Encoded, Traceable
 from nerode.core._transducer import Transducer
-from nerode.data._corpus import Corpus, LabelledTexts, ParallelTexts
+from nerode.data._corpus import LabelledTexts, ParallelTexts
 from nerode.data._readers._source import counted
 from nerode.neurons._align import align
 from nerode.neurons._sentences import Sentences
 from nerode.neurons._weights import weight_count
-from nerode.storage._errors import InputError
-from nerode.training._evaluate import class_names
-from nerode.training._targets import written_labels
+from nerode.training._evaluate import class_numbers
 
 # By default, words times weights stay within this, and the words within these bounds.
 _WORK, _WORDS = 10**10, (150, 10_000)
@@ -79,21 +77,5 @@ def _targets(model: Traceable, chosen: Sentences, inputs: Sequence[Encoded]) -> 
         # As in evaluation, a tag that the model lacks counts as an error.
         found = [[ids.get(tag, -1) for tag in tags] for tags in chosen.tags]
         return found if 2 * sum(tags.count(-1) for tags in found) < chosen.tokens else None
-    if corpus is None or task not in (None, "classifier", "acceptor"):
-        return None
-    classes = _classes(model, corpus, task or "classifier")
+    classes = None if corpus is None else class_numbers(model, corpus)
     return None if classes is None else [classes[number] for number in chosen.numbers]
-
-
-def _classes(model: Traceable, corpus: Corpus, task: Any) -> list[int] | None:
-    """Returns each example's class, if the file's labels are the model's classes."""
-    if not (isinstance(corpus, LabelledTexts) or getattr(corpus, "labels", None)):
-        return None
-    labels, names = written_labels(corpus), getattr(model, "labels", None) or ()
-    if not set(labels) <= set(names):
-        try:
-            names = class_names(model, corpus, task, None)[0] or ()
-        except InputError:
-            return None
-    ids = {name: index for index, name in enumerate(names)}
-    return [ids[label] for label in labels] if set(labels) <= set(ids) else None

@@ -13,7 +13,7 @@ from nerode.automata._dfa import DFA
 from nerode.core._contracts import Encoded, Scorer, symbolic
 from nerode.core._transducer import Transducer
 from nerode.core._vocabulary import Vocabulary
-from nerode.data._corpus import Corpus, FileOptions, RealSequences
+from nerode.data._corpus import Corpus, FileOptions, LabelledTexts, RealSequences
 from nerode.data._corpus_files import read_corpus
 from nerode.data._language_names import LanguageSpec, resolve_language
 from nerode.models._architecture import TaskKind
@@ -256,6 +256,22 @@ def class_names(
     if not set(found) <= set(numbers):
         raise _unnamed(corpus, classes)
     return numbers, ("Read each label as the number of an output, from 0.",)
+
+
+def class_numbers(model: Scorer, corpus: Corpus) -> list[int] | None:
+    """Returns each example's class, if the model classifies and the labels are its classes."""
+    kind: Any = getattr(model, "task", None) or "classifier"
+    whole = isinstance(corpus, LabelledTexts) or getattr(corpus, "labels", None)
+    if not whole or kind not in ("classifier", "acceptor"):
+        return None
+    labels, names = written_labels(corpus), getattr(model, "labels", None) or ()
+    if not set(labels) <= set(names):
+        try:
+            names = class_names(model, corpus, kind, None)[0] or ()
+        except InputError:
+            return None
+    number = {name: at for at, name in enumerate(names)}
+    return [number[label] for label in labels] if set(labels) <= set(names) else None
 
 
 def _unnamed(corpus: Corpus, classes: int) -> InputError:
