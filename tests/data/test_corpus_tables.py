@@ -317,3 +317,11 @@ def test_an_unusual_header_above_a_few_rows_is_not_taken_for_data(texts, tmp_pat
     assert "--header" in refusal(tmp_path, "a.csv", content)
     assert pairs(read(tmp_path, "a.csv", content, header=True)) == rows
     assert pairs(read(tmp_path, "b.csv", table(rows, header=None))) == rows
+
+
+def test_a_first_word_that_alone_has_its_tag_is_no_repeated_header(tmp_path):
+    sentence = "good\tADJ\ndogs\tNOUN\nsee\tVERB\ncats\tNOUN\n\n"
+
+    corpus = read(tmp_path, "tagged.tsv", sentence * 10)
+
+    assert [list(words) for words in corpus.inputs] == [["good", "dogs", "see", "cats"]] * 10

@@ -189,9 +189,12 @@ def _has_header(source: Source, rows: list[Row]) -> bool:
     named = list(zip(cells, columns, strict=True))
     unlike = [len(rest) >= FEW_ROWS and _is_unlike(cell, counts) for cell, counts in named]
     # A name in capitals above tags in capitals is one more tag.
+    tags = [all(map(str.isupper, [cell, *counts])) for cell, counts in named]
+    if any(tags) and not all(tags) and any(row.cells == first.cells for row in rest):
+        return False
     has_classes = any(
-        counts and min(counts.values()) > 1 and not all(map(str.isupper, [cell, *counts]))
-        for cell, counts in named
+        counts and min(counts.values()) > 1 and not are_tags
+        for counts, are_tags in zip(columns, tags, strict=True)
     )
     if all(unlike) and has_classes:
         return True
