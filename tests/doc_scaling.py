@@ -23,7 +23,8 @@ _BLANK_FIGURE = b'<svg version="1.1" viewBox="0 0 1 1"></svg>'
 
 
 def _training(task, **given):
-    if task == "toy":  # Its examples read off what it has learned.
+    # Later examples read off what these two have learned.
+    if task == "toy" or str(given.get("out")) == "t4":
         return {"hidden": 12, "epochs": 6, "examples": 1500, "max_length": 12}
     drawn = {} if Path(str(task)).exists() else {"examples": 64, "max_length": 6}
     return {"hidden": 4, "epochs": 1, **drawn}
@@ -46,7 +47,6 @@ _SMALLER = {
     "training._evaluate:evaluate": _evaluation,
     "extraction._extract:extract": _fixed(**SEARCH),
     "dynamics._analyze:analyze": _fixed(examples=32, starts=8),
-    "neurons._analyze:analyze": _fixed(seconds=NO_CLOCK, examples=4),
     "transduction._analyze:analyze": _transduction,
     "workflows._explain:explain": _fixed(**SEARCH),
     "workflows._compare:compare": _fixed(**SEARCH),
@@ -56,6 +56,7 @@ _CONSTANTS = {
     "capacity._measure._HUNT_STEPS": 10_000,
     "dynamics._distill_data._DRAWS": 1,
     "dynamics._sample._DRAWN": 128,
+    "neurons._probe_solver._LEAST_STEPS": 10,
     "training._bag_fit._FEWEST_UPDATES": 1,
     "workflows._repair._FIRST_UPDATES": 2,
     "workflows._tuning._SYMBOLS_AN_UPDATE": 600,
