@@ -13,7 +13,7 @@ from nerode.core import Vocabulary
 from nerode.models._seq2seq._architecture import Tokens, TransducerArchitecture
 from nerode.models._seq2seq._build import build_network
 from nerode.models._seq2seq._model import as_transducer
-from nerode.neurons import Neurons, Status, analyze, read_sentences
+from nerode.neurons import Neurons, Status, analyze, read_sentences, split_sentences
 from nerode.report._neurons_findings import findings
 
 PARITY = DFA("01", [[0, 1], [1, 0]], [0])
@@ -185,3 +185,26 @@ def test_a_wrong_argument_is_refused_before_anything_is_collected(tmp_path, argu
     with pytest.raises(InputError, match=message):
         analyze(reader("01"), BITS, store=tmp_path, **arguments)
     assert not list(tmp_path.iterdir())
+
+
+def test_a_test_that_cannot_be_done_does_not_cost_the_others(monkeypatch):
+    def fail(model, seed):
+        raise InputError("The disk is full.")
+
+    monkeypatch.setattr("nerode.neurons._run.untrained", fail)
+    monkeypatch.setattr("nerode.neurons._run.score_subsets", lambda *given, seed: ())
+
+    result = analyze(reader("01"), BITS[:30], "re:1", ablate="none")
+
+    assert result.status is Status.TEST_FAILED and result.steering
+    assert "Probing an untrained network failed. The disk is full." in result.notes
+
+
+def test_a_constant_neuron_comes_after_one_that_varies_only_in_held_out_rows():
+    sentences = read_sentences([f"w{at} x" for at in range(40)], tags=["A B"] * 40)
+    values = np.c_[np.full(80, 0.7), np.zeros(80), np.arange(80) % 2]
+    values[split_sentences(sentences).test[0], 1] = 1
+
+    result = analyze(values, sentences, seconds=1e-9)
+
+    assert [ranking[-1] for ranking in result.rankings.values()] == [0] * 5

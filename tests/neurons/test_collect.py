@@ -177,3 +177,43 @@ def test_real_valued_sequences_give_a_row_for_each_step():
 def test_what_cannot_be_collected_is_refused(call, message):
     with pytest.raises(InputError, match=message):
         call()
+
+
+@pytest.mark.parametrize(
+    ("custom", "ends"),
+    [
+        (lambda text: list(text.strip().lower()), [1, 2, 7, 8]),
+        (lambda text: list(" ".join(text.lower().split())), [1, 2, 6, 7]),
+        (lambda text: list(text.strip().lower().replace(" ", "z")), [1, 2, 7, 8]),
+        (lambda text: ["x", *text.lower(), "y"], [2, 3, 8, 9]),
+    ],
+    ids=["strips", "squeezes", "replaces", "marks"],
+)
+def test_a_user_s_character_tokenizer_is_given_the_whole_text(custom, ends):
+    model, text = reader(LETTERS, BOTH_WAYS, tokenizer="own", custom=custom), "No,  sir."
+
+    found = collect(model, read_sentences([["No", ",", "sir", "."]], texts=[text]))
+
+    np.testing.assert_allclose(
+        found.values[:, :4], alone(model, text, ["layer0.h"])[ends], atol=1e-6
+    )
+
+
+@pytest.mark.parametrize("data", [["go home"], [["go", "home"]]])
+def test_the_start_and_end_tokens_that_a_tokenizer_adds_are_fed_once_and_get_no_row(data):
+    symbols = ["BEGIN", "END", "go", "home"]
+    model = reader(symbols, tokenizer="own", custom=lambda it: ["BEGIN", *it.split(), "END"])
+
+    found = collect(model, data)
+
+    np.testing.assert_allclose(found.values, alone(model, "go home", found.sites)[1:3], atol=1e-6)
+
+
+def test_a_misplaced_range_or_a_final_sigma_does_not_shift_the_words(tmp_path):
+    misplaced, greek = ["2-3 bc", "1 a", "2 b", "3 c"], ["1 ΩΣ SpaceAfter=No", "2 Δ"]
+    (file := tmp_path / "a.conllu").write_text(conllu(misplaced, greek), "utf-8")
+
+    assert [one.spans for one in read_sentences(file).written] == [
+        [(0, 1), (2, 3), (4, 5)],
+        [(0, 2), (2, 3)],
+    ]

@@ -9,6 +9,7 @@ from nerode.automata import Moore
 from nerode.data import FileOptions
 from nerode.neurons import concept, read_sentences, split_sentences
 from nerode.neurons._concepts import read_for_tag
+from nerode.neurons._splits import leak_notes
 
 PARITY = DFA("01", [[0, 1], [1, 0]], [0])
 
@@ -123,3 +124,37 @@ def test_copies_of_a_sentence_are_never_both_trained_and_tested():
     split = split_sentences(sentences)
 
     assert not set(split.train % 50) & set(split.test % 50) and len(split.test) == 20
+
+
+@pytest.mark.parametrize("build", [lambda at: f"w{at}", lambda at: np.full((1, 2), at)])
+def test_one_very_common_sentence_does_not_let_the_copies_of_others_leak(build):
+    kinds = np.array([*range(50), *range(50), *[50] * 100])
+    sentences = read_sentences(list(map(build, kinds)))
+
+    split = split_sentences(sentences)
+
+    assert not set(kinds[split.train]) & set(kinds[split.test]) and len(split.test) == 10
+    assert leak_notes(sentences, split) == []
+
+
+def test_a_corpus_of_little_but_copies_is_said_to_leak():
+    sentences = read_sentences(["a b", "b a"] * 20)
+
+    assert "100% of the probe's test words" in leak_notes(sentences, split_sentences(sentences))[0]
+
+
+@pytest.mark.parametrize("gap", ["\n", ""], ids=["two tags", "no blank lines"])
+def test_token_and_tag_columns_need_no_options(tmp_path, gap):
+    (file := tmp_path / "a.tsv").write_text(f"go\t1\nhome\t0\nnow\t0\n{gap}" * 4)
+
+    assert marks(read_sentences(file)) == marks(read_sentences(file), "pos") == list("100" * 4)
+
+
+def test_an_earlier_result_in_a_folder_called_pos_does_not_hide_the_tags(
+    sir, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "pos").mkdir()
+    (tmp_path / "pos" / "result.json").touch()
+
+    assert marks(sir, "pos")[0] == "INTJ"

@@ -5,7 +5,7 @@ from torch import nn
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 from nerode import Edit, InputError, trace
-from nerode.neurons import collect, hook
+from nerode.neurons import analyze, collect, hook
 
 TEXTS = ["abb", "a", "bab", "ba"]
 
@@ -76,3 +76,15 @@ def test_an_edit_reaches_the_rest_of_the_model_at_the_positions_chosen(module, n
 def test_a_submodule_with_no_value_for_each_word_is_refused(module, name, message):
     with pytest.raises(InputError, match=message):
         hook(module, name, "<s>,a,b")
+
+
+def test_the_backward_half_of_a_submodule_is_read_at_a_word_s_first_character(module):
+    model = hook(module, "rnn", "<s>,a,b")
+
+    found = collect(model, [["abb", "ba"]])
+
+    states = module.eval().parts(torch.tensor([[0, 1, 2, 2, 2, 1]]))["rnn"][0, 1:].detach()
+    expected = torch.cat([states[[2, 4], :2], states[[0, 3], 2:]], 1)
+    np.testing.assert_allclose(found.values, expected, atol=1e-6)
+    with pytest.raises(InputError, match="Leave out --reach"):
+        analyze(model, TEXTS, reach="recurrence")

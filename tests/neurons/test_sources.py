@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from nerode import InputError
-from nerode.neurons import read_activations
+from nerode.neurons import _sources, read_activations
 
 TEXTS = ["one", "two three four", "five six"]
 VALUES = np.arange(24, dtype=np.float32).reshape(6, 4)
@@ -29,7 +29,8 @@ def neurox(path, texts, lengths=None):
 @pytest.mark.parametrize(
     "saved", [VALUES, np.asfortranarray(VALUES), VALUES.astype(">f8"), VALUES.astype(np.int16)]
 )
-def test_an_array_reads_the_same_however_it_was_saved(tmp_path, saved):
+def test_an_array_reads_the_same_however_it_was_saved(tmp_path, monkeypatch, saved):
+    monkeypatch.setattr(_sources, "_MOST_HELD_BYTES", 0)
     np.save(file := tmp_path / "a.npy", saved)
 
     found = read_activations(file, TEXTS)
@@ -109,3 +110,10 @@ def test_without_h5py_the_error_names_what_to_install(tmp_path, monkeypatch):
 
     with pytest.raises(InputError, match=r"\[hdf5\]"):
         read_activations(file, TEXTS)
+
+
+def test_fortran_order_keeps_the_precision_of_float64(tmp_path):
+    fine = 1e9 + VALUES.astype(np.float64)
+    np.save(file := tmp_path / "a.npy", np.asfortranarray(fine))
+
+    np.testing.assert_array_equal(read_activations(file, TEXTS).values, fine)

@@ -9,7 +9,7 @@ from torch import nn
 
 import nerode
 from nerode import InputError
-from nerode.neurons import _collect, collect
+from nerode.neurons import _collect, _store, collect, hook
 from nerode.neurons._store import VALUES_FILE, make_room
 from nerode.neurons._weights import digest, untrained
 
@@ -104,13 +104,55 @@ def test_the_cache_lets_go_of_the_stores_used_longest_ago_and_of_nothing_else(tm
         (tmp_path / name / VALUES_FILE).write_bytes(bytes(100))
         os.utime(tmp_path / name, (age, age))
 
+    (mine := tmp_path / ("b" * 32) / "mine.txt").touch()
+    os.utime(mine.parent, (2, 2))
+    (tmp_path / ("e" * 32)).symlink_to(tmp_path / "notes")
+
     make_room(tmp_path / ("a" * 32), 200)
 
-    assert sorted(folder.name[0] for folder in tmp_path.iterdir()) == ["a", "c", "d", "n"]
+    kept = sorted(file.parent.name[0] for file in tmp_path.glob(f"*/{VALUES_FILE}"))
+    assert kept == ["a", "c", "d", "e", "n"] and mine.exists()
+
+
+def test_only_the_cache_is_pruned_and_not_once_the_user_names_it(tmp_path, monkeypatch):
+    monkeypatch.delenv("NERODE_STORE")
+    monkeypatch.setattr(_store, "user_cache_path", lambda name: tmp_path)
+    monkeypatch.setattr(_store, "CACHE_BYTES", 0)
+    first = collect(small.model(), ["ab"])
+
+    collect(small.model(), ["ba"], store=tmp_path / "activations")
+    assert first.path.exists()
+    collect(small.model(), ["bb"])
+    assert not first.path.exists()
+    np.testing.assert_array_equal(collect(small.model(), ["ab"]).values, first.values)
+
+
+def test_a_change_that_shows_only_in_long_sentences_is_not_hidden_by_the_store(tmp_path):
+    def hooked(limit):
+        source = f"""
+SETTINGS = {{"limit": {limit}}}
+class Net(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.embedding = nn.Embedding.from_pretrained(torch.eye(2))
+    def forward(self, ids):
+        return self.embedding(ids * (torch.arange(ids.shape[1]) < SETTINGS["limit"])).sum(1)
+"""
+        exec(source, scope := {"nn": nn, "torch": torch, "__name__": "mine"})
+        return hook(scope["Net"](), "embedding", "ab")
+
+    texts = [*["ab"] * 7, "b" * 20, *["ab"] * 12]
+
+    found = [collect(hooked(limit), texts, store=tmp_path) for limit in (10, 10, 30)]
+
+    assert [one.reused for one in found] == [False, True, False]
+    assert found[2].values[14:34, 1].all()
 
 
 def custom_cell(squash):
     source = f"""
+def squash(values):
+    return torch.{squash}(values)
 class Cell(nn.Module):
     def __init__(self):
         super().__init__()
@@ -118,7 +160,7 @@ class Cell(nn.Module):
     def initial(self, batch):
         return torch.zeros(batch, 3)
     def step(self, h, x):
-        return torch.{squash}(self.mix(torch.cat([h, x], 1)))
+        return squash(self.mix(torch.cat([h, x], 1)))
 """
     exec(source, scope := {"nn": nn, "torch": torch, "__name__": "mine"})
     with torch.random.fork_rng():
@@ -126,7 +168,7 @@ class Cell(nn.Module):
         return nerode.wrap(scope["Cell"](), "ab")
 
 
-def test_the_digest_of_a_custom_cell_follows_its_code():
+def test_the_digest_of_a_custom_cell_follows_its_code_and_the_functions_that_it_calls():
     assert digest(custom_cell("tanh")) == digest(custom_cell("tanh")) != digest(custom_cell("sin"))
 
 

@@ -4,7 +4,7 @@ from array import array
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import torch
@@ -13,12 +13,16 @@ from numpy.typing import NDArray
 from nerode.core._contracts import Encoded, Scorer
 from nerode.core._vocabulary import Vocabulary
 from nerode.data._readers._source import counted
+from nerode.neurons._markers import without_markers
 from nerode.neurons._sentences import Ints, Sentences
 from nerode.neurons._written import CutsText, Span, Written, joined
 from nerode.storage._errors import InputError, preview
 
 Cut = tuple[Sequence[int], Sequence[Span]]
 """A sentence's ids, and the first and last step of each word."""
+
+Cutter = Callable[[int], Cut]
+Notes = tuple[str, ...]
 
 
 class Unreadable(Exception):
@@ -110,35 +114,60 @@ def _real(model: Scorer, sentences: Sentences) -> Alignment:
 
 def _cutter(
     model: Scorer, vocabulary: Vocabulary, sentences: Sentences
-) -> tuple[Callable[[int], Cut], str, tuple[str, ...]]:
+) -> tuple[Cutter, str, Notes]:
     """Returns what cuts a sentence, what its pieces are called, and notes on how it does."""
-    symbols = [symbol for symbol in vocabulary.symbols if symbol != vocabulary.unknown]
-    spelled = vocabulary.tokenizer == "chars" or (
-        vocabulary.custom is not None and all(len(symbol) == 1 for symbol in symbols)
-    )
-    ids_of = cache(lambda text: _ids(vocabulary, text))
-    if not isinstance(model, CutsText):
-        piece = "character" if spelled else "piece"
-        texts_given = sentences.texts if not spelled and sentences.are_characters else ()
-        if any(len(vocabulary.tokenize(text)) != len(text) for text in texts_given or ()):
-            raise InputError(
-                f"{sentences.name}: each row is a character, and this model reads words. "
-                "Pass --rows words."
-            )
-        if vocabulary.custom is not None and sentences.texts is not None and not spelled:
-            return lambda at: _by_own_tokens(vocabulary, ids_of, sentences, at), piece, ()
-        if not spelled or sentences.are_characters:
-            return lambda at: _by_words(vocabulary, ids_of, sentences.words[at]), piece, ()
-        if " " not in vocabulary.ids:
-            note = "The model's alphabet has no space, so the words were fed end to end."
-            return lambda at: _by_words(vocabulary, ids_of, sentences.words[at]), piece, (note,)
-    texts, notes = sentences.written, ("The model read each sentence as it was written.",)
-    if texts is None:
-        texts = [joined(words, " ") for words in sentences.words]
-        notes = ("The data do not say how the text was written, so one space parts the words.",)
     if isinstance(model, CutsText):
+        texts, notes = _texts(sentences)
         return lambda at: _by_offsets(model, texts[at]), "piece", notes
-    return lambda at: _by_spelling(ids_of, texts[at]), "character", notes
+    bare, lead, trail = without_markers(vocabulary)
+    others = {*lead, *trail, vocabulary.ids.get(vocabulary.unknown or "")}
+    symbols = [symbol for number, symbol in enumerate(bare.symbols) if number not in others]
+    spelled = bare.tokenizer == "chars" or (
+        bare.custom is not None and all(len(symbol) == 1 for symbol in symbols)
+    )
+    cut, notes = (_character_cutter if spelled else _word_cutter)(bare, sentences)
+
+    def marked(at: int) -> Cut:
+        ids, steps = _by_own_tokens(bare, sentences, at) or cut(at)
+        if lead:
+            steps = [(first + len(lead), last + len(lead)) for first, last in steps]
+        return [*lead, *ids, *trail], steps
+
+    return marked, "character" if spelled else "piece", notes
+
+
+def _word_cutter(vocabulary: Vocabulary, sentences: Sentences) -> tuple[Cutter, Notes]:
+    texts = sentences.texts if sentences.are_characters else ()
+    if any(len(vocabulary.tokenize(text)) != len(text) for text in texts or ()):
+        raise InputError(
+            f"{sentences.name}: each row is a character, and this model reads words. "
+            "Pass --rows words."
+        )
+    ids_of = cache(partial(_ids, vocabulary))
+    return lambda at: _by_words(vocabulary, ids_of, sentences.words[at]), ()
+
+
+def _character_cutter(vocabulary: Vocabulary, sentences: Sentences) -> tuple[Cutter, Notes]:
+    ids_of = cache(partial(_ids, vocabulary))
+    if " " not in vocabulary.ids and not sentences.are_characters and _keeps_spaces(vocabulary):
+        note = "The model's alphabet has no space, so the words were fed end to end."
+        return lambda at: _by_words(vocabulary, ids_of, sentences.words[at]), (note,)
+    if sentences.are_characters:
+        return lambda at: _by_spelling(vocabulary, joined(sentences.words[at], "")), ()
+    texts, notes = _texts(sentences)
+    return lambda at: _by_spelling(vocabulary, texts[at]), notes
+
+
+def _keeps_spaces(vocabulary: Vocabulary) -> bool:
+    """Whether a space stays one, where a user's tokenizer may drop it or write it otherwise."""
+    return " " in vocabulary.tokenize(f"{vocabulary.symbols[-1]} {vocabulary.symbols[-1]}")
+
+
+def _texts(sentences: Sentences) -> tuple[Sequence[Written], Notes]:
+    if sentences.written is not None:
+        return sentences.written, ("The model read each sentence as it was written.",)
+    note = "The data do not say how the text was written, so one space parts the words."
+    return [joined(words, " ") for words in sentences.words], (note,)
 
 
 def _ids(vocabulary: Vocabulary, text: str) -> list[int]:
@@ -171,27 +200,39 @@ def _by_words(
     return ids, steps
 
 
-def _by_own_tokens(
-    vocabulary: Vocabulary, ids_of: Callable[[str], list[int]], sentences: Sentences, index: int
-) -> Cut:
-    """Where the words are this tokenizer's own tokens, cutting them again might change them."""
-    assert sentences.texts is not None
+def _by_own_tokens(vocabulary: Vocabulary, sentences: Sentences, index: int) -> Cut | None:
+    """Where the words are a user's tokenizer's own tokens, cutting them again might change them."""
+    if vocabulary.custom is None or sentences.texts is None:
+        return None
     words, tokens = sentences.words[index], vocabulary.tokenize(sentences.texts[index])
     if [word.lower() for word in words] != [token.lower() for token in tokens]:
-        return _by_words(vocabulary, ids_of, words)
+        return None
     return _encoded(vocabulary, tokens), [(step, step) for step in range(len(words))]
 
 
-def _by_spelling(ids_of: Callable[[str], list[int]], written: Written) -> Cut:
-    ids: list[int] = []
-    before = [0]
-    for character in written.text:
-        ids += ids_of(character)
-        before.append(len(ids))
+def _by_spelling(vocabulary: Vocabulary, written: Written) -> Cut:
+    """Feeds what the tokenizer makes of the whole text, and finds each word's characters in it."""
+    tokens = list(vocabulary.tokenize(written.text))
+    before = _tokens_before(vocabulary, written.text, tokens)
     for start, end in written.spans:
         if before[start] == before[end]:
             raise Unreadable(f"the tokenizer makes nothing of the word {written.text[start:end]!r}")
-    return ids, [(before[start], before[end] - 1) for start, end in written.spans]
+    steps = [(before[start], before[end] - 1) for start, end in written.spans]
+    return _encoded(vocabulary, tokens), steps
+
+
+def _tokens_before(vocabulary: Vocabulary, text: str, tokens: list[str]) -> Sequence[int]:
+    """Counts the tokens before each place in a text, whose characters may be dropped or changed."""
+    if vocabulary.custom is not None:
+        before = [0]
+        for character in text:
+            own, at = list(vocabulary.tokenize(character)) or [character], before[-1]
+            before.append(at + len(own) * (tokens[at : at + len(own)] == own))
+        if before[-1] == len(tokens):
+            return before
+    if len(tokens) != len(text):
+        raise Unreadable("the tokenizer's tokens cannot be matched to its characters")
+    return range(len(text) + 1)
 
 
 def _by_offsets(model: CutsText, written: Written) -> Cut:

@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field
 
 from nerode.core._contracts import Scorer, Traceable
 from nerode.core._layout import Layout
-from nerode.data._corpus import FileOptions
+from nerode.data._corpus import FileOptions, LabelledTexts
 from nerode.neurons._ablation import Reach, experiment
 from nerode.neurons._align import readable
 from nerode.neurons._choices import (
@@ -26,13 +26,14 @@ from nerode.neurons._choices import (
 )
 from nerode.neurons._collect import Pool, Sites, chosen_sites, collect
 from nerode.neurons._concepts import Tag, concept, read_for_tag
+from nerode.neurons._hooks import Hooked
 from nerode.neurons._interventions import trials_for
 from nerode.neurons._rankings import SALIENT_MASS
 from nerode.neurons._result import Neurons, Status
 from nerode.neurons._run import NetworkTests, ProbeTests, Run, Step
 from nerode.neurons._sentences import Data, Sentences, read_sentences
 from nerode.neurons._sources import read_activations
-from nerode.neurons._splits import shuffled_held_out, split_sentences
+from nerode.neurons._splits import leak_notes, shuffled_held_out, split_sentences
 from nerode.neurons._store import Activations, Store
 from nerode.neurons._top import top_neurons
 from nerode.storage._errors import InputError
@@ -121,14 +122,16 @@ def analyze(
     sources, labels = sources_and_names(models, names)
     networks = [source for source in sources if isinstance(source, Traceable)]
     model = sources[0] if isinstance(sources[0], Traceable) else None
-    if model is None and (steer or ablation_data is not None or cells or listed(ablate)):
+    intervenes = steer or cells or examples or listed(ablate) or reach != "both"
+    if model is None and (intervenes or ablation_data is not None):
         raise InputError(
             "Ablation and steering need the model itself. Give it, not its activations."
         )
-    if len(networks) < len(sources) and (tokens or skip_unreadable or (sites and not networks)):
+    records = sites or pool != "last"
+    if len(networks) < len(sources) and (tokens or skip_unreadable or (records and not networks)):
         raise InputError(
-            "--tokens, --site and --skip-unreadable choose what to record, and these activations "
-            "are recorded already. Leave them out."
+            "--tokens, --site, --pool and --skip-unreadable choose what to record, and these "
+            "activations are recorded already. Leave them out."
         )
 
     stage("Reading the corpus")
@@ -145,6 +148,11 @@ def analyze(
     if model is not None:
         layout = Layout(chosen_sites(model.sites, sites))
         experiment(model.sites, [(site, 0) for site in layout], 0, reach, cells)
+        if reach == "recurrence" and isinstance(model, Hooked):
+            raise InputError(
+                "Only what a submodule returns can be changed, and not its recurrence. "
+                "Leave out --reach."
+            )
         ablated = rankings_to_ablate(ablate, main, known, model)
         steered = None if steer is None else neurons_to_steer(steer, model, layout)
         if ablation_data is None:
@@ -170,6 +178,7 @@ def analyze(
     steps: list[Step] = []
     if found is not None and split is not None:
         stage(f"Probing for {found.name}")
+        run.notes += leak_notes(sentences, split)
         twin = partial(record, label="the untrained network")
         steps += ProbeTests.fit(run, found, split, mass).steps(main, model, twin)
     if others:
@@ -184,7 +193,7 @@ def analyze(
             ends = dict.fromkeys(float(f"{end:.3g}") for end in (top[0].low, top[0].high))
             steered = [(top[0].neuron, end) for end in ends]
         steps += NetworkTests(run, model, trials, reach, cells).steps(ablated, steered)
-    status = _run_steps(steps, stage, began + (seconds or np.inf))
+    status = _run_steps(steps, stage, began + (seconds or np.inf), run.notes)
     intervened = model is not None and bool(run.ablations or run.steering)
     return Neurons(
         status=status,
@@ -219,19 +228,29 @@ def _tell_share(stage: Callable[[str], None], title: str, share: float) -> None:
         stage(f"{title}: {share:.0%}")
 
 
-def _run_steps(steps: Iterable[Step], stage: Callable[[str], None], deadline: float) -> Status:
+def _run_steps(
+    steps: Iterable[Step], stage: Callable[[str], None], deadline: float, notes: list[str]
+) -> Status:
+    """Runs the tests. One that cannot be done is noted, and does not cost the others."""
+    status = Status.COMPLETE
     try:
         for title, step in steps:
             if time.perf_counter() >= deadline:
                 return Status.TIME_LIMIT
             stage(title)
-            step()
+            try:
+                step()
+            except InputError as error:
+                status = Status.TEST_FAILED
+                notes.append(f"{title} failed. {error}")
     except KeyboardInterrupt:
         return Status.INTERRUPTED
-    return Status.COMPLETE
+    return status
 
 
 def _remedy(status: Status, run: Run) -> str | None:
+    if status is Status.TEST_FAILED:
+        return "Some tests could not be done, and the notes say why. The ranking is whole."
     if status is not Status.COMPLETE:
         more = "Raise --seconds" if status is Status.TIME_LIMIT else "Run it again"
         return f"Some tests were not run. {more}: the activations are stored, and will be reused."
@@ -240,5 +259,7 @@ def _remedy(status: Status, run: Run) -> str | None:
     if run.activations.unknown_rate > 0.3:
         return "Many words are unknown to the model. Check --tokenizer, or use text like its own."
     if run.probing is None and not run.correlation:
-        return "Name a concept with --tag, or add models trained from other seeds."
+        labelled = isinstance(run.activations.sentences.corpus, LabelledTexts)
+        example = " (--tag label is each text's own label)" * labelled
+        return f"Name a concept with --tag{example}, or add models trained from other seeds."
     return None

@@ -15,11 +15,13 @@ from nerode.core._layout import Layout
 from nerode.core._precision import full_precision
 from nerode.core._transducer import Transducer
 from nerode.models._cells._base import Cell
+from nerode.models._masking import spread, without_masked
 from nerode.models._network import REVERSE
 from nerode.models._network_model import NetworkModel
 from nerode.neurons._align import Alignment, align
+from nerode.neurons._hooks import Hooked
 from nerode.neurons._sentences import Data, Sentences, read_sentences
-from nerode.neurons._store import Activations, Rows, Store, sentence_blocks, stored
+from nerode.neurons._store import Activations, Rows, Store, sentence_blocks, stored, witnesses
 from nerode.neurons._weights import digest
 from nerode.storage._errors import InputError, did_you_mean
 
@@ -29,7 +31,6 @@ Sites = str | Sequence[str] | None
 VALUES_PER_BLOCK = 2**24
 _VALUES_PER_BATCH = 2**23
 _VALUES_PER_SENTENCE = 2**29
-_CHECKED_SENTENCES = 3
 
 
 def collect(
@@ -77,10 +78,10 @@ def collect(
             yield rows_of(block)
 
     # First, so that whatever the model caches when it runs is there for every digest.
-    first_rows = rows_of(range(min(_CHECKED_SENTENCES, len(sentences))))
+    fresh = {index: rows_of(range(index, index + 1)) for index in witnesses(sentences)}
     key = _key(traceable, alignment, sentences, widths, pool)
-    values, path, reused = stored(store, key, sentences, widths, blocks, first_rows)
-    notes = (*alignment.notes, *_pooling_note(alignment, widths, pool))
+    values, path, reused = stored(store, key, sentences, widths, blocks, fresh)
+    notes = (*alignment.notes, *_pooling_note(traceable, alignment, widths, pool))
     layout = Layout(widths)
     return Activations(values, layout, sentences, alignment.unknown_rate, path, reused, notes)
 
@@ -148,17 +149,22 @@ def _key(
     return key.hexdigest()
 
 
-def _reads_backwards(site: str) -> bool:
-    return site.rpartition(".")[0].endswith(REVERSE)
+def _backward_units(model: Traceable, site: str) -> int:
+    """Counts the units, at the end of a site, that read from the last step to the first."""
+    if isinstance(model, Hooked):
+        return model.backward_units(site)
+    return model.sites[site] * site.rpartition(".")[0].endswith(REVERSE)
 
 
-def _pooling_note(alignment: Alignment, widths: Mapping[str, int], pool: Pool) -> list[str]:
+def _pooling_note(
+    model: Traceable, alignment: Alignment, widths: Mapping[str, int], pool: Pool
+) -> list[str]:
     if not (split := float(np.mean(alignment.first < alignment.last))):
         return []
     piece, other = alignment.piece, {"last": "first", "first": "last"}.get(pool)
     stands = f"Its {pool} {piece} stands" if other else "Their mean stands"
     note = f"{split:.1%} of the words have several {piece}s. {stands} for each word"
-    if other and any(map(_reads_backwards, widths)):
+    if other and any(_backward_units(model, site) for site in widths):
         note += f", and its {other} in a backward half"
     return [f"{note} (--pool)."]
 
@@ -190,7 +196,9 @@ def _rows(
                 sums = torch.nn.functional.pad(values.double().cumsum(1), (0, 0, 1, 0))
                 pooled = (sums[line, last + 1] - sums[line, first]) / (last + 1 - first)[:, None]
             else:
-                pooled = values[line, last if (pool == "last") != _reads_backwards(site) else first]
+                ahead, behind = (last, first) if pool == "last" else (first, last)
+                turn = widths[site] - _backward_units(model, site)
+                pooled = torch.cat([values[line, ahead, :turn], values[line, behind, turn:]], 1)
             rows[words - offsets[block.start], columns] = pooled.float().numpy()
     return rows
 
@@ -212,11 +220,13 @@ def _recorder(
         def run(name: str, cell: Cell, x: Tensor, steps: Tensor) -> tuple[Tensor, Tensor]:
             state = cell.bind(cell.initial(len(x)), steps)
             outputs, final = cell.run(x, steps, state, name.endswith(REVERSE))
-            recorded[f"{name}.h"] = outputs[:, skipped:]
+            recorded[f"{name}.h"] = spread(outputs[:, skipped:], places)
             return outputs, final
 
+        batch = model.pad(inputs)
+        places = without_masked(*batch, model.architecture.mask_value)[2]
         with full_precision(model.device):
-            model.network.score_with(run, *model.pad(inputs))
+            model.network.score_with(run, *batch)
         return recorded
 
     return fused, 2 * sum(layer.width for layer in model.architecture.layers)

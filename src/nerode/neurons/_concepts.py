@@ -126,12 +126,15 @@ def _concept(sentences: Sentences, tag: Tag, options: FileOptions) -> Concept:
         pairs = zip(sentences.numbers, sentences.words, strict=True)
         return Concept.of(tag, (labels[number] for number, words in pairs for _ in words))
     is_path = Path(tag).name != tag or Path(tag).suffix.lower() in (".json", ".dot", ".gv", ".att")
-    if is_path or os.path.isfile(Path(tag) / RESULT_FILE):  # noqa: PTH113
+    # A folder that happens to be called pos must not hide the file's own tags.
+    if is_path or (sentences.tags is None and os.path.isfile(Path(tag) / RESULT_FILE)):  # noqa: PTH113
         return _states(sentences, Path(tag))
     if tag in ("tag", "tags", "label") and sentences.tags is not None:
         return _concept(sentences, None, options)
     if isinstance(corpus, TaggedSentences):
         return _column(sentences, corpus, tag, options)
+    if corpus and sentences.tags and tag in (corpus.choices.label_column, *_USUAL_NAMES):
+        return _concept(sentences, None, options)  # Each of its labelled texts is one word.
     raise InputError(
         f"{sentences.name}: it has no tags for its words, so there is no concept {tag!r}. Give a "
         f"CoNLL-U or token-and-tag file, or pass --tag with {'label, ' * bool(labels)}{_ALWAYS}."

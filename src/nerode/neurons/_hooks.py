@@ -24,6 +24,13 @@ Recording = tuple[Tensor, dict[str, Tensor]]
 class Hooked(Traceable):
     """A model whose sites are submodules. Only inputs of one length go together, unpadded."""
 
+    _parts: dict[str, nn.Module]
+
+    def backward_units(self, site: str) -> int:
+        """Counts the units of a site that read backwards: half of a bidirectional layer's."""
+        part = self._parts[site]
+        return self.sites[site] // 2 if isinstance(part, nn.RNNBase) and part.bidirectional else 0
+
     @abstractmethod
     def _batch_size(self, length: int) -> int:
         """How many inputs of this length to run at once."""

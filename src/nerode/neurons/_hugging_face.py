@@ -114,7 +114,9 @@ class _HuggingFace(Hooked):
         config = module.config
         self._parts = submodules(module, modules) if modules else _layers(module)
         self.vocabulary = _vocabulary(tokenizer)
-        self.labels = tuple(config.id2label.values()) if task == "classifier" else None
+        # A config.json may list class 10 before class 2.
+        names = (config.id2label[number] for number in sorted(config.id2label))
+        self.labels = tuple(names) if task == "classifier" else None
         marked = tokenizer("a", return_special_tokens_mask=True)
         ids, added = marked["input_ids"], marked["special_tokens_mask"]
         self._before, self._after = ids[: added.index(0)], ids[len(ids) - added[::-1].index(0) :]

@@ -21,6 +21,7 @@ class Status(StrEnum):
     COMPLETE = "complete"
     TIME_LIMIT = "time_limit"
     INTERRUPTED = "interrupted"
+    TEST_FAILED = "test_failed"
 
 
 @dataclass(frozen=True)

@@ -51,10 +51,13 @@ class Run:
     notes: list[str] = field(default_factory=list)
 
     def rank_alone(self) -> None:
-        """Makes the rankings that need neither tags nor another model."""
+        """Makes the rankings that need neither tags nor another model. Call it last."""
         values = self.activations.values
         statistics = moments(values)
         self.constant = int(statistics.constant.sum())
+        # To a probe, one that varies only in held-out rows was constant too.
+        for name, order in self.rankings.items():
+            self.rankings[name] = order[np.argsort(statistics.constant[order], kind="stable")]
         self.rankings["variance"] = by_score(statistics.deviation, statistics.constant)
         self.rankings["mean"] = mean_ranking(values)
         self.rankings["random"] = random_ranking(statistics.constant, self.seed)

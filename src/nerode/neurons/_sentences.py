@@ -25,6 +25,8 @@ from nerode.data._corpus import (
 )
 from nerode.data._corpus_files import read_corpus, read_inputs
 from nerode.data._readers._source import counted, shorten
+from nerode.data._readers._tabular import BLANK_LINES_IN_DOUBT
+from nerode.neurons._markers import without_markers
 from nerode.neurons._written import CutsText, Written, conllu_texts, located
 from nerode.storage._errors import InputError
 from nerode.training._evaluate import read_as_trained
@@ -36,6 +38,7 @@ Data = str | os.PathLike[str] | Iterable[Any]
 """A file; or a list of texts, of lists of words, or of (steps, features) arrays."""
 
 _GIVEN = "the sentences given"
+_TAGGED = ("tagged", "conllu")
 
 
 @dataclass(frozen=True, eq=False)
@@ -165,6 +168,8 @@ def read_sentences(
     if all(isinstance(one, str) for one in inputs):
         cut = _cutter(vocabulary, rows)
         found = replace(found, words=[cut(text) for text in inputs], texts=inputs)
+        if isinstance(corpus, LabelledTexts) and all(len(words) == 1 for words in found.words):
+            found = replace(found, tags=[(label,) for label in corpus.targets])
     elif all(isinstance(one, Tensor | np.ndarray) and one.ndim == 2 for one in inputs):
         found = _real(found, inputs)
     elif isinstance(corpus, TaggedSentences):
@@ -205,11 +210,15 @@ def _read(
             return corpus
     except InputError as error:
         failure = error
-    if record.get("file_options", {}).get("format") in ("labelled", "parallel", "treebank"):
+    trained_on = record.get("file_options", {}).get("format")
+    if trained_on in ("labelled", "parallel", "treebank"):
         with suppress(InputError):
             return read_as_trained(path, options, record)
     if failure is None:
         return corpus
+    # Blank lines may mean nothing among labelled texts, but a model that reads those says so.
+    if BLANK_LINES_IN_DOUBT in str(failure) and (vocabulary is None or trained_on in _TAGGED):
+        return read_corpus(path, replace(options, format="tagged"))
     # Text that merely looks like a table, as lines with commas do, still has its inputs.
     if vocabulary is not None and options == FileOptions(encoding=options.encoding):
         with suppress(InputError):
@@ -224,14 +233,15 @@ def _cutter(vocabulary: Vocabulary | None, rows: str | None) -> Callable[[str], 
         return tuple
     if rows == "words" or vocabulary is None:
         return lambda text: tuple(text.split())
+    tokenize = without_markers(vocabulary).vocabulary.tokenize
 
     def as_written(text: str) -> Words:
-        tokens = tuple(vocabulary.tokenize(text))
+        tokens = tuple(tokenize(text))
         found = located(text, tokens)
         surface = tokens if found is None else tuple(text[a:b] for a, b in found.spans)
         # The surface form keeps its capitals, so long as it is still that one token.
         return tuple(
-            word if word == token or tuple(vocabulary.tokenize(word)) == (token,) else token
+            word if word == token or tuple(tokenize(word)) == (token,) else token
             for word, token in zip(surface, tokens, strict=True)
         )
 

@@ -24,6 +24,7 @@ from nerode.neurons._store import (
     refuse_nonfinite,
     sentence_blocks,
     stored,
+    witnesses,
 )
 from nerode.storage._errors import InputError
 
@@ -31,6 +32,7 @@ Recorded = str | os.PathLike[str] | Rows | Tensor
 """A .npy file, a NeuroX HDF5 file, or an array of shape (tokens, neurons)."""
 
 _NPY, _HDF5 = b"\x93NUMPY", b"\x89HDF\r\n\x1a\n"
+_MOST_HELD_BYTES = 2**28
 _INDEX = "sentence_to_index"
 _SAVE = "Save one array of shape (words, neurons) with numpy.save"
 # NeuroX numbers repeated sentences, and leaves its tokenizer's marks in the words.
@@ -90,6 +92,8 @@ def _from_array(values: Rows, path: Path | None, sentences: Sentences, store: St
     if len(values) != sentences.tokens:
         raise _wrong_rows(name, values.shape, sentences)
     sites = {"neuron": values.shape[1]}
+    if path is not None and not values.flags.c_contiguous and values.nbytes <= _MOST_HELD_BYTES:
+        values = np.ascontiguousarray(values)
     if path is not None and not values.flags.c_contiguous:  # Each row is spread over the file.
         offsets = sentences.offsets
 
@@ -99,7 +103,8 @@ def _from_array(values: Rows, path: Path | None, sentences: Sentences, store: St
                 np.load(path, mmap_mode="r")[offsets[block.start] : offsets[block.stop]]
             )
 
-        return _copied(path, sentences, sites, rows_of, store, ())
+        note = f"{path} is in Fortran order, so it was copied to the store, as float32."
+        return _copied(path, sentences, sites, rows_of, store, (note,))
     layout = Layout(sites)
     for rows, block in Reader(values).blocks(np.arange(len(values))):
         refuse_nonfinite(block, int(rows[0]), sentences, layout)
@@ -241,6 +246,6 @@ def _copied(
     with path.open("rb") as file:
         key = hashlib.file_digest(file, "sha256")
     key.update(ascii(list(sentences.words)).encode())
-    first_rows = rows_of(range(1)).astype(np.float32)
-    values, copy, reused = stored(store, key.hexdigest(), sentences, sites, blocks, first_rows)
+    fresh = {index: rows_of(range(index, index + 1)) for index in witnesses(sentences)}
+    values, copy, reused = stored(store, key.hexdigest(), sentences, sites, blocks, fresh)
     return Activations(values, Layout(sites), sentences, path=copy, reused=reused, notes=notes)

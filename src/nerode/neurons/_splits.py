@@ -15,7 +15,7 @@ def split_sentences(sentences: Sentences, seed: int = 0) -> Split:
     """Holds out a random tenth of the sentences for development, and another for the test.
 
     Copies of a sentence stay together, so that the test is not of sentences already seen, unless
-    the corpus is little but copies. Under three sentences are cut by their words, in order.
+    under 30 are distinct. Under three sentences are cut by their words, in order.
     """
     if sentences.tokens < 3:
         raise InputError(
@@ -25,10 +25,27 @@ def split_sentences(sentences: Sentences, seed: int = 0) -> Split:
     if len(sentences) < 3:
         parts = _parts(sentences.tokens)
     else:
-        groups = _groups(sentences)
-        shuffled = np.random.default_rng([seed, 2]).permutation(_parts(groups.max() + 1))
-        parts = np.repeat(shuffled[groups], np.diff(sentences.offsets))
+        groups = _copies(sentences)
+        groups = groups if groups.max() + 1 >= _LEAST_DISTINCT else np.arange(len(sentences))
+        # A sentence with so many copies that they would swamp a held-out part is trained on.
+        free = np.bincount(groups) <= max(1, _HELD_OUT * len(groups))
+        drawn = np.zeros(len(free), np.int64)
+        drawn[free] = np.random.default_rng([seed, 2]).permutation(_parts(int(free.sum())))
+        parts = np.repeat(drawn[groups], np.diff(sentences.offsets))
     return Split(*(np.flatnonzero(parts == part) for part in range(3)))
+
+
+def leak_notes(sentences: Sentences, split: Split) -> list[str]:
+    """Says so if the corpus was too small or too repetitive to keep the test sentences unseen."""
+    if len(sentences) < 3:
+        return ["With under three sentences, the probe was tested on the last tenth of the words."]
+    groups = np.repeat(_copies(sentences), np.diff(sentences.offsets))
+    if not (seen := np.isin(groups[split.test], groups[split.train]).mean()):
+        return []
+    return [
+        f"So few sentences are distinct that {seen:.0%} of the probe's test words are in copies of "
+        "its training sentences. Its accuracy may be too high."
+    ]
 
 
 def shuffled_held_out(sentences: Sentences, split: Split | None, seed: int) -> list[int]:
@@ -44,11 +61,9 @@ def _parts(count: int) -> Ints:
     return np.repeat([0, 1, 2], [count - 2 * held, held, held])
 
 
-def _groups(sentences: Sentences) -> Ints:
-    seen: dict[tuple[str, ...], int] = {}
-    groups = np.array([seen.setdefault(words, len(seen)) for words in sentences.words])
-    # Real-valued sequences of one length have the same stand-in words.
-    varied = sentences.values is None and len(seen) >= _LEAST_DISTINCT
-    if varied and np.bincount(groups).max() <= _HELD_OUT * len(groups):
-        return groups
-    return np.arange(len(sentences))
+def _copies(sentences: Sentences) -> Ints:
+    """Numbers the sentences so that copies share a number."""
+    seen: dict[object, int] = {}
+    values = sentences.values
+    keys = sentences.words if values is None else (hash(one.tobytes()) for one in values)
+    return np.array([seen.setdefault(key, len(seen)) for key in keys])

@@ -26,6 +26,7 @@ Store = str | os.PathLike[str] | None
 
 VALUES_FILE, RECORD_FILE, WORDS_FILE = "activations.npy", "store.json", "words.jsonl"
 CACHE_BYTES = 20 * 10**9
+_WITNESSES = 5
 _KEY = re.compile(r"[0-9a-f]{32}")
 
 
@@ -75,10 +76,13 @@ class _Record:
 _FORMAT = Format("nerode.activations", 1, _Record)
 
 
-def store_folder(store: Store) -> Path:
-    """Returns the folder that holds stores: the user's, NERODE_STORE, or one in the cache."""
-    chosen = store or os.environ.get("NERODE_STORE")
-    return Path(chosen).expanduser() if chosen else user_cache_path("nerode") / "activations"
+def witnesses(sentences: Sentences) -> list[int]:
+    """Lists the sentences that are run again before a store is trusted.
+
+    They are spread over the corpus, and include the longest, where a limit on length would show.
+    """
+    spread = np.linspace(0, len(sentences) - 1, _WITNESSES).astype(int)
+    return sorted({*spread.tolist(), int(np.diff(sentences.offsets).argmax())})
 
 
 def stored(
@@ -87,29 +91,31 @@ def stored(
     sentences: Sentences,
     sites: Mapping[str, int],
     blocks: Callable[[int], Iterator[Rows]],
-    first_rows: Rows,
+    fresh: Mapping[int, Rows],
 ) -> tuple[Rows, Path, bool]:
     """Opens the store with this key, having written whatever it still lacks.
 
     Args:
-        store: The folder of all stores, or None for the default.
+        store: The folder of all stores. By default NERODE_STORE, or else one in the cache.
         key: A digest of everything that the values depend on.
         sentences: Those of the rows.
         sites: The width of each group of columns.
         blocks: Yields the rows of whole sentences in order, from the sentence that it is given.
-        first_rows: The first rows, made afresh. A store that differs from them is not trusted.
+        fresh: The rows of the `witnesses`, made just now. A store that differs is not trusted.
 
     Returns:
         The values, their file, and whether all were there already.
     """
-    folder = store_folder(store) / key[:32]
+    named = store or os.environ.get("NERODE_STORE")
+    root = Path(named).expanduser() if named else user_cache_path("nerode") / "activations"
+    folder = root / key[:32]
     record = _Record(sentences.tokens, len(sentences), dict(sites), 0)
     try:
         folder.mkdir(parents=True, exist_ok=True)
         with FileLock(folder / "lock"):
-            done = _sentences_done(folder, record, sentences, first_rows)
+            done = _sentences_done(folder, record, sentences, fresh)
             if done < len(sentences):
-                if folder.parent == user_cache_path("nerode") / "activations":
+                if not named:
                     make_room(folder, CACHE_BYTES - _size(record, sentences.tokens))
                 _write(folder, record, sentences, done, blocks(done))
             os.utime(folder)
@@ -123,10 +129,13 @@ def stored(
 
 
 def make_room(keep: Path, most_bytes: int) -> None:
-    """Removes the stores beside `keep` that were used longest ago, down to `most_bytes`."""
+    """Empties the stores beside `keep` that were used longest ago, down to `most_bytes`.
+
+    Only a store's own files go. Its lock stays, since another process may be waiting on it.
+    """
     others = []
     for folder in keep.parent.iterdir():
-        if folder != keep and _KEY.fullmatch(folder.name):
+        if folder != keep and _KEY.fullmatch(folder.name) and not folder.is_symlink():
             with suppress(OSError):
                 others.append(
                     (folder.stat().st_mtime, (folder / VALUES_FILE).stat().st_size, folder)
@@ -134,8 +143,9 @@ def make_room(keep: Path, most_bytes: int) -> None:
     total = sum(size for _, size, _ in others)
     for _, size, folder in sorted(others):
         if total > most_bytes:
-            with suppress(Timeout), FileLock(folder / "lock", timeout=0):
-                shutil.rmtree(folder, ignore_errors=True)
+            with suppress(Timeout, OSError), FileLock(folder / "lock", timeout=0):
+                for name in (RECORD_FILE, VALUES_FILE, WORDS_FILE):
+                    (folder / name).unlink(missing_ok=True)
                 total -= size
 
 
@@ -152,24 +162,29 @@ def _size(record: _Record, rows: int) -> int:
     return len(_header(record)) + 4 * rows * sum(record.sites.values())
 
 
-def _sentences_done(folder: Path, record: _Record, sentences: Sentences, first_rows: Rows) -> int:
+def _sentences_done(
+    folder: Path, record: _Record, sentences: Sentences, fresh: Mapping[int, Rows]
+) -> int:
     """Counts the sentences that an earlier run stored, or 0 if its files are in any doubt."""
+    offsets = sentences.offsets.tolist()
     try:
         found = _FORMAT.load(folder / RECORD_FILE)
         done, header = found.sentences_done, _header(record)
         if _header(found) != header or not 0 < done <= len(sentences):
             return 0
-        rows = int(sentences.offsets[done])
-        fresh = first_rows[:rows]
         with (folder / VALUES_FILE).open("rb") as file:
-            if file.read(len(header)) != header or os.fstat(file.fileno()).st_size < _size(
-                record, rows
-            ):
+            is_cut_short = os.fstat(file.fileno()).st_size < _size(record, offsets[done])
+            if is_cut_short or file.read(len(header)) != header:
                 return 0
-            kept = np.frombuffer(file.read(4 * fresh.size), "<f4").reshape(fresh.shape)
+            for index in (index for index in fresh if index < done):
+                rows = fresh[index]
+                file.seek(_size(record, offsets[index]))
+                kept = np.frombuffer(file.read(4 * rows.size), "<f4").reshape(rows.shape)
+                if not np.allclose(kept, rows, rtol=1e-3, atol=1e-4 * np.abs(rows).max()):
+                    return 0
     except (InputError, FileNotFoundError):
         return 0
-    return done if np.allclose(kept, fresh, rtol=1e-3, atol=1e-4 * np.abs(fresh).max()) else 0
+    return done
 
 
 def _write(

@@ -4,7 +4,8 @@ import copy
 import functools
 import hashlib
 import inspect
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from types import MethodType
 from typing import Any
 
 import numpy as np
@@ -34,15 +35,40 @@ def digest(model: Traceable) -> bytes:
             total.update(part.tobytes())
         elif isinstance(part, (*_PLAIN, BaseModel)):
             total.update(repr(part).encode())
+        elif inspect.isroutine(part):
+            total.update(getattr(part, "__name__", "").encode() + _users_code([part]))
         else:
             total.update(type(part).__qualname__.encode())
-            for kind in type(part).__mro__:
-                if kind.__module__.partition(".")[0] not in _LIBRARIES:
-                    for method in filter(inspect.isfunction, vars(kind).values()):
-                        code = method.__code__
-                        constants = [it for it in code.co_consts if isinstance(it, _PLAIN)]
-                        total.update(code.co_code + repr((constants, code.co_names)).encode())
+            kinds = (kind for kind in type(part).__mro__ if _is_users(kind))
+            members = (pair for kind in kinds for pair in vars(kind).items())
+            total.update(_users_code(held for name, held in members if name != "__module__"))
     return total.digest()
+
+
+def _is_users(made: object) -> bool:
+    return str(getattr(made, "__module__", "")).partition(".")[0] not in _LIBRARIES
+
+
+def _users_code(candidates: Iterable[object]) -> bytes:
+    """Spells out the user's functions among these, and the functions and constants they name."""
+    pending, seen, spelled = list(candidates), set(), []
+    while pending:
+        held = pending.pop()
+        held = held.__func__ if isinstance(held, MethodType | staticmethod | classmethod) else held
+        if isinstance(held, _PLAIN):
+            spelled.append(repr(held).encode())
+        elif inspect.isfunction(held) and _is_users(held) and held not in seen:
+            seen.add(held)
+            pending += held.__defaults__ or ()
+            codes, scope = [held.__code__], held.__globals__
+            for code in codes:  # It grows, by the lambdas and comprehensions inside.
+                codes += filter(inspect.iscode, code.co_consts)
+                spelled.append(code.co_code + repr(code.co_names).encode())
+                pending += code.co_consts
+                # A library's variables may be counters, which would change with every run.
+                if "site-packages" not in code.co_filename:
+                    pending += (scope.get(name) for name in code.co_names)
+    return b"".join(spelled)
 
 
 def weight_count(model: Traceable) -> int:

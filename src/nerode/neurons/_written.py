@@ -38,10 +38,10 @@ def joined(words: Sequence[str], gap: str) -> Written:
 
 def located(text: str, words: Sequence[str]) -> Written | None:
     """Finds the words in order, whatever their case, or returns None if one is missing."""
-    lowered, spans, at = text.lower(), [], 0
+    lowered, spans, at = _folded(text), [], 0
     same_length = len(lowered) == len(text)
     for word in words:
-        start = lowered.find(word.lower(), at) if same_length else text.find(word, at)
+        start = lowered.find(_folded(word), at) if same_length else text.find(word, at)
         if start < 0:
             return None
         at = start + len(word)
@@ -49,9 +49,17 @@ def located(text: str, words: Sequence[str]) -> Written | None:
     return Written(text, spans)
 
 
+def _folded(text: str) -> str:
+    """Lower-cases text, with one sigma wherever in a word it stands."""
+    return text.lower().replace(
+        "\N{GREEK SMALL LETTER FINAL SIGMA}", "\N{GREEK SMALL LETTER SIGMA}"
+    )
+
+
 def conllu_texts(corpus: Corpus, numbers: Sequence[int]) -> list[Written] | None:
     """Returns these sentences of a CoNLL-U file, or None if its words are not its forms."""
-    if str(corpus.choices.text_column).lower() not in ("form", "2"):
+    # A pipe cannot be read twice.
+    if str(corpus.choices.text_column).lower() not in ("form", "2") or not corpus.path.is_file():
         return None
     text = decode(read_bytes(corpus.path), corpus.path, corpus.choices.encoding)[0]
     lines = unicodedata.normalize("NFC", text).split("\n")
@@ -94,6 +102,6 @@ def _surface_tokens(block: list[str]) -> Iterator[tuple[str, int, bool]]:
     covered = 0
     for cells in (line.split("\t") for line in block):
         first, _, last = cells[0].partition("-")
-        if len(cells) == 10 and first.isdecimal() and int(first) > covered:
+        if len(cells) == 10 and first.isdecimal() and int(first) == covered + 1:
             covered = int(last or first)
             yield cells[1], covered - int(first) + 1, "SpaceAfter=No" not in cells[9]

@@ -24,6 +24,9 @@ from nerode.data._readers._names import (
 from nerode.data._readers._source import Source, shorten
 from nerode.data._readers._table import Table
 
+BLANK_LINES_IN_DOUBT = (
+    "blank lines such as this could end sentences of tagged words, or mean nothing."
+)
 _REAL_NUMBER = re.compile(r"[+-]?\d*[.,]\d+([eE][+-]?\d+)?")
 
 
@@ -50,8 +53,7 @@ def _is_tagged(source: Source, table: Table, text: int, label: int) -> bool:
     if stock or len(set(tags)) < 3:
         raise source.error(
             table.blanks[0],
-            "blank lines such as this could end sentences of tagged words, or mean nothing. "
-            "Pass --format tagged or --format labelled.",
+            f"{BLANK_LINES_IN_DOUBT} Pass --format tagged or --format labelled.",
         )
     return True
 
