@@ -82,6 +82,7 @@ MIDDLES = {
     "mlp": lambda: [
         layers.Dense(5, "tanh"),
         layers.GRU(3),
+        layers.Flatten(),
         layers.Dropout(0.5),
         layers.Dense(4, "gelu"),
         layers.Dense(4),
@@ -142,6 +143,18 @@ def test_a_stateful_layer_starts_each_input_from_zero_and_says_so(tmp_path):
         ours = nerode.load(saved(model, tmp_path, file))
         close(ours.logits(list(X)), expected)
         assert any("stateful" in note for note in ours.assumptions)
+        assert any("length 7 only" in note for note in ours.assumptions)
+
+
+@pytest.mark.parametrize("told", [{}, {"mean": [1, -2], "variance": [3, 0.5], "invert": True}])
+def test_a_normalization_is_folded_in_whether_it_was_adapted_or_told(tmp_path, told):
+    scaling = layers.Normalization(**told)
+    model = keras.Sequential([keras.Input((None, 2)), scaling, layers.GRU(3), layers.Dense(2)])
+    if not told:
+        scaling.adapt(3 * X + 1)
+
+    for file in ("m.keras", "m.h5"):
+        close(nerode.load(saved(model, tmp_path, file)).logits(list(X)), model(X))
 
 
 @pytest.mark.parametrize("build", [sequential, functional])
@@ -173,7 +186,7 @@ def passing_masks(layer):
     return layer
 
 
-@pytest.mark.parametrize("alphabet", ["abc", "PAD,a,b,c", {"a": 1, "b": 2, "c": 3}])
+@pytest.mark.parametrize("alphabet", ["abc", "PAD,a,b,c", ["", *"abc"], {"a": 1, "b": 2, "c": 3}])
 def test_an_embedding_that_masks_zero_skips_it_wherever_it_is(tmp_path, alphabet):
     middle = [layers.Bidirectional(layers.GRU(3))]
     if alphabet == "abc":

@@ -15,7 +15,9 @@ from user_models import seeded
 
 import nerode
 from nerode import InputError
-from nerode.core import trace
+from nerode.core import Edit, trace
+from nerode.dynamics._sample import sample_for
+from nerode.neurons._collect import _recorder
 
 LSTM = dict(zip(CELL, [weights(2, 12), weights(3, 12), weights(12)], strict=True))
 CONFIG = sequential(entry("LSTM", "lstm", units=3, recurrent_activation="hard_sigmoid"))
@@ -166,3 +168,33 @@ def test_a_missing_library_is_named_with_its_extra(tmp_path, monkeypatch):
 
     with pytest.raises(InputError, match=r"pip install '\.\[hdf5\]'"):
         nerode.load(path)
+
+
+def test_masked_steps_keep_their_positions_in_edits_and_neurons_and_dynamics_skips_them(tmp_path):
+    config = sequential(entry("Masking", "mask", mask_value=9), *CONFIG["config"])
+    model = nerode.load(save_keras2(tmp_path / "m.h5", {"lstm": LSTM}, config=config))
+    padded = torch.cat([torch.full((2, 2), 9.0), X])
+
+    def edited(x, position):
+        edit = Edit.clamp("layer0.h", [0], 5.0, positions=[position])
+        return trace(model, [x], edits=[edit])["layer0.h"][0]
+
+    torch.testing.assert_close(edited(padded, 3)[2:], edited(X, 1))
+    recorded = _recorder(model, {"layer0.h": 3})[0]([padded])["layer0.h"]
+    torch.testing.assert_close(recorded[:, 2:], trace(model, [X])["layer0.h"])
+    assert torch.equal(sample_for(model, [padded]).inputs[0], X)
+
+
+def embedded(path, *before):
+    config = sequential(*before, entry("Embedding", "embed", mask_zero=True), *CONFIG["config"])
+    return save_keras2(path, {"embed": {"embeddings": weights(4, 2)}, "lstm": LSTM}, config=config)
+
+
+def test_an_alphabet_that_names_the_padding_is_never_moved_up_to_fit_the_embedding(tmp_path):
+    with pytest.raises(InputError, match="covers 3 ids"):
+        nerode.load(embedded(tmp_path / "m.h5"), "<pad>,a,b")
+
+
+def test_a_layer_that_reads_raw_text_is_refused_with_the_way_out(tmp_path):
+    with pytest.raises(InputError, match=r"TextVectorization layer 'text'.*get_vocabulary"):
+        nerode.load(embedded(tmp_path / "m.h5", entry("TextVectorization", "text")), "abc")

@@ -144,6 +144,24 @@ def test_what_torch_exports_matches_torch_at_any_length(tmp_path, name, free):
     assert any("only length" in note for note in model.assumptions) != free
 
 
+class Packed(Net):
+    def forward(self, ids):
+        lengths = (ids != 0).sum(1)
+        packed = nn.utils.rnn.pack_padded_sequence(self.embed(ids), lengths, True, False)
+        last = (lengths - 1).view(-1, 1, 1).expand(-1, 1, 5)
+        outputs, _ = nn.utils.rnn.pad_packed_sequence(self.rnn(packed)[0], True)
+        return self.head(outputs.gather(1, last).squeeze(1))
+
+
+def test_a_batch_that_torch_packs_unsorted_and_reads_at_each_length_is_followed(tmp_path):
+    module = seeded(lambda: Packed(rnn(nn.LSTM), None))
+    ids = torch.tensor([[1, 0, 0], [2, 1, 2], [2, 2, 0]])
+
+    model = nerode.load(export(module, tmp_path / "m.onnx", ids), "<pad>,a,b")
+
+    close(model.logits(["a", "bab", "bb"]), module(ids).detach())
+
+
 def test_a_time_first_graph_of_an_old_opset_is_read(tmp_path):
     module = seeded(lambda: Net(rnn(nn.GRU, batch_first=False), lambda y, h: y[-1]))
     path = export(module, tmp_path / "m.onnx", torch.tensor(IDS.T), opset_version=9)

@@ -12,6 +12,7 @@ from nerode.cli._model_options import ModelArgument, ModelOptions, open_model, w
 from nerode.cli._out_folder import claimed_folder
 from nerode.cli._shared import Json, Out, Overwrite, Seed, print_json, stderr, stdout
 from nerode.data._corpus import FileOptions
+from nerode.storage._errors import preview
 from nerode.storage._files import REPORT_FILE, RESULT_FILE
 
 
@@ -95,6 +96,12 @@ def dynamics(
     from nerode.report._pages import write
 
     opened = open_model(model, options, headless=True)
+    layers = [it["name"] for it in getattr(opened, "origin", {}).get("recurrent_layers", ())]
+    if layers[1:] and options.layer is None and opened.vocabulary is None:
+        stderr.print(
+            "The layers are searched together. One alone is quicker, and may come to rest where "
+            f"the stack drifts: give --layer one of {preview(layers, 16)}."
+        )
     written = RESULT_FILE, ARRAYS_FILE, REPORT_FILE, *[DISTILLED_FOLDER] * distill
     claim = claimed_folder(out, "dynamics", written, overwrite=overwrite)
     # What the user's model prints must not mix with the result.

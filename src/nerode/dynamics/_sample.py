@@ -165,6 +165,8 @@ def _values(model: Scorer, one: Any, place: str) -> Tensor:
         )
     if not values.isfinite().all():
         raise InputError(f"{place}: it holds NaN or infinity. Correct it, or leave it out.")
+    if isinstance(model, NetworkModel) and model.architecture.mask_value is not None:
+        values = values[(values != model.architecture.mask_value).any(1)]  # `step` reads them all.
     return values.detach().cpu()
 
 
@@ -208,4 +210,7 @@ def _drawn(model: Scorer, count: int, rng: np.random.Generator) -> Sample:
     else:
         raise InputError("This model does not say how many values it reads. Give --data FILE.npy.")
     note = f"With no --data, drew {count:,} inputs of {length} {what}."
-    return Sample("random inputs", list(torch.from_numpy(inputs)), notes=(note,))
+    drawn = list(torch.from_numpy(inputs))
+    if model.vocabulary is None:
+        drawn = [_values(model, one, "A drawn input") for one in drawn]
+    return Sample("random inputs", drawn, notes=(note,))

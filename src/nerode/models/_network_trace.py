@@ -22,7 +22,10 @@ def trace_network(
 
     def run(name: str, cell: Cell, x: Tensor, steps: Tensor) -> tuple[Tensor, Tensor]:
         positions = torch.arange(x.shape[1], device=x.device) - first
-        positions = positions.where(positions < lengths.to(x.device)[:, None], -1)
+        read = positions < lengths.to(x.device)[:, None]
+        if places is not None:  # An edit's positions count the masked steps too.
+            positions = torch.searchsorted(places, positions.repeat(len(x), 1))
+        positions = positions.where(read, -1)
         own = [edit for edit in edits if edit.site.startswith(f"{name}.")]
         state = cell.bind(cell.initial(len(x)), steps)
         sites, final = trace_cell(name, cell, x, steps, state, positions, own)

@@ -103,6 +103,8 @@ def _number(symbols: Any, subject: str) -> dict[int, str]:
         pairs = list(enumerate(symbols))
     else:
         raise InputError(f"{subject} is {symbols!r}. List the symbols in id order, as in 0,1.")
+    # Keras's `get_vocabulary` lists the padding first, as an empty string.
+    pairs = [(at, it) for at, it in pairs if at or not isinstance(it, str) or it]
     if not pairs:
         raise InputError(f"{subject} is empty. List the symbols in id order, as in 0,1.")
     for index, symbol in pairs:

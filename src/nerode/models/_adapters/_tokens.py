@@ -107,9 +107,9 @@ def read_tokens(options: Options) -> Tokens | None:
     special: dict[str, str | None] = {}
     idle: set[str] = set()
     taken = {getattr(options, role) for role in _CONVENTIONAL}
-    for role, conventional in _CONVENTIONAL.items():
+    for role in _CONVENTIONAL:
         named = getattr(options, role)
-        usual = [name for name in ids if name.lower() in conventional and name not in taken]
+        usual = [name for name in ids if is_named_as(role, name) and name not in taken]
         special[role] = _special(role, named, usual, ids)
         if named is None and usual:
             notes[role] = f"By its name, {usual[0]!r} is {_MEANING[role]}."
@@ -129,10 +129,15 @@ def read_tokens(options: Options) -> Tokens | None:
     if options.tokenizer is not None:
         vocabulary = with_tokenizer(vocabulary, options.tokenizer)
     start, end = (ids[name] if (name := special[role]) else None for role in ("start", "end"))
-    unfed_ends = (ids[name] for name in sorted(idle) if name.lower() in _CONVENTIONAL["end"])
+    unfed_ends = (ids[name] for name in sorted(idle) if is_named_as("end", name))
     rows = tuple(ids[symbol] for symbol in symbols)
     numbering = Numbering(rows, size, next(unfed_ends, None) if end is None else end)
     return Tokens(replace(vocabulary, numbering=numbering), rows, size, start, end, notes)
+
+
+def is_named_as(role: str, symbol: str) -> bool:
+    """Says whether a symbol has a usual name of the pad, start, end or unknown token."""
+    return symbol.lower() in _CONVENTIONAL[role]
 
 
 def _special(role: str, named: str | None, usual: list[str], ids: Mapping[str, int]) -> str | None:

@@ -96,7 +96,10 @@ def _check_width(name: str, reads: int, given: int) -> None:
 def _affine(step: Step, width: int) -> tuple[Tensor, Tensor]:
     """Returns a matrix or a vector of scales, and a bias, for inputs of this width."""
     if not isinstance(step, Affine):
-        raise Obstacle(f"{step.name!r} has no place where it stands, among recurrent layers")
+        raise Obstacle(
+            f"{step.name!r} is not linear, as a step that takes real values to a recurrent layer "
+            "must be"
+        )
     weight, bias = _tensor(step.name, step.weight), _tensor(step.name, step.bias)
     if weight.ndim == 2:
         _check_width(step.name, weight.shape[1], width)

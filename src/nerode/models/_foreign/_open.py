@@ -10,7 +10,7 @@ from nerode.models._adapters._alphabet import read_alphabet
 from nerode.models._adapters._convert import to_network
 from nerode.models._adapters._options import Options, flag, usable_device
 from nerode.models._adapters._outputs import verdict_notes
-from nerode.models._adapters._tokens import Tokens, read_tokens
+from nerode.models._adapters._tokens import Tokens, is_named_as, read_tokens
 from nerode.models._architecture import Architecture, TaskKind
 from nerode.models._foreign._assemble import assemble, final_activation
 from nerode.models._foreign._listing import ALL, OnlyInParts, find_layer, listing
@@ -57,8 +57,9 @@ def _open(source: Source, options: Options) -> NetworkModel:
         return _picked(source, *find_layer(source.layers, options.layer), options)
     except Obstacle as obstacle:
         reason = str(obstacle)
-    names = preview((layer.name for layer in source.layers), 16)
-    remedy = f"Pick one of its recurrent layers with {flag('layer')}: {names}."
+    remedy = "None of its recurrent layers opens alone either."
+    if names := preview((it.name for it in source.layers if it.problem is None), 16):
+        remedy = f"Pick one of its recurrent layers with {flag('layer')}: {names}."
     if options.layer is None:
         facts = listing(source) | {"why_not_whole": f"{reason[0].upper()}{reason[1:]}."}
         if stacked := _is_stacked(source):
@@ -66,7 +67,8 @@ def _open(source: Source, options: Options) -> NetworkModel:
         raise OnlyInParts(f"nerode cannot represent all of it: {reason}. {remedy}", facts, stacked)
     if options.layer != ALL:
         alone = f"Without {flag('alphabet')}, the layer is opened alone and reads real values."
-        remedy = "Pick another layer." if options.alphabet is None else alone
+        if options.alphabet is not None and find_layer(source.layers, options.layer)[0].directions:
+            remedy = alone
     raise InputError(f"The layer {options.layer!r} cannot be opened: {reason}. {remedy}")
 
 
@@ -127,7 +129,8 @@ def _tokens(chain: Chain, options: Options) -> Tokens | None:
     if not (chain.masks_zero and isinstance(table, Table)) or options.alphabet is None:
         return read_tokens(options)
     names = read_alphabet(options.alphabet)
-    if 0 in names and max(names) + 2 == len(table.rows):
+    is_padding = 0 in names and (names[0] == options.pad or is_named_as("pad", names[0]))
+    if 0 in names and not is_padding and max(names) + 2 == len(table.rows):
         names = {index + 1: symbol for index, symbol in names.items()}
     if 0 in names and options.pad not in (None, names[0]):
         raise InputError(
@@ -150,16 +153,21 @@ def _built(
     network = to_network(assemble(chain, tokens), tokens)
     network.to(usable_device(options.device or "cpu"), dtype)
     architecture = network.architecture
+    if chain.masks_zero and tokens is not None and network.embedding is not None:
+        # Keras leaves this row untrained and random, and `dynamics` takes padding for no input.
+        network.embedding.weight.detach()[0] = 0
     names = ", ".join(f"layer{at} is {it.name!r}" for at, it in enumerate(chain.recurrences))
     notes = [f"Of the file's layers, {names}.", *chain.notes]
     notes += [note for layer in chain.recurrences for note in layer.notes]
     notes += tokens.assumptions if tokens else ()
     if tokens is not None and not isinstance(chain.steps[0], Table):
         notes.append("There is no embedding, so inputs are one-hot in the alphabet's order.")
+    if chain.masks_zero and tokens is None:
+        notes.append("The embedding masks id 0. Leave it out of inputs, as here it would be read.")
     if architecture.mask_value is not None:
         notes.append(
             f"Steps whose values all equal {architecture.mask_value:g} are skipped, as in Keras. "
-            "`step`, and so the dynamics, treat them like any other."
+            "Only `step` reads one, so fixed points under that input are the cells' own."
         )
     task: TaskKind | None = "regression"
     if headless:

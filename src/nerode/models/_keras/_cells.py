@@ -76,6 +76,8 @@ def _direction(
 ) -> Layer:
     if kind == "RNN":
         kind, config = kind_of(config["cell"]).removesuffix("Cell"), config["cell"]["config"]
+    if kind == "StackedRNNCells":
+        raise Obstacle("holds several cells, and nerode reads one cell in each layer")
     cudnn = kind.startswith("CuDNN")
     if (plain := kind.removeprefix("CuDNN")) not in _CELLS:
         raise Obstacle(f"has a cell of the class {kind}, whose code nerode does not run")

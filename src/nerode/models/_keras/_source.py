@@ -134,6 +134,11 @@ class KerasSource(Source):
                 "The mask is taken to reach every recurrent layer, as Keras documents. Keras 3.16 "
                 "drops it after the first, and so gives other outputs on padded inputs."
             )
+        if not masks_zero and mask_value is None and (length := _fixed_length(path[0][0])):
+            notes.append(
+                f"The file takes inputs of length {length:,} only. The same layers are taken to "
+                "serve for any other, and no padding is added."
+            )
         if not depth:
             raise Obstacle(f"its output {path[-1][0].name!r} does not come from a recurrent layer")
         return Chain(
@@ -185,6 +190,11 @@ def _hard_sigmoid(
         return None
     hard = [name for name in GATE_ACTIVATIONS if name != "sigmoid"]
     return GATE_ACTIVATIONS[choice("gate_activation", options.gate_activation, hard)]
+
+
+def _fixed_length(first: KerasLayer) -> int | None:
+    shape = first.config.get("batch_shape") or first.config.get("batch_input_shape") or ()
+    return shape[1] if len(shape) > 1 and isinstance(shape[1], int) else None
 
 
 def _check_mask(layer: KerasLayer, masked: bool) -> None:

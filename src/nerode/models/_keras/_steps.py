@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from nerode.models._adapters._options import flag
 from nerode.models._foreign._source import Activate, Affine, Array, Obstacle, Step, Table
 from nerode.models._keras._cells import FUNCTIONS, function_name
 from nerode.models._keras._config import KerasLayer, kind_of
@@ -14,6 +15,7 @@ IDLE = (
 )
 """The layers that do nothing once training is over."""
 
+_LOOKUPS = ("TextVectorization", "StringLookup", "IntegerLookup")
 _AT_THE_END = {"softmax": "softmax", "log_softmax": "log_softmax"}
 # The activation of each class, and the settings under which it is that activation.
 _ACTIVATION_LAYERS: dict[str, tuple[str, dict[str, Any]]] = {
@@ -29,7 +31,7 @@ def steps_of(layer: KerasLayer, rank: int) -> list[Step]:
     kind, config, name = layer.kind, layer.config, layer.name
     if kind == "TimeDistributed":
         kind, config, rank = kind_of(config["layer"]), config["layer"]["config"], 2
-    if kind in IDLE:
+    if kind in IDLE or (kind == "Flatten" and rank == 2):
         return []
     if kind == "Embedding":
         return [Table(name, *_arrays(layer, 1))]
@@ -49,6 +51,13 @@ def steps_of(layer: KerasLayer, rank: int) -> list[Step]:
         return [Activate(name, function)]
     if kind == "BatchNormalization":
         return [_normalisation(layer, config, rank)]
+    if kind == "Normalization":
+        return [_standardisation(layer, config, rank)]
+    if kind in _LOOKUPS:
+        raise Obstacle(
+            f"{layer} makes ids by rules that nerode does not follow. Save the layers after it as "
+            f"a model, and give its get_vocabulary() as a JSON list with {flag('alphabet')}"
+        )
     if kind == "Lambda" or kind.startswith("custom"):
         raise Obstacle(f"{layer} is code, which nerode does not run")
     subject = f"the layer {name!r}" if kind == "unknown" else layer
@@ -71,9 +80,24 @@ def _activation(layer: KerasLayer, value: Any) -> list[Step]:
     return [] if function == "identity" else [Activate(layer.name, function)]
 
 
-def _normalisation(layer: KerasLayer, config: dict[str, Any], rank: int) -> Affine:
-    if (axis := config.get("axis", -1)) not in (-1, rank - 1, [-1], [rank - 1]):
+def _check_axis(layer: KerasLayer, axis: Any, rank: int) -> None:
+    if axis not in (-1, rank - 1, [-1], [rank - 1]):
         raise Obstacle(f"{layer} sets axis to {axis!r}, which is not that of the features")
+
+
+def _standardisation(layer: KerasLayer, config: dict[str, Any], rank: int) -> Affine:
+    """The mean and variance are weights if the layer was adapted, and settings if it was told."""
+    _check_axis(layer, config.get("axis") or -1, rank)  # With no axis, each is one number.
+    held = [values for _, values in layer.weights[:2]] or [config["mean"], config["variance"]]
+    mean, variance = (np.asarray(it, np.float64).squeeze() for it in held)
+    deviation = np.maximum(np.sqrt(variance), 1e-7)
+    if config.get("invert"):
+        return Affine(layer.name, deviation, mean)
+    return Affine(layer.name, 1 / deviation, -mean / deviation)
+
+
+def _normalisation(layer: KerasLayer, config: dict[str, Any], rank: int) -> Affine:
+    _check_axis(layer, config.get("axis", -1), rank)
     scaled, centred = bool(config.get("scale", True)), bool(config.get("center", True))
     *learnt, mean, variance = (it.astype(np.float64) for it in _arrays(layer, 2 + scaled + centred))
     scale = (learnt[0] if scaled else 1) / np.sqrt(variance + config.get("epsilon", 1e-3))

@@ -116,7 +116,21 @@ class _Reader:
             it.name: self._plain(self._onnx.helper.get_attribute_value(it)) for it in node.attribute
         }
         name = str(node.name or next(filter(None, node.output), op))
-        return Node(name, str(op), tuple(node.input), tuple(node.output), attributes)
+        plain = Node(name, str(op), tuple(node.input), tuple(node.output), attributes)
+        return (self._squeeze(plain) if op == "If" else None) or plain
+
+    def _squeeze(self, choice: Node) -> Node | None:
+        """Reads the If that torch writes for `squeeze` on an axis whose size it does not know."""
+        branches = [choice.attributes[f"{key}_branch"] for key in ("then", "else")]
+        ops = [[it.op_type for it in branch.node] for branch in branches]
+        if ops not in ([["Squeeze"], ["Identity"]], [["Constant", "Squeeze"], ["Identity"]]):
+            return None
+        *axes, squeeze, identity = (self._node(it) for branch in branches for it in branch.node)
+        if squeeze.inputs != (*identity.inputs, *(it.outputs[0] for it in axes)):
+            return None
+        given = {"axes": np.ravel(*axes[0].attributes.values()).tolist()} if axes else {}
+        attributes = squeeze.attributes | given
+        return Node(choice.name, "Squeeze", identity.inputs, choice.outputs, attributes)
 
     def _plain(self, value: Any) -> Any:
         if isinstance(value, list):

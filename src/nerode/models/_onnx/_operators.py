@@ -85,6 +85,11 @@ def run(node: Node, inputs: Sequence[Any], opset: int) -> list[Array]:
     if op == "Split":
         sizes, axis = _argument(node, inputs, 1, "split"), attribute("axis", 0)
         return np.split(inputs[0], np.cumsum(sizes)[:-1] if sizes else len(node.outputs), axis)
+    if op == "TopK":  # With ScatterElements, how torch sorts a packed batch and unsorts it.
+        axis, most = attribute("axis", -1), np.arange(_fits([inputs[1].item()])[0])
+        keys = -inputs[0] if attribute("largest", 1) else inputs[0]
+        order = keys.argsort(axis, kind="stable").take(most, axis)
+        return [np.take_along_axis(inputs[0], order, axis), order]
     found = _arithmetic(node, inputs, opset)
     return [_movement(node, inputs) if found is None else found]
 
@@ -185,6 +190,9 @@ def _movement(node: Node, inputs: Sequence[Any]) -> Array:
             return x.take(inputs[1], axis)
         case "GatherElements":
             return np.take_along_axis(x, inputs[1], attribute("axis", 0))
+        case "ScatterElements" | "Scatter" if attribute("reduction", "none") == "none":
+            np.put_along_axis(changed := x.copy(), inputs[1], inputs[2], attribute("axis", 0))
+            return changed
         case "Slice":
             names = enumerate(("starts", "ends", "axes", "steps"), 1)
             starts, ends, axes, steps = (_argument(node, inputs, *name) for name in names)
