@@ -96,8 +96,17 @@ def test_the_rankings_without_a_probe_follow_their_formulas():
     assert np.array_equal(mean_ranking(values), np.argsort(-distance))
 
 
-def test_float64_activations_keep_a_small_signal_on_a_large_offset():
-    values = 1e12 + np.random.default_rng(0).normal(size=(300, 2))
+def test_a_scale_past_the_range_of_float32_is_constant_or_refused():
+    values = np.random.default_rng(0).normal(size=(50, 2))
+
+    assert moments(values * [1, 1e-60]).constant.tolist() == [False, True]
+    with pytest.raises(InputError, match=r"Neuron 1 .* Scale it down"):
+        moments(values * [1, 1e60])
+
+
+@pytest.mark.parametrize("dtype", ["<f8", ">f8", "<i8"])
+def test_wide_activations_keep_a_small_signal_on_a_large_offset(dtype):
+    values = (1e12 + np.random.default_rng(0).normal(size=(300, 2))).astype(dtype)
 
     assert moments(values).deviation == pytest.approx(values.std(0), rel=1e-3)
 

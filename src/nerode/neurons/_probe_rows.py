@@ -17,6 +17,8 @@ Floats = NDArray[np.floating]
 _BLOCK_VALUES = 2**19
 _ROWS_PER_GATHER = 128
 _MOST_MAPPED_BYTES = 2**29
+# Centred values and their gains are used in float32, which these leave room for.
+_LEAST_DEVIATION, _MOST_DEVIATION = 1e-30, 1e30
 
 
 class Matrix(Protocol):
@@ -46,13 +48,13 @@ class Reader:
         self._resident = self._process.memory_info().rss
 
     def read(self, rows: Integers) -> Floats:
-        """Returns a copy of the rows, which must ascend: float64 if they are, or else float32."""
+        """Returns a copy of the rows, which must ascend, as float32, or float64 if that wide."""
         # One scattered row can map megabytes around it, so a map is read a few rows at a time.
         scattered = self._map is not None and rows[-1] - rows[0] > 4 * len(rows)
         step = _ROWS_PER_GATHER if scattered else len(rows)
         parts = [self._gather(rows[first : first + step]) for first in range(0, len(rows), step)]
         values = parts[0] if len(parts) == 1 else np.concatenate(parts)
-        return values if values.dtype == np.float64 else values.astype(np.float32, copy=False)
+        return values.astype(np.float64 if values.itemsize >= 8 else np.float32, copy=False)
 
     def blocks(self, rows: Integers) -> Iterator[tuple[Integers, Floats]]:
         """Yields ascending rows and their values, in blocks that fit the processor's cache."""
@@ -150,7 +152,12 @@ class RunningMoments:
     def result(self) -> Moments:
         """Returns the statistics of all that was added."""
         deviation = np.sqrt(self._squares / self.count)
-        varies = deviation > self._rounding * np.abs(self._mean)
+        if len(wild := np.flatnonzero(~(deviation <= _MOST_DEVIATION))):
+            raise InputError(
+                f"Neuron {wild[0]} (counting from 0) has a standard deviation of "
+                f"{deviation[wild[0]]:.2g}, past the limit of {_MOST_DEVIATION:g}. Scale it down."
+            )
+        varies = deviation > np.maximum(self._rounding * np.abs(self._mean), _LEAST_DEVIATION)
         return Moments(self._mean, np.where(varies, deviation, 0.0))
 
 
