@@ -25,7 +25,9 @@ from nerode.models._jacobians import row_gradients
 _GRID, _VISITED, _TAILS = 41, 4096, 0.01
 _SETTLING_STEPS, _SOLVER_STEPS, _RESTING_STEPS = 10, 60, 200
 _SLOW_SHARE, _FEWEST_STATES = 0.75, 100
-_SMOOTHING = 3  # In steps of the grid.
+_SMOOTHING = 0.075  # As a share of the grid's span.
+# A point costs the cube of the state's size, so a state past this size gets a coarser grid.
+_FULL_GRID_UP_TO, _COARSE_GRID = 384, 11
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,7 +98,8 @@ def find_attractor(
     logit, x = choose_logit(model, visited, output), constant.like(visited)
     measure = logit._reader(model)
     settled = _finite_or(held(model, visited, x, _SETTLING_STEPS), visited)
-    targets = _grid(measure(visited))
+    fine = model.layout.size <= _FULL_GRID_UP_TO
+    targets = _grid(measure(visited), _GRID if fine else _COARSE_GRID)
     pin = Pin(measure, targets, 1 / SLOW_STEPS)
     starts = _typical_states(settled, measure(settled), targets)
     states = Descent(model, starts, x, 1e-14, pin).run(_SOLVER_STEPS).states
@@ -114,7 +117,7 @@ def find_attractor(
 
     alignment, remedy = None, None
     if dimension:
-        centre = int(logits.abs().argmin()) if logits[0] < 0 < logits[-1] else _GRID // 2
+        centre = int(logits.abs().argmin()) if logits[0] < 0 < logits[-1] else len(logits) // 2
         anchor, alignment = states[centre], _alignment(pin, states, centre)
     else:
         first = model.initial(1)
@@ -152,16 +155,16 @@ def _finite_or(states: Tensor, fallback: Tensor) -> Tensor:
     return states.where((states.abs() < 1e6).all(1, keepdim=True), fallback)
 
 
-def _grid(logits: Tensor) -> Tensor:
+def _grid(logits: Tensor, points: int) -> Tensor:
     """Spans the logits but for their tails, with a point at 0 if that lies within."""
     low, high = np.quantile(array(logits), [_TAILS, 1 - _TAILS]).tolist()
-    grid = torch.linspace(low, high, _GRID).to(logits)
+    grid = torch.linspace(low, high, points).to(logits)
     return grid - grid[grid.abs().argmin()] if low < 0 < high else grid
 
 
 def _typical_states(states: Tensor, logits: Tensor, targets: Tensor) -> Tensor:
     """Regresses the states on their logits, locally, which averages other directions out."""
-    width = _SMOOTHING * (targets[1] - targets[0]).clamp(min=1e-6)
+    width = _SMOOTHING * (targets[-1] - targets[0]).clamp(min=4e-5)
     offsets = ((logits - targets[:, None]) / width).double()
     weights = (-offsets.square() / 2).softmax(1)
     mean = (weights * offsets).sum(1, keepdim=True)
