@@ -208,3 +208,14 @@ def test_a_constant_neuron_comes_after_one_that_varies_only_in_held_out_rows():
     result = analyze(values, sentences, seconds=1e-9)
 
     assert [ranking[-1] for ranking in result.rankings.values()] == [0] * 5
+
+
+def test_a_classifier_with_as_many_classes_as_symbols_is_judged_by_its_labels(tmp_path):
+    (file := tmp_path / "a.csv").write_text("text,label\nab,0\nbc,1\nca,2\n")
+    model = reader("abc", outputs=3)
+
+    result = analyze(model, file, ablate="variance", steer=())
+
+    right = (model.logits(["ab", "bc", "ca"]).argmax(1) == torch.arange(3)).double().mean()
+    ablation = result.ablations["variance"]
+    assert (ablation.metric, ablation.top[0]) == ("accuracy", right)

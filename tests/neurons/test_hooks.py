@@ -5,7 +5,7 @@ from torch import nn
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 from nerode import Edit, InputError, trace
-from nerode.neurons import analyze, collect, hook
+from nerode.neurons import analyze, collect, hook, measure_for, steer
 
 TEXTS = ["abb", "a", "bab", "ba"]
 
@@ -88,3 +88,34 @@ def test_the_backward_half_of_a_submodule_is_read_at_a_word_s_first_character(mo
     np.testing.assert_allclose(found.values, expected, atol=1e-6)
     with pytest.raises(InputError, match="Leave out --reach"):
         analyze(model, TEXTS, reach="recurrence")
+
+
+class NextSymbol(nn.Module):
+    def __init__(self, size, order):
+        super().__init__()
+        self.embedding, self.rnn = nn.Embedding(size, 3), nn.GRU(3, 5, batch_first=True)
+        self.head, self.order = nn.Linear(5, size), order
+
+    def forward(self, ids):
+        return self.head(self.rnn(self.embedding(ids))[0]).permute(self.order)
+
+
+@pytest.mark.parametrize(
+    ("alphabet", "order"),
+    [("a,b,c", (0, 1, 2)), ("a,b,<s>,</s>", (0, 2, 1)), ("a,b,<s>,</s>", (1, 0, 2))],
+)
+def test_a_language_model_s_perplexity_is_that_of_its_own_forward_pass(alphabet, order):
+    marks = {"start": "<s>", "end": "</s>"} if "<s>" in alphabet else {}
+    with torch.random.fork_rng():
+        torch.manual_seed(0)
+        module = NextSymbol(len(alphabet.split(",")), order).requires_grad_(False)
+    model = hook(module, "rnn", alphabet, **marks)
+
+    module.order, losses = (0, 1, 2), []
+    for text in ["abb", "bab", "ba"]:
+        ids = torch.tensor([2] * bool(marks) + ["ab".index(it) for it in text] + [3] * bool(marks))
+        losses += nn.functional.cross_entropy(module(ids[None, :-1])[0], ids[1:], reduction="none")
+    measure = measure_for(model, ["abb", "bab", "ba"])
+    assert measure() == pytest.approx(np.exp(np.mean(losses)), rel=1e-5)
+    assert measure([Edit.clamp("rnn", [0, 1])]) != measure()
+    assert {"a", "b"} <= {shift.output for shift in steer(model, TEXTS, "rnn[0]", 5).shifts}

@@ -192,7 +192,7 @@ def analyze(
         if steered is None:
             ends = dict.fromkeys(float(f"{end:.3g}") for end in (top[0].low, top[0].high))
             steered = [(top[0].neuron, end) for end in ends]
-        steps += NetworkTests(run, model, trials, reach, cells).steps(ablated, steered)
+        steps += NetworkTests(run, trials, reach, cells).steps(ablated, steered)
     status = _run_steps(steps, stage, began + (seconds or np.inf), run.notes)
     intervened = model is not None and bool(run.ablations or run.steering)
     return Neurons(

@@ -88,6 +88,8 @@ def collect(
 
 def traced(model: Scorer) -> Traceable:
     """Returns the model if its units can be read, and otherwise says how to reach them."""
+    if isinstance(model, Activations):
+        raise InputError("These are activations, and not a model. Pass their `values`.")
     if not isinstance(model, Scorer):
         raise InputError(
             f"A {type(model).__name__} is not a nerode model. Pass nerode.load(path), "

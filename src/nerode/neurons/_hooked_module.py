@@ -6,20 +6,24 @@ from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from nerode.core._batch import pad_ids, pad_values
 from nerode.core._contracts import Encoded, Traceable
 from nerode.core._edit import Edit
 from nerode.core._precision import full_precision
 from nerode.core._vocabulary import Tokenize
+from nerode.models._adapters._black_box import conventional_logits
 from nerode.models._adapters._fit import find_forward
 from nerode.models._adapters._forward import precision
 from nerode.models._adapters._module import module_source
 from nerode.models._adapters._options import Alphabet, Options, usable_device
 from nerode.models._adapters._tokens import read_tokens
 from nerode.models._adapters._user_code import keeping_generators, private_copy
+from nerode.models._next_symbol import as_predictor, predicts_symbols
 from nerode.neurons._hooks import Hooked, Recording, edited, submodules, tapping
 from nerode.storage._errors import InputError
+from nerode.training._targets import END
 
 _STEPS_A_BATCH = 2**12
 _PROBE_ROWS, _PROBE_LENGTH = 3, 7
@@ -64,7 +68,11 @@ def hook_with(module: object, names: str | Iterable[str], options: Options) -> T
     options.refuse("a module, whose code shows it", "nonlinearity", "head_activation")
     device = usable_device(options.device) if options.device else None
     with keeping_generators():
-        return _HookedModule(private_copy(module, device), names, options)
+        module = private_copy(module, device)
+        model = _HookedModule(module, names, options)
+        if model._calling.forward.positions and predicts_symbols(model):
+            return _HookedLanguageModel(module, names, options)
+        return model
 
 
 @dataclass(frozen=True)
@@ -90,6 +98,8 @@ class _HookedModule(Hooked):
         given = read_tokens(options)
         forward, tokens = find_forward(module, given)
         self._calling = module_source(forward, tokens, options.returns)
+        if not self._calling.takes_empty():
+            self._calling = replace(self._calling, empty=conventional_logits(forward.outputs))
         self._module, self.outputs = module, forward.outputs
         self.vocabulary = tokens.vocabulary if tokens and given else None
         # A token that the forward pass adds itself takes up a position too.
@@ -122,7 +132,9 @@ class _HookedModule(Hooked):
             return self._record(pad_values(inputs, forward.width)[0], edits)
         return self._record(pad_ids(inputs, len(tokens.rows))[0], edits)
 
-    def _record(self, batch: Tensor, edits: Sequence[Edit]) -> Recording:
+    def _record(
+        self, batch: Tensor, edits: Sequence[Edit], *, every_position: bool = False
+    ) -> Recording:
         rows, length = batch.shape[:2]
         positions = torch.arange(-self._lead, length + self._trail)
         positions = positions.where(positions < length, -1)
@@ -142,7 +154,7 @@ class _HookedModule(Hooked):
             return returned
 
         with tapping(self._parts, tap):
-            scores = self._call(batch)
+            scores = self._call(batch, every_position=every_position)
         recorded = {}
         for name in self._parts:
             if (steps := sum(part.shape[1] for part in seen[name])) != len(positions):
@@ -153,11 +165,26 @@ class _HookedModule(Hooked):
             recorded[name] = torch.cat(seen[name], 1)[:rows, self._lead : self._lead + length]
         return self._calling.scale.to_logits(scores, self._calling.forward.subject), recorded
 
-    def _call(self, batch: Tensor) -> Tensor:
-        """Calls the forward pass once, on ids into our vocabulary or on real values."""
+    def _call(self, batch: Tensor, *, every_position: bool = False) -> Tensor:
+        """Calls the forward pass once, on ids into our vocabulary or on real values.
+
+        Returns a row of scores for each input, or for each position of each input in turn.
+        """
         tokens, forward = self._calling.tokens, self._calling.forward
+        fed, rows, outputs = (
+            batch if tokens is None else tokens.feed(batch),
+            len(batch),
+            self.outputs,
+        )
         with keeping_generators(), full_precision(precision(self._module)[1]):
-            return forward(batch if tokens is None else tokens.feed(batch))
+            if not every_position:
+                return forward(fed)
+            scores = forward.raw(fed)
+        if forward.positions == "TBC":
+            scores = scores.reshape(-1, rows, outputs).transpose(0, 1)
+        elif forward.positions == "BCT":
+            scores = scores.reshape(rows, outputs, -1).transpose(1, 2)
+        return scores.reshape(-1, outputs)
 
     def _shapes(self, rows: int, length: int) -> dict[str, list[torch.Size]]:
         shapes: dict[str, list[torch.Size]] = {name: [] for name in self._parts}
@@ -199,6 +226,44 @@ class _HookedModule(Hooked):
                 )
             found[name] = _Axes(batch[0] if batch else None, None if stepped else time[0])
         return found
+
+
+class _HookedLanguageModel(_HookedModule):
+    """Scores the next symbol at every position. It predicts its end token, and is not fed it."""
+
+    task = "language_model"
+
+    def __init__(self, module: nn.Module, names: str | Iterable[str], options: Options) -> None:
+        super().__init__(module, names, options)
+        predictor, tokens = as_predictor(self), self._calling.tokens
+        self._symbols = torch.tensor(predictor.symbols)
+        self._stop = -1 if predictor.stop is None else predictor.stop
+        named = dict(zip(predictor.symbols, self.alphabet, strict=True)) | {self._stop: END}
+        self.labels = tuple(named.get(output, str(output)) for output in range(self.outputs))
+        assert tokens is not None
+        self._trail -= tokens.end is not None
+        self._calling = replace(self._calling, tokens=replace(tokens, end=None))
+        self.assumptions += ("Its outputs are read as logits of the next symbol, in id order.",)
+
+    def losses(self, inputs: Sequence[Encoded], edits: Sequence[Edit] = ()) -> tuple[float, int]:
+        """Returns the total loss in nats, and how many symbols it predicted."""
+        total, count = 0.0, 0
+        inputs = [one for one in inputs if len(one)]
+        for rows in self._batches(inputs):
+            ids = pad_ids([inputs[row] for row in rows], len(self.alphabet))[0]
+            fed = ids.repeat(2, 1) if self._calling.forward.pairs and len(ids) == 1 else ids
+            logits = self._record(fed, edits, every_position=True)[0].float().cpu()
+            logits = logits.reshape(len(fed), -1, self.outputs)[: len(ids)]
+            logits = logits[:, : logits.shape[1] - self._trail]
+            truth = functional.pad(self._symbols[ids], (0, 1), value=self._stop)
+            # Without a start token, nothing predicts the first symbol.
+            steps = min(logits.shape[1], truth.shape[1])
+            guesses, truth = logits[:, -steps:].flatten(0, 1), truth[:, -steps:].flatten()
+            total += float(
+                functional.cross_entropy(guesses, truth, ignore_index=-1, reduction="sum")
+            )
+            count += int((truth >= 0).sum())
+        return total, count
 
 
 def _grown(shape: torch.Size, other: torch.Size) -> list[int]:

@@ -1,5 +1,6 @@
 """The sentences on which a network is ablated and steered, and their right answers."""
 
+import copy
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,7 +10,7 @@ import numpy as np
 
 from nerode.core._contracts import Encoded, Traceable
 from nerode.core._transducer import Transducer
-from nerode.data._corpus import LabelledTexts, ParallelTexts
+from nerode.data._corpus import Corpus, LabelledTexts, ParallelTexts
 from nerode.data._readers._source import counted
 from nerode.neurons._align import align
 from nerode.neurons._sentences import Sentences
@@ -26,9 +27,11 @@ class Trials:
     """Encoded inputs, with the right answers where the data give them.
 
     Attributes:
+        model: The one to run on them.
         texts: The start of each input, to show.
     """
 
+    model: Traceable
     inputs: Sequence[Encoded]
     targets: Sequence[Any] | None
     texts: tuple[str, ...]
@@ -58,7 +61,19 @@ def trials_for(
     if by_default and targets is None and max(map(len, inputs)) > _LONGEST_INPUT:
         inputs = [one[:_LONGEST_INPUT] for one in inputs]
         note += f" Only the first {_LONGEST_INPUT:,} steps of each were run."
-    return Trials(inputs, targets, tuple(text[:_LONGEST_TEXT] for text in texts), note)
+    shown = tuple(text[:_LONGEST_TEXT] for text in texts)
+    return Trials(_settled(model, sentences.corpus), inputs, targets, shown, note)
+
+
+def _settled(model: Traceable, corpus: Corpus | None) -> Traceable:
+    """A classifier with as many classes as symbols would pass for a language model."""
+    if corpus is None or getattr(model, "task", None) or isinstance(model, Transducer):
+        return model
+    if len(set(class_numbers(model, corpus) or ())) != model.outputs:
+        return model
+    classifier = copy.copy(model)
+    classifier.task = "classifier"  # type: ignore[attr-defined]
+    return classifier
 
 
 def _targets(model: Traceable, chosen: Sentences, inputs: Sequence[Encoded]) -> list[Any] | None:

@@ -141,7 +141,6 @@ class NetworkTests:
     """The tests that change the network while it runs."""
 
     run: Run
-    model: Traceable
     trials: Trials
     on: Reach
     cells: bool
@@ -158,7 +157,7 @@ class NetworkTests:
 
     @cached_property
     def _measure(self) -> Measure:
-        return measure_for(self.model, self.trials.inputs, self.trials.targets)
+        return measure_for(self.trials.model, self.trials.inputs, self.trials.targets)
 
     def _ablate(self, name: str, bottom: bool) -> None:
         sites = self.run.activations.sites
@@ -174,4 +173,5 @@ class NetworkTests:
 
     def _steer(self, neuron: int, value: float) -> None:
         unit = self.run.activations.locate(neuron)
-        self.run.steering.append(steer(self.model, self.trials.inputs, unit, value, on=self.on))
+        model, inputs = self.trials.model, self.trials.inputs
+        self.run.steering.append(steer(model, inputs, unit, value, on=self.on))
