@@ -15,6 +15,7 @@ from nerode.core._batch import pad_ids
 from nerode.core._transducer import step_limit
 from nerode.models._seq2seq import _model
 from nerode.models._seq2seq._architecture import Blanks, Tokens, TransducerArchitecture
+from nerode.models._seq2seq._network import Step
 
 every_kind = pytest.mark.parametrize("kind", KINDS)
 
@@ -99,9 +100,29 @@ def test_a_narrow_beam_is_that_of_a_search_written_with_lists(beam):
             longer += [old for old in kept if 2 in old]
             scores = log_probability(model, [ids] * len(longer), longer)
             kept = [one for _, one in sorted(zip(scores, longer, strict=True), reverse=True)[:beam]]
-        assert found.ids == kept[0]
+        rivals = [kept[0], model.decode([ids], limit=6)[0].ids]
+        scores = log_probability(model, [ids] * 2, rivals)
+        assert found.ids == rivals[scores[1] > scores[0]]
         plain(*pad_ids([ids], 3), *pad_ids([model.target.encode(found.symbols)], 2))
         close(found.attention, torch.cat(plain.weights)[: len(found.ids)])
+
+
+def test_a_beam_that_loses_the_greedy_output_still_gives_it(monkeypatch):
+    model = transducer("gru")
+    # The chances of x, y and the end, after no symbol or after x, and then y, at each step. Both
+    # ways on from y beat those from x, and lead nowhere.
+    chances = torch.tensor([[[0.5, 0.49, 0.01]] * 2, [[0.33, 0.33, 0.34], [0.5, 0.5, 0.0]]])
+    chances = torch.cat([chances, torch.tensor([[[0.3, 0.3, 0.4]] * 2])])
+
+    def advance(memory, inputs, state, previous, time):
+        logits = torch.zeros(len(inputs), 4)
+        after_y = (previous == model.network.classes[1]).long()
+        logits[:, model.network.classes] = chances[min(time, 2), after_y].log()
+        return Step(logits, state)
+
+    monkeypatch.setattr(model.network, "advance", advance)
+
+    assert model.transduce(["a"], beam=2) == ["x"]
 
 
 def test_a_model_that_never_stops_is_cut_off_with_a_warning():
@@ -202,19 +223,6 @@ def test_a_memory_too_small_warns_and_can_be_enlarged():
     larger = model.with_memory(128)
     assert len(larger.transduce(["ab" * 20])[0]) == 40
     close(larger.logits(["abc"]), model.logits(["abc"]))
-
-
-@pytest.mark.parametrize(
-    ("rule", "expected"),
-    [
-        (lambda n: [1], Blanks(scale=0, offset=1)),
-        (lambda n: [2 * n], Blanks(scale=2)),
-        (lambda n: [(n + 1) // 2], Blanks(scale=0.5)),
-        (lambda n: [0, n], Blanks(scale=1, offset=1, terminated=True)),
-    ],
-)
-def test_the_rule_for_the_blanks_is_found_from_lengths(rule, expected):
-    assert Blanks.fitting((n, out) for n in range(1, 9) for out in rule(n)) == expected
 
 
 @pytest.mark.parametrize(

@@ -104,7 +104,7 @@ class Transducer(Traceable):
             limit: Without `steps`, the most steps to take, the end symbol included. By default
                 the square of the input's length, as `step_limit` has it.
             beam: How many outputs to keep at each step. 1 is greedy. The most probable one wins,
-                with no reward for length.
+                with no reward for length, and it is never less probable than the greedy one.
             edits: Changes at the encoder's sites.
             attention: Whether to keep the attention weights.
         """

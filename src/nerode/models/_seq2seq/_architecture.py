@@ -1,7 +1,6 @@
 """What a transducer is made of, as plain data that can be stored. Needs no torch."""
 
 import math
-from collections.abc import Iterable
 from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, model_validator
@@ -67,24 +66,6 @@ class Blanks(BaseModel):
     def count(self, length: int) -> int:
         """How many blanks follow an input of this length."""
         return math.ceil(self.scale * length) + self.offset
-
-    @classmethod
-    def fitting(cls, lengths: Iterable[tuple[int, int]], *, computation: int = 0) -> "Blanks":
-        """Finds a rule, in steps of a half, for these pairs of an input's and an output's length.
-
-        It is exact if one is, and otherwise terminated, with the fewest blanks that suffice.
-        """
-        pairs = set(lengths)
-        steepest = max((math.ceil(2 * out / max(n, 1)) for n, out in pairs), default=0)
-        rules = []
-        for halves in range(steepest + 1):
-            gaps = {out - math.ceil(halves * n / 2) for n, out in pairs} or {0}
-            ragged = len(gaps) > 1 or min(gaps) < 0
-            offset = max(0, max(gaps) + ragged)
-            rules.append(
-                cls(scale=halves / 2, offset=offset, computation=computation, terminated=ragged)
-            )
-        return min(rules, key=lambda rule: (rule.terminated, sum(rule.count(n) for n, _ in pairs)))
 
 
 class TransducerArchitecture(BaseModel):

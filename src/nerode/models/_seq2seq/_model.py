@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from numbers import Integral
 from os import PathLike
 from pathlib import Path
@@ -98,12 +98,15 @@ class TransducerModel(Transducer):
         limits, decoded = self._limits(inputs, steps, limit), {}
         for group, memory in self._read(inputs, edits, _TOKENS_PER_BATCH // beam):
             keys = len(inputs[group[0]]) + 2 if attention else 0
-            with full_precision(self.device):
-                found = search(
-                    self.network, memory, limits[group], beam=beam, stop=steps is None, keys=keys
-                )
             lengths = [len(inputs[index]) for index in group]
-            decoded.update(zip(group, self._unpacked(found, lengths), strict=True))
+            run = partial(
+                search, self.network, memory, limits[group], stop=steps is None, keys=keys
+            )
+            with full_precision(self.device):
+                # A beam can lose the greedy output on the way, and end with a less probable one.
+                rivals = [self._unpacked(run(beam=width), lengths) for width in sorted({1, beam})]
+            for index, *outputs in zip(group, *rivals, strict=True):
+                decoded[index] = max(outputs, key=lambda output: output.log_probability)
         return [decoded[index] for index in range(len(inputs))]
 
     @torch.no_grad()
