@@ -26,6 +26,7 @@ from nerode.training._transduction_names import resolve_transduction
 
 TINY = {"hidden": 8, "epochs": 1}
 SHORT = {"min_length": 3, "max_length": 4, "examples": 64}
+WORDS = [a + b + c for a in "abc" for b in "abc" for c in "abc"]
 
 
 @pytest.fixture(autouse=True)
@@ -217,8 +218,7 @@ def test_a_translation_is_scored_by_bleu_and_reports_its_unknown_words(tmp_path)
 
 
 def test_each_side_has_its_own_tokenizer_and_files_can_be_named(tmp_path):
-    words = [a + b + c for a in "abc" for b in "abc" for c in "abc"]
-    rows = [(word, " ".join(f"{letter.upper()}1" for letter in word)) for word in words]
+    rows = [(word, " ".join(f"{letter.upper()}1" for letter in word)) for word in WORDS]
     files = {
         "dev": write(tmp_path / "d.tsv", rows[:4]),
         "test": write(tmp_path / "t.tsv", [("ab", "Z9")]),
@@ -235,6 +235,53 @@ def test_each_side_has_its_own_tokenizer_and_files_can_be_named(tmp_path):
     assert (run.model.alphabet, run.model.target.symbols) == (("a", "b", "c"), ("A1", "B1", "C1"))
     assert "2 of these 4 inputs also occur" in run.dev.notes[-1]
     assert run.test.accuracy == 0 and "cannot write" in run.test.notes[-1]
+
+
+def test_a_third_column_of_classes_is_not_taken_for_the_outputs(tmp_path):
+    rows = [(word, f"{word}d\t{'PAST' if 'a' in word else 'PERFECT'}") for word in WORDS]
+    swapped = [(word, "\t".join(rest.split("\t")[::-1])) for word, rest in rows]
+
+    run = nerode.train(write(tmp_path / "a.tsv", rows), attention=True, **TINY)
+
+    assert run.model.target.symbols == ("a", "b", "c", "d")
+    with pytest.raises(InputError, match="--label-column"):
+        nerode.train(write(tmp_path / "b.tsv", swapped), attention=True, **TINY)
+
+
+def test_phonemes_keep_their_capitals(tmp_path):
+    rows = [(word, f"AH{n} EH{n} IY{n} " * 2) for n, word in enumerate(WORDS)]
+
+    assert "AH0" in nerode.train(write(tmp_path / "a.tsv", rows), **TINY).model.target.symbols
+
+
+def test_a_cell_alone_does_not_turn_classes_into_strings(tmp_path):
+    path = write(tmp_path / "a.tsv", [(word, "yes" if "a" in word else "no") for word in WORDS])
+
+    with pytest.raises(InputError, match="--cell cnn is only for transducers"):
+        nerode.train(path, cell="cnn", **TINY)
+
+
+def test_a_function_is_not_later_taken_for_the_built_in_task_of_its_name():
+    def reduplication(word):
+        return word[:2] + word
+
+    run = nerode.train(reduplication, alphabet="a,b,c,d", **SHORT, **TINY)
+
+    with pytest.raises(InputError, match="or a function"):
+        nerode.evaluate(run.model)
+
+
+@pytest.mark.parametrize("side", ["tokenizer", "target_tokenizer"])
+def test_a_users_tokenizer_is_given_back_to_the_sides_that_it_cut(side, tmp_path):
+    def halves(text):
+        return [text[:1], text[1:]]
+
+    path = write(tmp_path / "a.tsv", [(word, word[::-1]) for word in WORDS])
+    run = nerode.train(path, out=tmp_path / "model", **{side: halves}, **TINY)
+
+    loaded = nerode.load(tmp_path / "model", tokenizer=halves)
+
+    assert nerode.evaluate(loaded, path) == nerode.evaluate(run.model, path)
 
 
 @pytest.mark.parametrize(

@@ -80,13 +80,15 @@ class Batch:
         return self.places(self.first + index)
 
 
-def text_batches(file: InputFile, alphabet: Collection[str]) -> Iterator[Batch]:
+def text_batches(
+    file: InputFile, alphabet: Collection[str], like: FileOptions | None = None
+) -> Iterator[Batch]:
     """Yields a file's lines, or a table's column of inputs, which `alphabet` helps to find."""
     if not file.is_corpus(alphabet):
         return _line_batches(file.name)
     from nerode.data._corpus_files import read_inputs
 
-    corpus = _noted(read_inputs(Path(file.name), file.reading, alphabet=alphabet))
+    corpus = _noted(read_inputs(Path(file.name), file.reading, alphabet=alphabet, like=like))
     return _batches(corpus.inputs, corpus.place)
 
 

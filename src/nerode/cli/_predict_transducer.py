@@ -8,7 +8,9 @@ from nerode.cli._predict_inputs import InputFile, text_batches
 from nerode.cli._predictors import Predictor
 from nerode.cli._shared import stderr
 from nerode.core._transducer import Transducer
+from nerode.data._corpus import FileOptions
 from nerode.storage._errors import InputError
+from nerode.training._transduction_evaluate import trained_reading
 
 # Attention costs the square of the length, and a model that never stops pays all of it.
 MOST_INPUT_SYMBOLS = 10_000
@@ -24,7 +26,8 @@ class TransducerPredictor(Predictor):
     def predictions(self, file: InputFile) -> Iterator[dict[str, Any]]:
         """Yields the output for each input, in order."""
         model, cut, first_cut = self._transducer, 0, ""
-        for batch in text_batches(file, model.alphabet):
+        like = FileOptions(format="parallel", text_column=trained_reading(model).text_column)
+        for batch in text_batches(file, model.alphabet, like):
             inputs = self._encode(batch)
             for index, ids in enumerate(inputs):
                 if len(ids) > MOST_INPUT_SYMBOLS:

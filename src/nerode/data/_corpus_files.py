@@ -64,7 +64,11 @@ def read_corpus(
 
 
 def read_inputs(
-    path: Path, options: FileOptions | None = None, *, alphabet: Collection[str] | None = None
+    path: Path,
+    options: FileOptions | None = None,
+    *,
+    alphabet: Collection[str] | None = None,
+    like: FileOptions | None = None,
 ) -> Corpus:
     """Reads only the inputs, from a corpus or from a file of one input a line.
 
@@ -72,6 +76,7 @@ def read_inputs(
         path: The file. Among single inputs, a blank line is the empty string.
         options: What the user said about it.
         alphabet: The model's symbols, which tell its inputs from labels and separators.
+        like: What is known of the model's training file, which settles what this one leaves open.
 
     Returns:
         A corpus whose `inputs` are texts, or tuples of tokens if the file is tagged.
@@ -82,7 +87,7 @@ def read_inputs(
     options, data = _checked(options), read_bytes(path)
     if data.startswith(MAGIC):
         raise InputError(f"{path}: this is not text. Give a file with one input a line.")
-    source = Source.of(path, data, options, FileOptions())
+    source = Source.of(path, data, options, like or FileOptions())
     if options.format != "plain":
         if corpus := _read_self_evident(source):
             return corpus

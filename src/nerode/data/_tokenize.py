@@ -58,6 +58,8 @@ def choose_tokenizer(inputs: Sequence[Word]) -> tuple[str, str]:
     counts = Counter(chain.from_iterable(words))
     if len(counts) <= SMALL_ALPHABET and counts.total() >= 4 * len(counts):
         return "words", "the inputs are a few symbols with spaces between them"
+    if all(token.isalnum() and token.isupper() for token in counts):
+        return "words", "the inputs are codes in capitals, such as phonemes"
     return "text", "the inputs look like natural language"
 
 

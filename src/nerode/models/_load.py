@@ -1,5 +1,6 @@
 """`load`: a model from a folder, a checkpoint, an ONNX or Keras file, or a Python file."""
 
+from dataclasses import replace
 from os import PathLike, fspath
 from pathlib import Path
 
@@ -142,6 +143,22 @@ def _open_folder(folder: Path, options: Options) -> Scorer:
                 f"{folder}: it reads {preview(own) or 'real values'}, not the alphabet given. "
                 f"Leave out {flag('alphabet')}."
             )
+    if isinstance(model, Transducer):
+        if options.tokenizer is not None:
+            _give_tokenizer(model, options.tokenizer)
+        return named_part(model, options.part)
     if options.tokenizer is not None and model.vocabulary is not None:
         model.vocabulary = with_tokenizer(model.vocabulary, options.tokenizer)
-    return named_part(model, options.part) if isinstance(model, Transducer) else model
+    return model
+
+
+def _give_tokenizer(model: Transducer, tokenizer: str | Tokenize) -> None:
+    """The user's code goes to the sides that were cut by it in training, and else to the inputs."""
+    source, target = model.vocabulary, model.target
+    given = with_tokenizer(source, tokenizer)
+    if given.custom and target.custom:
+        if not source.custom or source.tokenizer == target.tokenizer:
+            model.target = replace(target, tokenizer=given.tokenizer, custom=given.custom)
+        if not source.custom:
+            return
+    model.vocabulary = given

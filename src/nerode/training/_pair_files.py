@@ -49,6 +49,11 @@ def pair_problem(
     source, target = (vocabulary for vocabulary, _ in built)
     train = EncodedPairs.of(Pairs(*kept), source, target)
     notes = corpus.notes + tuple(f"{side}. {it[1]}" for side, it in zip(_SIDES, built, strict=True))
+    if target.tokenizer == "text":
+        notes += (
+            "Outputs are learned and scored in lower case, with punctuation split off. "
+            "--target-tokenizer words or chars keeps them as written.",
+        )
 
     def written(part: ParallelTexts, rows: Sequence[int], notes: tuple[str, ...]) -> HeldOut:
         sources = [tuple(source.tokenize(part.inputs[row])) for row in rows]

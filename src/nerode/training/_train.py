@@ -176,7 +176,7 @@ def train(
         if not overwrite:
             refuse_finished(folder)
 
-    if task_kind is None and _only_for_transducers(given | {"target_tokenizer": target_tokenizer}):
+    if task_kind is None and (attention or recipe or target_tokenizer):
         task_kind = "transducer"
     symbols = None if alphabet is None else tuple(read_alphabet(alphabet).values())
     path = None if names_code(str(task)) else corpus_path(task)
@@ -283,6 +283,11 @@ def _from_files(
         raise InputError(
             f"{corpus.path}: it was read as {corpus.kind} data, and a transducer needs pairs of "
             "inputs and outputs. Check --format and the file."
+        )
+    if kind is None and _only_for_transducers(given):
+        raise InputError(
+            f"{corpus.path}: it was read as {corpus.kind} data, and --cell {given['cell']} is only "
+            "for transducers. Choose another cell, or pass --task transducer if it holds pairs."
         )
     refuse_unused(
         _only_for_transducers(given | {"target_tokenizer": target_tokenizer}), f"a {kind}"

@@ -121,14 +121,14 @@ def exam_for(
         return Exam(task.name, task, pairs, trained, sizes.beam, sizes.seed, notes)
     refuse_unused({"max_length": max_length}, "a file")
     path = required_file(path, "test") if path.is_dir() else path
-    pairs, read = _read(model, path, options, record)
+    pairs, read = _read(model, path, options)
     exam = Exam(str(path), None, pairs, trained, sizes.beam, None, notes + read)
     if sizes.examples is None or sizes.examples >= len(pairs):
         return exam
     return _subsampled(exam, sizes.examples, sizes.seed)
 
 
-def _recorded(record: dict[str, Any]) -> tuple[str, tuple[str, ...]]:
+def _recorded(record: dict[str, Any]) -> tuple[str | Path, tuple[str, ...]]:
     """Returns what the model was trained on, and a note that says so."""
     data = record.get("data")
     remedy = "Name a task such as reversal, a file of pairs, or a function."
@@ -139,13 +139,13 @@ def _recorded(record: dict[str, Any]) -> tuple[str, tuple[str, ...]]:
             f"The model was trained on {data!r}, and code that a model's folder names is never "
             "run unasked. Name it yourself."
         )
-    if names_transduction(data):
+    if names_transduction(data) and "file_options" not in record:
         return data, (f"The task is {data}, which the model was trained on.",)
-    if (path := _file_of(data)) is None:
+    if (path := _file_of(Path(data))) is None:
         raise InputError(f"The model was trained on {data!r}, which is not to be found. {remedy}")
     if path.is_dir():
-        return data, ()
-    return data, ("This is the file that the model was trained on, so the scores flatter it.",)
+        return path, ()
+    return path, ("This is the file that the model was trained on, so the scores flatter it.",)
 
 
 def _file_of(spec: TransductionSpec) -> Path | None:
@@ -197,13 +197,16 @@ def _thinned(lengths: Sequence[int]) -> list[int]:
     return [*lengths[:half], *(lengths[index] for index in spread)]
 
 
-def _read(
-    model: Transducer, path: Path, options: FileOptions, record: dict[str, Any]
-) -> tuple[Pairs, tuple[str, ...]]:
-    like = validate(FileOptions, record.get("file_options", {}), "The model's file options")
+def trained_reading(model: Transducer) -> FileOptions:
+    """Returns how the model's training file was read, if it had one."""
+    recorded = getattr(model, "training", {}).get("file_options", {})
+    return validate(FileOptions, recorded, "The model's file options")
+
+
+def _read(model: Transducer, path: Path, options: FileOptions) -> tuple[Pairs, tuple[str, ...]]:
     # Targets that look like classes are still strings to a transducer.
     options = replace(options, format=options.format or "parallel")
-    corpus = read_corpus(path, options, like=replace(like, format=None))
+    corpus = read_corpus(path, options, like=replace(trained_reading(model), format=None))
     if not isinstance(corpus, ParallelTexts):
         raise InputError(
             f"{path}: a transducer is scored on inputs with their outputs, and this file was read "

@@ -53,7 +53,9 @@ def resolve_transduction(
             )
         spec = CHOMSKY[name]
     if not isinstance(spec, Transduction):
-        return _from_function(spec, getattr(spec, "__name__", "the function"), symbols)
+        name = getattr(spec, "__name__", "the function")
+        # The brackets keep a user's own `reversal` from being taken for the built-in one later.
+        return _from_function(spec, name + "()" * name.isidentifier(), symbols)
     if missing := [symbol for symbol in spec.alphabet if symbols and symbol not in symbols]:
         raise InputError(
             f"The inputs of {spec.name} hold {preview(missing)}, which the alphabet lacks. "

@@ -67,6 +67,10 @@ def _mean_length(values: Sequence[str]) -> float:
     return sum(map(len, values)) / len(values)
 
 
+def _varies(values: Sequence[str]) -> bool:
+    return len(set(values)) > 1
+
+
 def _is_prose(values: Sequence[str]) -> bool:
     return 2 * sum(" " in value.strip() for value in values) >= len(values)
 
@@ -188,8 +192,15 @@ def are_short_names(labels: Sequence[str], texts: Sequence[str]) -> bool:
     return _is_prose(texts) or len(set(labels)) < len(set(texts))
 
 
-def _guess_label(source: Source, table: Table, text: int) -> int:
-    found = _narrow(table, _candidates(table, [text], 1), are_classes, lambda it: len(set(it)) > 1)
+def _guess_label(source: Source, table: Table, text: int, format: FileFormat | None) -> int:
+    free = _candidates(table, [text], 1)
+    if format == "parallel":
+        found = _narrow(table, free, _varies)
+        # Classes after the outputs describe the pair. Before a column of text, they may be either.
+        if [index for index in found if not are_classes(table.columns[index])] == found[:1]:
+            found = found[:1]
+    else:
+        found = _narrow(table, free, are_classes, _varies)
     if len(found) != 1:
         raise _ask(source, table, "label", found)
     return found[0]
@@ -200,17 +211,19 @@ def choose_columns(source: Source, table: Table, format: FileFormat | None) -> t
     text, label = _named_pair(source, table)
     if text is None:
         text = _guess_text(source, table, label, format)
-    return text, _guess_label(source, table, text) if label is None else label
+    return text, _guess_label(source, table, text, format) if label is None else label
 
 
 def choose_input_column(source: Source, table: Table, alphabet: Collection[str] | None) -> int:
     """Returns the column of inputs, which the model's alphabet may give away."""
     text = named_column(source, table.names, len(table.columns), "text")
-    if text is None and alphabet is not None:
+    format = source.options.format or source.like.format
+    # A transducer's outputs may be spelled in its alphabet too.
+    if text is None and alphabet is not None and format != "parallel":
         fits = [i for i in _candidates(table, [], 1) if is_spelled_in(alphabet, table.columns[i])]
         text = fits[0] if len(fits) == 1 else None
     if text is None:
-        text = _guess_text(source, table, None, source.options.format)
+        text = _guess_text(source, table, None, format)
     return text
 
 

@@ -23,7 +23,8 @@ def labelled(
     if "" in counts:
         raise source.error(
             lines[labels.index("")],
-            "the label is empty. Fill it in, remove the row, or pass --label-column.",
+            "the label is empty. Fill it in, remove the row, or pass --label-column. If these are "
+            "outputs for a transducer, pass --format parallel.",
         )
     spellings: dict[str, str] = {}
     for label, _ in counts.most_common():
