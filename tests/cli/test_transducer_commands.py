@@ -6,6 +6,7 @@ from scripted_transducers import Scripted
 from typer.testing import CliRunner
 
 from nerode import DFA, InputError
+from nerode.automata import Mealy
 from nerode.cli import _predict
 from nerode.cli._app import app
 from nerode.core._vocabulary import Vocabulary
@@ -50,7 +51,7 @@ def endless(tmp_path_factory):
 
 @pytest.fixture
 def _reverser(monkeypatch):
-    monkeypatch.setattr(_predict, "open_model", lambda *_: Scripted(lambda word: word[::-1]))
+    monkeypatch.setattr(_predict, "open_model", lambda *_, **__: Scripted(lambda word: word[::-1]))
 
 
 @pytest.mark.usefixtures("_reverser")
@@ -89,6 +90,27 @@ def test_predict_reads_the_inputs_of_a_table(tmp_path):
     )
 
 
+@pytest.mark.usefixtures("_reverser")
+def test_predict_never_takes_the_outputs_of_a_table_for_its_inputs(tmp_path):
+    (tmp_path / "few.tsv").write_text("ab\tabc\nab\tbca\nab\tcab\nab\tcba\n")
+    (tmp_path / "typo.tsv").write_text("ab\tba\nad\tca\n")
+
+    assert invoke("predict", "model", tmp_path / "few.tsv").stdout == "ba\n" * 4
+    assert "line 2: 'd'" in refusal("predict", "model", tmp_path / "typo.tsv")
+
+
+def test_an_automaton_that_is_no_dfa_is_inspected_but_not_evaluated(tmp_path):
+    path = tmp_path / "swap.att"
+    path.write_text("0\t0\ta\tb\n0\t0\tb\ta\n0\n")
+    Mealy.load(path).save(tmp_path / "swap.json")
+
+    for file in path, tmp_path / "swap.json":
+        facts = answer("inspect", file)
+        assert (facts["kind"], facts["states"], facts["alphabet"]) == ("mealy", 1, ["a", "b"])
+        assert "Mealy machine" in invoke("inspect", file).stdout
+        assert "is a Mealy machine" in refusal("evaluate", file, "re:a", "--out", tmp_path / "out")
+
+
 def test_an_automaton_reads_a_table_and_takes_no_beam(tmp_path):
     DFA.from_regex("a*", "ab").save(tmp_path / "dfa.json")
     (tmp_path / "rows.tsv").write_text("aa\tyes\nab\tno\n")
@@ -120,6 +142,7 @@ def test_evaluate_analyses_a_transducer_on_its_own_task(endless, tmp_path):
     assert found["accuracy"] == 0
     assert found == json.loads((tmp_path / "result.json").read_text())
     assert "true alignment" in (tmp_path / "report.html").read_text()
+    assert (tmp_path / "figures/accuracy-chart.pdf").read_bytes().startswith(b"%PDF")
 
 
 def test_evaluate_refuses_options_that_do_not_apply(endless, tmp_path):

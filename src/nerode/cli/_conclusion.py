@@ -17,9 +17,6 @@ if TYPE_CHECKING:
 class Result(Protocol):
     """What every analysis returns."""
 
-    @property
-    def remedy(self) -> str | None: ...
-
     def to_dict(self) -> dict[str, Any]: ...
 
 
@@ -39,8 +36,8 @@ def conclude(result: Result, findings: Iterable["Finding"], folder: Path, *, as_
     if as_json:
         print_json(result.to_dict())
     print_findings(findings, console)
-    if result.remedy:
-        console.print(f"\nNext: {result.remedy}")
+    if remedy := getattr(result, "remedy", None):  # Plain scores have none.
+        console.print(f"\nNext: {remedy}")
     console.print(f"\nReport: {folder / REPORT_FILE}")
 
 

@@ -2,34 +2,28 @@
 
 import sys
 from contextlib import redirect_stdout
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import typer
 
+from nerode.cli._conclusion import conclude, show_stage, title_of, uninterrupted, write_report
 from nerode.cli._file_options import with_corpus_options
 from nerode.cli._model_options import (
     ModelArgument,
     ModelOptions,
-    open_automaton,
+    open_machine,
     open_model,
     with_model_options,
 )
 from nerode.cli._out_folder import claimed_folder
-from nerode.cli._shared import (
-    Beam,
-    Json,
-    Out,
-    Overwrite,
-    Seed,
-    print_json,
-    stderr,
-    stdout,
-)
+from nerode.cli._shared import Beam, Json, Out, Overwrite, Seed, stdout
 from nerode.data._corpus import FileOptions
-from nerode.storage._files import REPORT_FILE, RESULT_FILE
+from nerode.storage._errors import InputError
+from nerode.storage._files import FIGURES_FOLDER, REPORT_FILE, RESULT_FILE
 
 if TYPE_CHECKING:
+    from nerode.automata._dfa import DFA
+    from nerode.core._contracts import Scorer
     from nerode.report._evaluation_findings import Table
     from nerode.report._page import Finding
     from nerode.training._results import Evaluation
@@ -96,16 +90,15 @@ def evaluate(
 
     For a transducer, also show its attention, its kinds of error and its shortest failing inputs.
 
-    Writes result.json and report.html. MODEL may also be an automaton file.
+    Writes result.json, report.html and its figures. MODEL may also be a DFA's file.
     """
-    from nerode.cli._scores_output import print_findings, print_notes, print_table
+    from nerode.cli._scores_output import print_notes, print_table
     from nerode.core._transducer import Transducer
     from nerode.report._evaluation_findings import data_name
-    from nerode.report._pages import write
     from nerode.training._train import refuse_unused
 
-    opened = open_automaton(model, options) or open_model(model, options)
-    claim = claimed_folder(out, "evaluate", (RESULT_FILE, REPORT_FILE), overwrite=overwrite)
+    opened, written = _open(model, options), (RESULT_FILE, REPORT_FILE, FIGURES_FOLDER)
+    claim = claimed_folder(out, "evaluate", written, overwrite=overwrite)
     shared = {"max_length": max_length, "examples": examples, "seed": seed, "file_options": reading}
     transducing = {"beam": beam, "seconds": seconds}
     # What the user's model prints must not mix with the result.
@@ -113,32 +106,39 @@ def evaluate(
         if isinstance(opened, Transducer):
             refuse_unused({"labels": labels}, "a transducer")
             given = {name: value for name, value in transducing.items() if value is not None}
-            result, tables, findings, remedy = _analysed(opened, task, shared | given)
+            result, tables, findings = _analysed(opened, task, shared | given)
         else:
             refuse_unused(transducing, "a model that writes no strings")
             names = None if labels is None else [name.strip() for name in labels.split(",")]
-            result, tables, findings, remedy = _scored(opened, task, shared | {"labels": names})
-        result.save(folder, overwrite=True)
-        title = f"{Path(model).name or model} on {data_name(result.data)}"
-        write(result, folder / REPORT_FILE, title=title, overwrite=True)
+            result, tables, findings = _scored(opened, task, shared | {"labels": names})
+        with uninterrupted():
+            result.save(folder, overwrite=True)
+            write_report(result, folder, f"{title_of(model)} on {data_name(result.data)}")
     print_notes(result.notes)
-    console = stderr if as_json else stdout
-    if as_json:
-        print_json(result.to_dict())
-    else:
+    if not as_json:
         for table in tables:
-            print_table(table, console)
-    print_findings(findings, console)
-    if remedy:
-        console.print(f"\nNext: {remedy}")
-    console.print(f"\nReport: {folder / REPORT_FILE}")
+            print_table(table, stdout)
+    conclude(result, findings, folder, as_json=as_json)
+
+
+def _open(model: str, options: ModelOptions) -> "Scorer | DFA":
+    from nerode.automata._kind import kind_named
+    from nerode.automata._machine import Machine
+
+    automaton = open_machine(model, options)
+    if isinstance(automaton, Machine):
+        raise InputError(
+            f"{model}: this is a {kind_named(automaton.kind).name(automaton)}, and the only "
+            "automata that evaluate scores are DFAs. `nerode predict` gives its answers for a "
+            "file, and the report of its extraction says how well it agrees with its network."
+        )
+    return automaton or open_model(model, options)
 
 
 class _Outcome(NamedTuple):
     result: "Evaluation | Analysis"
     tables: list["Table"]
     findings: list["Finding"]
-    remedy: str | None = None
 
 
 def _scored(model: Any, task: Any, arguments: dict[str, Any]) -> _Outcome:
@@ -155,5 +155,5 @@ def _analysed(model: Any, task: str | None, arguments: dict[str, Any]) -> _Outco
     from nerode.report._transduction_findings import length_table
     from nerode.transduction import analyze
 
-    result = analyze(model, task, progress=lambda stage: stderr.print(f"{stage}..."), **arguments)
-    return _Outcome(result, [length_table(result)], findings(result), result.remedy)
+    result = analyze(model, task, progress=show_stage, **arguments)
+    return _Outcome(result, [length_table(result)], findings(result))

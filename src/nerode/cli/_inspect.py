@@ -1,18 +1,21 @@
 """`nerode inspect`: what a model is, what it offers, and what was assumed about it."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from nerode.cli._model_options import (
     ModelArgument,
     ModelOptions,
-    open_automaton,
+    open_machine,
     open_model,
     with_model_options,
 )
 from nerode.cli._shared import Json, print_json, stdout
 from nerode.models._architecture import Equations
 from nerode.storage._errors import preview
+
+if TYPE_CHECKING:
+    from nerode.automata._machine_files import Automaton
 
 Row = tuple[str, str]
 
@@ -22,15 +25,8 @@ _CELLS = {"rnn_tanh": "Elman (tanh)", "rnn_relu": "Elman (ReLU)"}
 @with_model_options
 def inspect(model: ModelArgument, options: ModelOptions, json: Json = False) -> None:
     """Say what MODEL is, what it offers, and what was assumed. It may be an automaton file."""
-    if automaton := open_automaton(model, options):
-        facts = {
-            "kind": "dfa",
-            "alphabet": list(automaton.alphabet),
-            "states": automaton.size,
-            "minimal_states": automaton.minimize().size,
-            "initial": automaton.initial,
-            "accepting": sorted(automaton.accepting),
-        }
+    if automaton := open_machine(model, options):
+        facts = _automaton_facts(automaton)
     else:
         from nerode.models._adapters._describe import describe
         from nerode.models._foreign._listing import OnlyInParts
@@ -49,9 +45,28 @@ def inspect(model: ModelArgument, options: ModelOptions, json: Json = False) -> 
         stdout.print(f"{heading:<11}{text}")
 
 
+def _automaton_facts(automaton: "Automaton") -> dict[str, Any]:
+    from nerode.automata._dfa import DFA
+    from nerode.automata._kind import kind_named
+
+    facts = {"alphabet": list(automaton.alphabet), "states": automaton.size}
+    if not isinstance(automaton, DFA):
+        return {"kind": automaton.kind, "name": kind_named(automaton.kind).name(automaton), **facts}
+    return {
+        "kind": "dfa",
+        **facts,
+        "minimal_states": automaton.minimize().size,
+        "initial": automaton.initial,
+        "accepting": sorted(automaton.accepting),
+    }
+
+
 def _automaton_rows(facts: Mapping[str, Any]) -> Iterator[Row]:
-    yield "Kind", "deterministic finite automaton"
+    yield "Kind", facts.get("name", "deterministic finite automaton")
     yield "Alphabet", _alphabet(facts["alphabet"])
+    if facts["kind"] != "dfa":
+        yield "States", f"{facts['states']:,}"
+        return
     yield "States", f"{facts['states']:,} ({facts['minimal_states']:,} when minimised)"
     yield "Initial", str(facts["initial"])
     yield "Accepting", preview(facts["accepting"], 20) or "none"
@@ -61,7 +76,9 @@ def _graph_rows(facts: Mapping[str, Any]) -> Iterator[Row]:
     yield "Kind", "a graph that opens only in parts"
     yield "", facts["why_not_whole"]
     yield from _file_rows(facts)
-    yield "Next", "Pick a layer by its number or name, as in: nerode dynamics MODEL --layer 0"
+    if layer := next((it for it in facts["recurrent_layers"] if not it["problem"]), None):
+        pick = f"{layer['number']}{':forward' * (layer['direction'] == 'bidirectional')}"
+        yield "Next", f"Pick a layer by number or name, as in: nerode dynamics MODEL --layer {pick}"
 
 
 def _file_rows(facts: Mapping[str, Any]) -> Iterator[Row]:
