@@ -11,6 +11,7 @@ from enum import StrEnum
 import psutil
 
 _TICK_SECONDS = 0.02
+_LAST_SHARE = 0.25
 
 
 class Limit(StrEnum):
@@ -54,6 +55,7 @@ class Budget:
         self.queries = 0
         self.on_tick: Callable[[], None] = lambda: None
         self._share = 1.0
+        self._origin = 0.0
         self._interrupted = False
         self._process = psutil.Process()
         self._bytes_at_start = self._process.memory_info().rss
@@ -73,7 +75,8 @@ class Budget:
     @property
     def used(self) -> float:
         """The share that is gone of the time or of the queries, whichever is larger."""
-        return max(self.queries / self.max_queries, self.elapsed / self.seconds)
+        time_used = (self.elapsed - self._origin) / (self.seconds - self._origin)
+        return max(self.queries / self.max_queries, time_used)
 
     def spend(self, queries: int) -> None:
         """Accounts for queries that are about to be made, or raises if they do not fit."""
@@ -87,7 +90,7 @@ class Budget:
         if self._interrupted:
             raise LimitReached(Limit.INTERRUPTED)
         now = self.elapsed
-        if now >= self.seconds * self._share:
+        if now - self._origin >= (self.seconds - self._origin) * self._share:
             raise LimitReached(Limit.TIME)
         if now >= self._next_tick:
             self._next_tick = now + _TICK_SECONDS
@@ -114,8 +117,13 @@ class Budget:
             self._share = outer
 
     def wind_down(self, seconds: float) -> None:
-        """After Ctrl-C or the memory limit, leaves a moment to describe the best result so far."""
+        """After Ctrl-C or the memory limit, leaves a moment to describe the best result so far.
+
+        That moment counts as the last quarter at least, so that the stages which measure still get
+        their turn after a long run.
+        """
         self.seconds = min(self.seconds, self.elapsed + seconds)
+        self._origin = max(0.0, self.seconds - seconds / _LAST_SHARE)
         self.max_bytes = math.inf
         self._interrupted = False
 
