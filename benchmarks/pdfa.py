@@ -22,7 +22,7 @@ import nerode
 from nerode.automata import PDFA
 from nerode.extraction._pdfa._estimate import estimate
 from nerode.extraction._pdfa._kernels import sum_rows
-from nerode.extraction._pdfa._ngram import choose_contexts
+from nerode.extraction._pdfa._ngram import Ranking
 from nerode.extraction._pdfa._sample import Sample, divided
 from nerode.extraction._pdfa._teacher import teacher_for
 from nerode.models._next_symbol import as_predictor
@@ -64,7 +64,7 @@ def ngram_shares(model, data, size: int, seed: int, words: list[list[int]]) -> n
     sample = Sample(teacher, TARGET_STATES, first)
     sample.fill(divided(data, rng)[0], rng)
     reading = sample.reading
-    contexts = choose_contexts(reading, teacher.symbols, size, teacher.budget)
+    contexts = Ranking(reading, teacher.symbols, size, teacher.budget).best(size)
     shares = estimate(sum_rows(contexts.of(reading.last), reading.next, contexts.size))
     return shares[contexts.of(np.array([it for word in words for it in (-1, *word)], np.int32))]
 

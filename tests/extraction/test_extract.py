@@ -202,3 +202,14 @@ def test_a_model_that_refuses_long_words_is_told_what_the_search_needs():
 
     with pytest.raises(InputError, match=r"no such position.* up to \d+ symbols.*1,000"):
         extract(nerode.wrap(short_only, "ab"), 20_000)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "low", "high"), [("(0|1)*01", 0.97, 1), ("0*(10*10*)*", 0.35, 0.65)]
+)
+def test_the_n_gram_baseline_learns_an_ending_and_not_parity(tmp_path, pattern, low, high):
+    result = extract(recurrent_model(DFA.from_regex(pattern, "01")), 200_000)
+    result.save(tmp_path)
+
+    score = Extraction.load(tmp_path).fidelity.baseline
+    assert score.automaton == 1 and low <= score.baseline <= high

@@ -14,6 +14,7 @@ from moore_examples import (
 
 import nerode
 from nerode import InputError
+from nerode.core._vocabulary import Numbering, Vocabulary
 from nerode.extraction import Extraction, MachineExtraction, Status
 from nerode.extraction._kinds import choose_kind
 from nerode.models._seq2seq._architecture import Tokens, TransducerArchitecture
@@ -28,6 +29,12 @@ def with_outputs(count, task=None, alphabet="ab"):
     return Function(lambda word: np.sin(len(word) + np.arange(count)), alphabet, task)
 
 
+def with_end_token(outputs):
+    """Sure of its answer. It has three symbols among five ids."""
+    vocabulary = replace(Vocabulary.of("abc"), numbering=Numbering((2, 3, 4), 5, 1))
+    return Function(lambda word: 9 * np.eye(outputs)[len(word) % 3], vocabulary)
+
+
 @pytest.mark.parametrize(
     ("model", "options", "kind", "reason"),
     [
@@ -40,6 +47,9 @@ def with_outputs(count, task=None, alphabet="ab"):
         (with_outputs(3, "language_model"), {}, "pdfa", "next symbol"),
         (with_outputs(3), {}, "pdfa", "pass --kind moore"),
         (recurrent_classifier(SUM_MOD_4), {}, "moore", "pass --kind pdfa"),
+        (with_outputs(3), {"groups": 2}, "moore", "--groups"),
+        (with_end_token(3), {}, "moore", "pass --kind pdfa"),
+        (with_end_token(5), {}, "pdfa", "pass --kind moore"),
         (with_outputs(1, None, review_vocabulary(200)), {}, "moore", "200 words"),
         (with_outputs(1, None, review_vocabulary(200)), {"method": "tree"}, "dfa", "one logit"),
     ],
@@ -66,6 +76,7 @@ def test_the_kind_follows_the_model_and_says_why(model, options, kind, reason):
         ({"groups": 0}, "groups is 0"),
         ({"groups": 10**6}, "at most 1,024"),
         ({"against": "tomita3"}, "is neither"),
+        ({"against": "missing.json"}, "no such file"),
         ({"against": SUM_MOD_4}, "alphabets differ"),
         ({"against": SUM_MOD_4, "groups": 2}, "the words are grouped"),
     ],

@@ -14,13 +14,14 @@ from nerode.cli._app import app
 from nerode.extraction import MachineExtraction, Status
 from nerode.extraction._pdfa._estimate import cross_entropy
 from nerode.extraction._pdfa._kernels import sum_rows
-from nerode.extraction._pdfa._ngram import choose_contexts
+from nerode.extraction._pdfa._ngram import Ranking
 from nerode.extraction._pdfa._reading import Reading
+from nerode.extraction._pdfa._refine import Refiner
 from nerode.extraction._pdfa._sample import divided
 from nerode.extraction._pdfa._teacher import teacher_for
 from nerode.models._next_symbol import as_predictor
 from nerode.report._pages import page_of
-from nerode.storage._limits import Budget
+from nerode.storage._limits import Budget, Limit, LimitReached
 
 SPECIAL = ["<pad>", "a", "<s>", "b", "</s>", "c"]
 
@@ -147,10 +148,38 @@ def test_the_baseline_picks_the_contexts_that_brute_force_does():
         shorter, longer = sorted(pair, key=len)
         return np.where(matches[longer], 2, matches[shorter])
 
-    chosen = choose_contexts(Reading(last, shares.astype("f")), 2, 3, Budget(600))
+    chosen = Ranking(Reading(last, shares.astype("f")), 2, 3, Budget(600)).best(3)
 
     best = min(loss(groups_of(pair)) for pair in combinations(candidates, 2))
     assert chosen.size == 3 and loss(chosen.of(last)) <= best * 1.001
+
+
+def test_the_baseline_is_there_although_the_refinement_takes_all_its_time(monkeypatch):
+    def too_slow(*_):
+        raise LimitReached(Limit.TIME)
+
+    monkeypatch.setattr(Refiner, "improvements", too_slow)
+    monkeypatch.setattr(Ranking, "best", too_slow)
+
+    result = nerode.extract(exactly(LATENT), max_queries=20_000)
+
+    # Its states are the contexts a, aa, aaa and none, of which the third alone matters.
+    assert result.automaton.size == 4 and result.baseline_contexts == 2
+    assert result.fidelity.overall.baseline == pytest.approx(0, abs=1e-4)
+
+
+@pytest.mark.parametrize(("options", "fed"), [([], []), (["--end", "</s>"], [4])])
+def test_predict_feeds_a_language_model_no_end_token_unless_told_to(tmp_path, options, fed):
+    module = LanguageModel(6)
+    torch.save(module.state_dict(), tmp_path / "lm.pt")
+    arguments = [str(tmp_path / "lm.pt"), "-", "--alphabet", ",".join(SPECIAL), "--json"]
+
+    ran = CliRunner().invoke(app, ["predict", *arguments, *options], input="ca\n\n")
+
+    for answer, ids in zip(json.loads(ran.stdout)["predictions"], ([2, 5, 1], [2]), strict=True):
+        expected = module(torch.tensor([ids + fed]))[0, -1].tolist()
+        assert answer["logits"] == pytest.approx(expected, abs=1e-5)
+    assert ("no end token is fed" in ran.stderr) == (not fed)
 
 
 def test_fidelity_on_data_is_on_lines_that_were_not_fitted():

@@ -217,7 +217,7 @@ def test_fidelity_brackets_the_true_share_in_each_group():
     network = DFA.from_regex("a.*", "ab") - DFA.from_regex(".*bb", "ab")
     hunter = Hunter(oracle_for(recurrent_model(network)), rng(), [], 1.0)
 
-    rows = {(row.group, row.length): row for row in measure_fidelity(hunter, automaton)}
+    rows = {(row.group, row.length): row for row in measure_fidelity(hunter, automaton, {})}
 
     assert (rows["accepted", 5].tested, rows["accepted", 5].low) == (16, 0.75)
     assert rows["accepted", 50].low < 0.75 < rows["accepted", 50].high

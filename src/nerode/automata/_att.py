@@ -76,7 +76,10 @@ def _arc(fields: list[str]) -> tuple[int, int, str]:
             "automaton. A DFA gives its symbol once, or twice alike."
         )
     if len(fields) > 4 and _weight(fields[4]) != 0:
-        raise InputError(f"this arc has the weight {fields[4]!r}. A DFA has none: remove weights.")
+        raise InputError(
+            f"this arc has the weight {fields[4]!r}. For a DFA, remove weights. A weighted or "
+            "probabilistic automaton is read only from its .json file."
+        )
     if symbol in _RESERVED:
         raise InputError(
             f"{symbol!r} stands for no symbol, or for any. Remove such arcs first, as "

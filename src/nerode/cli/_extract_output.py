@@ -79,9 +79,10 @@ def print_result(result: Extraction | MachineExtraction, console: Console) -> No
         console.print(_wrapped(finding.detail, console, "  "), style="dim")
     if result.against:
         heading = f"Errors against {language_name(result.against)}"
-        _print_strings(heading, result.errors, alphabet, console)
+        _print_strings(heading, result.errors, "expected", alphabet, console)
     if not departures_are_errors(result):
-        _print_strings("Departures from the automaton", result.departures, alphabet, console)
+        heading = "Departures from the automaton"
+        _print_strings(heading, result.departures, "automaton", alphabet, console)
 
 
 def print_caveats(result: Extraction | MachineExtraction, console: Console) -> None:
@@ -122,6 +123,7 @@ def _print_table(heading: str, table: TransitionTable, console: Console) -> None
 def _print_strings(
     heading: str,
     found: Sequence[Disagreement | Departure],
+    judge: str,
     alphabet: Sequence[str],
     console: Console,
 ) -> None:
@@ -133,7 +135,7 @@ def _print_strings(
     for one in shown:
         verdict = "accepts" if one.network else "rejects"
         if isinstance(one, Departure):
-            verdict = f"{answer_text(one.network)}, automaton {answer_text(one.automaton)}"
+            verdict = f"{answer_text(one.network)}, {judge} {answer_text(one.automaton)}"
         line = f"  length {len(one.symbols)}, network {verdict}: {spell(one.symbols, alphabet)}"
         short = compact(one.symbols, alphabet)
         console.print(f"{line}  = {short}" if short else line)

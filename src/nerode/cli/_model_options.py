@@ -141,9 +141,15 @@ def open_model(
                 raise
             opened = load(model, **asdict(options) | {"layer": ALL})
             opened.assumptions = (error.facts["why_not_whole"], *opened.assumptions)
-    if opened.assumptions and not quiet:
-        stderr.print("Assumed:", *opened.assumptions, sep="\n  ")
+    if not quiet:
+        print_assumptions(opened)
     return opened
+
+
+def print_assumptions(model: "Scorer") -> None:
+    """States on standard error what was assumed about a model."""
+    if model.assumptions:
+        stderr.print("Assumed:", *model.assumptions, sep="\n  ")
 
 
 def open_automaton(model: str, options: ModelOptions) -> "DFA | None":

@@ -15,6 +15,7 @@ from nerode.cli._model_options import (
     ModelOptions,
     open_machine,
     open_model,
+    print_assumptions,
     with_model_options,
 )
 from nerode.cli._predict_inputs import InputFile
@@ -67,7 +68,7 @@ def predict(
         _refuse_decoding(beam, max_output)
         predictions = walks(automaton, inputs, options.tokenizer)
     else:
-        opened = open_model(model, options)
+        opened = _open(model, options)
         predictor, assumptions = _predictor(opened, beam, max_output), list(opened.assumptions)
         predictions = predictor.predictions(inputs)
     # Held on disk until the last input has passed, so that an error leaves no half result.
@@ -85,6 +86,22 @@ def predict(
             sys.stdout.write(about.removesuffix("}") + ',\n "predictions": [')
         sys.stdout.writelines(held)
         sys.stdout.write("\n]}\n" if json else "")
+
+
+def _open(model: str, options: ModelOptions) -> "Scorer":
+    """A language model predicts its end token, so one that is known only by its name is not fed."""
+    from nerode.models._next_symbol import as_predictor, predicts_end_token
+
+    opened = open_model(model, options, quiet=True)
+    if options.end is None and predicts_end_token(opened):
+        reading = as_predictor(opened)
+        opened = reading.model
+        notes = ["If the outputs are classes, name the end token with --end, and it is fed."]
+        if not getattr(opened, "judges_empty", True):
+            notes.append("It cannot read the empty string, which is put in class 0 by convention.")
+        opened.assumptions = (*reading.assumptions, *notes)
+    print_assumptions(opened)
+    return opened
 
 
 def _predictor(model: "Scorer", beam: int | None, max_output: int | None) -> "Predictor":

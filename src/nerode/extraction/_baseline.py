@@ -1,5 +1,7 @@
 """The n-gram baseline: ridge regression on n-grams, fitted to the network's answers."""
 
+from collections.abc import Mapping
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
@@ -7,10 +9,14 @@ from scipy.sparse.linalg import lsqr
 
 from nerode.extraction._answers import Answers
 from nerode.extraction._groups import Groups
+from nerode.extraction._result import Score
+from nerode.search._fidelity import Verdicts, agreement
+from nerode.search._oracle import IdWord
 from nerode.storage._limits import Budget
 
 _FEW_SYMBOLS = 64
 _MOST_ROWS, _MOST_ITERATIONS = 30_000, 60
+_FEWEST_TO_SPLIT, _MOST_TO_SPLIT = 40, 4000
 
 
 class Baseline:
@@ -77,3 +83,27 @@ class Baseline:
                 slots.append(sample.ends)
                 codes.append(-code[sample.ends])
         return np.concatenate(slots), np.concatenate(codes)
+
+
+def acceptor_baseline(verdicts: Mapping[IdWord, Verdicts], symbols: int, seed: int) -> Score | None:
+    """Fits the baseline to half of some fresh words, and scores it and the automaton on the rest.
+
+    It asks the network nothing and has a generator of its own, so it cannot change a search.
+    """
+    if len(verdicts) < _FEWEST_TO_SPLIT:
+        return None
+    words = list(verdicts)
+    words = [words[at] for at in np.random.default_rng(seed).permutation(len(words))]
+    fitted, held = words[:_MOST_TO_SPLIT:2], words[1:_MOST_TO_SPLIT:2]
+
+    def answers(half: list[IdWord]) -> Answers:
+        network = np.array([verdicts[word].network for word in half], np.float32)
+        return Answers(half, [network.repeat([len(word) + 1 for word in half])])
+
+    baseline = Baseline(Groups.ungrouped(symbols), classes=True)
+    baseline.fit(answers(fitted), Budget(np.inf))
+    network, automaton = np.array([verdicts[word] for word in held]).T
+    own = agreement(int((automaton == network).sum()), len(held))
+    rival = float(np.mean(baseline.predict(answers(held)) == network))
+    inputs = f"distinct fresh strings of up to {max(map(len, held))} symbols"
+    return Score(inputs, own.tested, own.rate, rival, own.low, own.high)

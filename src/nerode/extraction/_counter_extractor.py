@@ -24,7 +24,7 @@ from nerode.extraction._result import (
     Settings,
     Status,
 )
-from nerode.search._fidelity import GROUPS, Agreement, Group, agreement
+from nerode.search._fidelity import GROUPS, Agreement, Group, agreement, keep_short
 from nerode.search._finds import Finds
 from nerode.search._oracle import Bools, IdWord, Oracle
 from nerode.search._staircase import Staircase, find_staircases, symbol_steps
@@ -140,7 +140,9 @@ class CounterExtractor(Extractor):
             agreed = (hunter.test_words(words, "pumping") > 0) == labels
             self._by_depth += (AtDepth(depth, row) for row in _by_class(agreed, labels))
         for group, length, words in self._uniform_words(language):
-            agreed = (hunter.test_words(words, "sampling") > 0) == (group == "accepted")
+            accepted = hunter.test_words(words, "sampling") > 0
+            keep_short(self._fresh, np.array(words), accepted, group)
+            agreed = accepted == (group == "accepted")
             self._by_length.append(agreement(int(agreed.sum()), len(words), group, length))
 
     def _deep_words(self, depth: int) -> list[IdWord]:

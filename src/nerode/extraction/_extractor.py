@@ -9,6 +9,7 @@ from nerode.automata._dfa import DFA
 from nerode.automata._paths import final_states
 from nerode.data._language import Language, RegularLanguage
 from nerode.extraction import _verdict
+from nerode.extraction._baseline import acceptor_baseline
 from nerode.extraction._curve import size_curve
 from nerode.extraction._evidence import reach
 from nerode.extraction._job import Stages
@@ -26,7 +27,7 @@ from nerode.extraction._result import (
 from nerode.extraction._run import Run
 from nerode.extraction._table import TOLERANCE, Table
 from nerode.extraction._tolerant import TolerantLearner
-from nerode.search._fidelity import GROUPS, Agreement, agreement, measure_fidelity, pooled
+from nerode.search._fidelity import GROUPS, Agreement, Kept, agreement, measure_fidelity, pooled
 from nerode.search._finds import Finds
 from nerode.search._hunt import Hunter
 from nerode.search._oracle import IdWord, Oracle, WhiteBox
@@ -69,6 +70,7 @@ class Extractor:
         self._curve: tuple[CurvePoint, ...] = ()
         self._by_length: list[Agreement] = []
         self._on_data: list[Agreement] = []
+        self._fresh: Kept = {}
 
     @property
     def _automaton(self) -> DFA:
@@ -117,7 +119,7 @@ class Extractor:
     def _examine(self) -> bool:
         """Measures the automaton and hunts with it. Says whether that led to a better one."""
         held, wanted = len(self._run.held), self._settings.states
-        self._curve, self._by_length, self._on_data = (), [], []
+        self._curve, self._by_length, self._on_data, self._fresh = (), [], [], {}
         self._departures = None
         self._aim()
         with self._stage(_CURVE_BY):
@@ -183,7 +185,7 @@ class Extractor:
                 if rows.any():
                     counts = int(agreed[rows].sum()), int(rows.sum())
                     self._on_data.append(agreement(*counts, group, exact=True))
-        for row in measure_fidelity(hunter, automaton):
+        for row in measure_fidelity(hunter, automaton, self._fresh):
             self._by_length.append(row)
             for finds in hunter.targets:
                 if finds.has_lead:
@@ -240,6 +242,7 @@ class Extractor:
             by_class=tuple(pooled(rows, rows[0].group) for rows in by_class if rows),
             by_length=tuple(self._by_length),
             on_data=tuple(self._on_data),
+            baseline=acceptor_baseline(self._fresh, self._oracle.symbols, self._settings.seed),
         )
         return Extraction(
             status=status,

@@ -45,6 +45,12 @@ class Groups:
     shares: np.ndarray | None
     effects: Floats
 
+    @staticmethod
+    def ungrouped(symbols: int) -> "Groups":
+        """Makes every word its own symbol."""
+        words = np.arange(symbols, dtype=np.int32)
+        return Groups(words, words, None, np.zeros((symbols, 1), np.float32))
+
     def __len__(self) -> int:
         return len(self.typical)
 
@@ -91,11 +97,10 @@ def find_groups(job: Job, oracle: Oracle, inputs: Inputs, *, classes: bool) -> G
         inputs: Where the contexts come from.
         classes: Whether all logits count, and not only the value that the oracle reads.
     """
-    words = np.arange(oracle.symbols, dtype=np.int32)
-    nothing = np.zeros((len(words), 1), np.float32)
+    plain = Groups.ungrouped(oracle.symbols)
     if not _is_grouped(job):
-        return Groups(words, words, None, nothing)
-    found = Groups(0 * words, words[:1], inputs.shares, nothing)
+        return plain
+    found = Groups(0 * plain.of, plain.typical[:1], inputs.shares, plain.effects)
     effects: list[Floats] = []
     with job.stage(_PROBE_BY):
         for prefix, suffix in _contexts(job, inputs, effects):

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from nerode.core._contracts import Scorer, symbolic
-from nerode.models._next_symbol import predicts_symbols
+from nerode.models._next_symbol import predicts_end_token, predicts_symbols
 from nerode.storage._errors import InputError, did_you_mean
 
 MAX_SYMBOLS = 1024
@@ -99,7 +99,9 @@ def _inferred(model: Scorer, given: list[str]) -> tuple[str, str]:
         return "moore", "the model was trained to tag each symbol"
     if predicts_symbols(model):
         could = f"the model's {outputs:,} outputs match its symbols"
-        if "tolerance" in given or not ("against" in given or _picks_classes(model)):
+        if "tolerance" not in given and (flags := {"against", "groups"} & {*given}):
+            return "moore", f"--{min(flags)} takes the model's {outputs:,} outputs for classes"
+        if "tolerance" in given or not _picks_classes(model):
             return "pdfa", f"{could} (if they are classes, pass --kind moore)"
         hint = "if it predicts the next symbol, pass --kind pdfa"
         return "moore", f"{could}, but it seems to pick classes ({hint})"
@@ -117,8 +119,8 @@ def _inferred(model: Scorer, given: list[str]) -> tuple[str, str]:
 
 def _picks_classes(model: Scorer) -> bool:
     """Three outputs over two symbols may be classes. A language model is seldom so certain."""
-    numbering, symbols = symbolic(model).numbering, len(model.alphabet)
-    if symbols > _FEW_WORDS or (numbering and numbering.end is not None):
+    symbols = len(model.alphabet)
+    if symbols > _FEW_WORDS or predicts_end_token(model):
         return False
     rng = np.random.default_rng(0)
     words = [rng.integers(symbols, size=1 + index % 8).tolist() for index in range(64)]

@@ -88,6 +88,25 @@ class CurvePoint:
 
 
 @dataclass(frozen=True)
+class Score:
+    """A measure on one set of inputs, for the automaton and for the baseline.
+
+    Attributes:
+        inputs: What they are.
+        tested: How many there are.
+        low: The lower end of a 95% interval for the automaton's figure, where one is known.
+        high: Its upper end.
+    """
+
+    inputs: str
+    tested: int
+    automaton: float
+    baseline: float | None
+    low: float | None = None
+    high: float | None = None
+
+
+@dataclass(frozen=True)
 class Fidelity:
     """Agreement between network and automaton, on words drawn after the automaton was chosen.
 
@@ -97,12 +116,15 @@ class Fidelity:
         by_length: The same words, by that verdict and by length.
         on_data: The user's own words, grouped by the network's verdict. These are not fresh:
             the method could learn from them.
+        baseline: The agreement of the automaton and of an n-gram model on half of the short fresh
+            words. That model is fitted to the other half. None if there are too few.
     """
 
     overall: Agreement | None
     by_class: tuple[Agreement, ...]
     by_length: tuple[Agreement, ...]
     on_data: tuple[Agreement, ...]
+    baseline: Score | None = None
 
 
 @dataclass(frozen=True)
@@ -274,25 +296,6 @@ class Departure:
     network: Answer
     automaton: Answer
     found_by: str
-
-
-@dataclass(frozen=True)
-class Score:
-    """A measure on one set of inputs, for the automaton and for the baseline.
-
-    Attributes:
-        inputs: What they are.
-        tested: How many there are.
-        low: The lower end of a 95% interval for the automaton's figure, where one is known.
-        high: Its upper end.
-    """
-
-    inputs: str
-    tested: int
-    automaton: float
-    baseline: float | None
-    low: float | None = None
-    high: float | None = None
 
 
 @dataclass(frozen=True)

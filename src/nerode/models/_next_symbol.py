@@ -37,6 +37,14 @@ def predicts_symbols(model: Scorer) -> bool:
     return model.vocabulary is not None and model.outputs > 2 and _outputs(model) is not None
 
 
+def predicts_end_token(model: Scorer) -> bool:
+    """Says whether a model with no recorded task has an output for each id, its end token's too."""
+    numbering = model.vocabulary.numbering if model.vocabulary else None
+    if numbering is None or numbering.end is None or getattr(model, "task", None) is not None:
+        return False
+    return model.outputs == numbering.size > 2
+
+
 def as_predictor(model: Scorer) -> Predictor:
     """Takes a model for a language model, and refuses one that cannot be."""
     task, outputs = getattr(model, "task", None), _outputs(model)

@@ -2,9 +2,9 @@
 
 from nerode.capacity._result import Attack, Capacity
 from nerode.report._capacity_charts import growth_chart, hierarchy_chart, rate_chart
-from nerode.report._capacity_findings import counter_table, findings, language_table, quoted
+from nerode.report._capacity_findings import counter_table, findings, language_table
 from nerode.report._page import Frame, render_page
-from nerode.report._symbols import symbol_name
+from nerode.report._symbols import quoted, symbol_name
 from nerode.report._wording import percent
 
 _MOST_COUNTERS = 100
@@ -45,7 +45,11 @@ def page(result: Capacity, title: str | None) -> str:
         attacks=list(map(_attack_row, result.attacks)),
         accuracy=against and rate_chart("accuracy", "accuracy", against.accuracy),
         errors=[
-            (len(it.symbols), quoted(it.symbols, result.alphabet or ()), _verdicts((it.network,)))
+            (
+                len(it.symbols),
+                quoted(it.symbols, result.alphabet or (), 200),
+                _verdicts((it.network,)),
+            )
             for it in (against.errors if against else ())
         ],
     )

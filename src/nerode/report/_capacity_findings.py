@@ -6,7 +6,7 @@ from nerode.capacity._hierarchy import FORMAL
 from nerode.capacity._result import Against, Capacity, Growth, Saturation
 from nerode.report._evaluation_findings import Table
 from nerode.report._page import Finding
-from nerode.report._symbols import compact, list_symbols, spell, symbol_name
+from nerode.report._symbols import list_symbols, quoted, symbol_name
 from nerode.report._wording import percent, plural, shortened, visible
 from nerode.search._counters import Counter
 from nerode.search._fidelity import pooled
@@ -76,12 +76,6 @@ def counter_table(result: Capacity, most: int) -> Table:
     head = ("unit", *(f"on {it}" for it in symbols), "effect", "changed by clamping")
     left = len(result.counters) - len(counters)
     return Table(head, list(map(row, counters)), f"result.json has {left:,} more." if left else "")
-
-
-def quoted(word: Sequence[str], alphabet: Sequence[str]) -> str:
-    """Writes a word, with its repeats as powers if it is long."""
-    text = spell(word, alphabet)
-    return shortened((compact(word, alphabet) or text) if len(text) > 40 else text, 200)
 
 
 def _place(result: Capacity) -> Finding:

@@ -57,7 +57,7 @@ def gain_by_valence(modifiers: Sequence[Modifier], ranking: Ranking) -> Chart:
             )
         for it, marker, colour in zip(strongest(modifiers, 3), MARKERS, PALETTE, strict=False):
             raw = ranking.raw_gains[ranking.words.index(it.word)]
-            axes.plot(it.valence, raw, marker, color=colour, ms=6, label=_quoted(it.word))
+            axes.plot(it.valence, raw, marker, color=colour, ms=6, label=_legend(it.word))
         axes.set(xlabel="the word's own valence", ylabel="raw gain")
         figure.legend(loc="outside upper center", ncols=3, handletextpad=0.2, columnspacing=1)
 
@@ -72,7 +72,7 @@ def profiles(modifiers: Sequence[Modifier]) -> Chart:
     def draw(figure: Figure) -> None:
         axes = figure.subplots()
         for it, marker in zip(shown, MARKERS, strict=False):
-            values, name = it.profile[:reach], f"{_quoted(it.word)}: {it.scope}"
+            values, name = it.profile[:reach], f"{_legend(it.word)}: {it.scope}"
             axes.plot(np.arange(len(values)) + 1, values, marker=marker, ms=3, label=name)
         axes.set(xlabel="the probe's position after the modifier", ylabel="gain")
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
@@ -101,7 +101,7 @@ def decays(name: str, curves: Mapping[str, tuple[Array, float | None]]) -> Chart
 def word_decays(modifiers: Sequence[Modifier]) -> Chart:
     """The impulse responses of the strongest modifiers."""
     shown = strongest(modifiers, 3)
-    return decays("impulses", {_quoted(it.word): (it.distances, it.timescale) for it in shown})
+    return decays("impulses", {_legend(it.word): (it.distances, it.timescale) for it in shown})
 
 
 def barcodes(name: str, codes: Mapping[str, Barcode], ranking: Ranking) -> Chart:
@@ -128,7 +128,7 @@ def barcodes(name: str, codes: Mapping[str, Barcode], ranking: Ranking) -> Chart
 
 def word_barcodes(name: str, modifiers: Sequence[Modifier], ranking: Ranking) -> Chart:
     """The barcodes of some words."""
-    return barcodes(name, {_quoted(it.word): it.barcode for it in modifiers}, ranking)
+    return barcodes(name, {_legend(it.word): it.barcode for it in modifiers}, ranking)
 
 
 def subspace(found: Subspace) -> Chart:
@@ -189,7 +189,7 @@ def bilinear(found: Bilinear) -> Chart:
     return Chart("bilinear-fit", "What the bilinear model explains", draw, (4.8, 2.2))
 
 
-def _quoted(word: str) -> str:
+def _legend(word: str) -> str:
     # A legend leaves out a label that begins with an underscore.
     return f'"{label(word)}"'
 

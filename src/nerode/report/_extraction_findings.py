@@ -1,7 +1,5 @@
 """What an extraction found, in plain words, for the page and the terminal alike."""
 
-from collections.abc import Sequence
-
 from nerode.extraction._result import (
     Comparison,
     CounterExtraction,
@@ -12,7 +10,7 @@ from nerode.extraction._result import (
 )
 from nerode.report._machines import describe
 from nerode.report._page import Finding
-from nerode.report._symbols import compact, spell
+from nerode.report._symbols import quoted
 from nerode.report._wording import percent, plural, shortened, visible
 from nerode.search._fidelity import Agreement, pooled
 
@@ -20,7 +18,6 @@ GROUP_NAMES = {"accepted": "accepted", "rejected": "rejected", "near_miss": "nea
 
 _MOSTLY = 0.9
 _SHORT = 20
-_LONGEST_QUOTED = 40
 
 ENDINGS = {
     Status.SETTLED: "when it found nothing more to learn from",
@@ -77,6 +74,11 @@ def _fit(result: Extraction) -> Finding:
     if worst.group and worst.high < _MOSTLY:
         kind = GROUP_NAMES[worst.group] + ("" if worst.group == "near_miss" else " strings")
         detail += f". It falls to {percent(worst.rate)} on {kind} of length {worst.length:,}"
+    if (score := result.fidelity.baseline) and score.baseline is not None:
+        detail += (
+            f". On {score.tested:,} {score.inputs}, an n-gram baseline agrees with the network on "
+            f"{percent(score.baseline)}, and the automaton on {percent(score.automaton)}"
+        )
     if overall.rate == 1 and not result.departures:
         headline = f"The network follows {automaton} on the strings tested."
     elif overall.rate >= _MOSTLY:
@@ -127,9 +129,10 @@ def _same_language(result: Extraction, against: Comparison) -> Finding:
             "automaton",
         )
     accepts = result.automaton.accepts(against.difference)
+    word = quoted(against.difference, result.automaton.alphabet)
     return Finding(
         f"That automaton does not match {name}.",
-        f"Proved: a shortest string on which they differ is {_quoted(against.difference, result)}, "
+        f"Proved: a shortest string on which they differ is {word}, "
         f"which the automaton {_verb(accepts)} and the language {_verb(not accepts)}.",
         "automaton",
         adverse=True,
@@ -170,7 +173,7 @@ def _shortest(first: Disagreement, checked: int | None, noun: str) -> str:
 
 def _witness(first: Disagreement, result: Extraction, judge: str, checked: int | None) -> str:
     claim = (
-        f"It {_verb(first.network)} {_quoted(first.symbols, result)}, "
+        f"It {_verb(first.network)} {quoted(first.symbols, result.automaton.alphabet)}, "
         f"which {judge} {_verb(not first.network)}."
     )
     if not first.symbols:
@@ -204,14 +207,6 @@ def _search(result: Extraction) -> Finding:
         "search",
         adverse=result.status not in (Status.SETTLED, Status.GROWING),
     )
-
-
-def _quoted(word: Sequence[str], result: Extraction) -> str:
-    alphabet = result.automaton.alphabet
-    text = spell(word, alphabet) if word else "the empty string"
-    if len(text) > _LONGEST_QUOTED:
-        text = compact(word, alphabet) or text
-    return shortened(text, 2 * _LONGEST_QUOTED)
 
 
 def _verb(accepts: bool) -> str:

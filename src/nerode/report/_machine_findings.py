@@ -1,15 +1,12 @@
 """The sentences that the findings of Moore, weighted and probabilistic automata share."""
 
-from collections.abc import Sequence
 from typing import Literal
 
 from nerode.extraction._result import Answer, Departure, Fit, MachineExtraction, Status
 from nerode.report._extraction_findings import ENDINGS
 from nerode.report._page import Finding
-from nerode.report._symbols import compact, spell, symbol_name
-from nerode.report._wording import percent, plural, shortened
-
-_LONGEST_QUOTED = 80
+from nerode.report._symbols import quoted, symbol_name
+from nerode.report._wording import percent, plural
 
 
 def answer_text(answer: Answer) -> str:
@@ -46,19 +43,11 @@ def baseline_finding(fit: Fit) -> list[Finding]:
     ]
 
 
-def quoted(word: Sequence[str], result: MachineExtraction) -> str:
-    """Writes a string for a sentence."""
-    alphabet = result.automaton.alphabet
-    text = spell(word, alphabet)
-    if len(text) > _LONGEST_QUOTED:
-        text = shortened(compact(word, alphabet) or text, _LONGEST_QUOTED)
-    return f'"{text}"' if word else "the empty string"
-
-
 def witness(one: Departure, result: MachineExtraction, judge: str = "the automaton") -> str:
     """Says what the network and its judge make of a string."""
     answers = f"{answer_text(one.network)}, and {judge} {answer_text(one.automaton)}"
-    return f"On {quoted(one.symbols, result)} it gives {answers}."
+    word = quoted(one.symbols, result.automaton.alphabet)
+    return f'On "{word}" it gives {answers}.' if one.symbols else f"On {word} it gives {answers}."
 
 
 def departure_finding(result: MachineExtraction) -> Finding:

@@ -8,12 +8,12 @@ from nerode.report._machine_extraction import render
 from nerode.report._machine_findings import (
     baseline_finding,
     departure_finding,
-    quoted,
     search_finding,
     witness,
 )
 from nerode.report._machines import describe
 from nerode.report._page import Finding, Page
+from nerode.report._symbols import quoted
 from nerode.report._wording import percent, visible
 
 _MOSTLY = 0.9
@@ -63,9 +63,8 @@ def _same(result: MooreExtraction, against: Comparison) -> Finding:
     if against.difference is None:
         detail = "Proved for strings of every length. This holds for the machine, not the network."
         return Finding(f"That machine gives exactly the outputs of {name}.", detail, "automaton")
-    detail = (
-        f"Proved: a shortest string on which they differ is {quoted(against.difference, result)}."
-    )
+    word = quoted(against.difference, result.automaton.alphabet)
+    detail = f"Proved: a shortest string on which they differ is {word}."
     return Finding(f"That machine does not match {name}.", detail, "automaton", adverse=True)
 
 

@@ -12,6 +12,7 @@ _LONGEST_NAME = 24
 _SHORTEST_RANGE = 4
 _LONGEST_UNIT = 12
 _SHORTEST_REPEAT = 6
+_LONGEST_PLAIN = 40
 
 
 def symbol_name(symbol: str) -> str:
@@ -51,6 +52,14 @@ def _ranges(symbols: Sequence[str]) -> list[tuple[str, int]]:
 def spell(word: Sequence[str], alphabet: Sequence[str]) -> str:
     """Writes a string in full, in quotes if it holds a space that is a symbol or part of one."""
     return _joined(word, alphabet) if word else EMPTY
+
+
+def quoted(word: Sequence[str], alphabet: Sequence[str], most: int = 80) -> str:
+    """Writes a string for a sentence or a table, with its repeats as powers if it is long."""
+    text = spell(word, alphabet) if word else "the empty string"
+    if len(text) > _LONGEST_PLAIN:
+        text = compact(word, alphabet) or text
+    return shortened(text, most)
 
 
 def compact(word: Sequence[str], alphabet: Sequence[str]) -> str | None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 from scipy.special import betaincinv
@@ -12,12 +12,23 @@ from nerode.automata._paths import distances_to, final_states
 from nerode.automata._sampling import UniformWords
 from nerode.core._stepper import Symbols
 from nerode.search._hunt import Hunter
-from nerode.search._oracle import WhiteBox
+from nerode.search._oracle import Bools, IdWord, WhiteBox
 
 Group = Literal["accepted", "rejected", "near_miss"]
 GROUPS: tuple[Group, ...] = ("accepted", "rejected", "near_miss")
 
 _WORDS_BY_LENGTH = {5: 1000, 10: 1000, 20: 1000, 50: 1000, 100: 300, 200: 200, 500: 100, 1000: 60}
+_LONGEST_KEPT = 20
+
+
+class Verdicts(NamedTuple):
+    """Whether each accepts a word."""
+
+    network: bool
+    automaton: bool
+
+
+Kept = dict[IdWord, Verdicts]
 
 
 @dataclass(frozen=True)
@@ -63,11 +74,12 @@ def pooled(rows: Sequence[Agreement], group: Group | None = None) -> Agreement:
     return agreement(sum(row.agreed for row in rows), sum(row.tested for row in rows), group)
 
 
-def measure_fidelity(hunter: Hunter, dfa: DFA) -> Iterator[Agreement]:
+def measure_fidelity(hunter: Hunter, dfa: DFA, kept: Kept) -> Iterator[Agreement]:
     """Yields a measurement for each length and group, short lengths first.
 
     Words are drawn uniformly within their group. A group that has no word of a usual length, such
-    as an odd length in (10)*, is measured at the next length that has one.
+    as an odd length in (10)*, is measured at the next length that has one. The short words
+    are added to `kept`, for a baseline.
     """
     masks: dict[Group, np.ndarray] = {"accepted": dfa.accepts_state, "rejected": ~dfa.accepts_state}
     samplers = {group: UniformWords(dfa, mask) for group, mask in masks.items()}
@@ -82,31 +94,46 @@ def measure_fidelity(hunter: Hunter, dfa: DFA) -> Iterator[Agreement]:
             for length in lengths:
                 hunter.oracle.budget.check()
                 if sampler.log_count(length) > -np.inf:
-                    yield from _measure_group(hunter, dfa, sampler, group, length, count)
+                    yield from _measure_group(hunter, dfa, sampler, group, length, count, kept)
                     break
 
 
 def _measure_group(
-    hunter: Hunter, dfa: DFA, sampler: UniformWords, group: Group, length: int, count: int
+    hunter: Hunter,
+    dfa: DFA,
+    sampler: UniformWords,
+    group: Group,
+    length: int,
+    count: int,
+    kept: Kept,
 ) -> Iterator[Agreement]:
     ids = sampler.draw(length, count, hunter.rng)
     few = sampler.log_count(length) <= np.log(count)
     distinct = np.unique(ids, axis=0) if few and length else ids[:1]
     exact = few and len(distinct) == round(np.exp(sampler.log_count(length)))
-    yield _measure(hunter, distinct if exact else ids, group, exact=exact)
+    yield _measure(hunter, distinct if exact else ids, group, kept, exact=exact)
     symbols = len(dfa.alphabet)
     if group == "accepted" and length and symbols > 1:
         changed = np.arange(count), hunter.rng.integers(length, size=count)
         ids[changed] = (ids[changed] + hunter.rng.integers(1, symbols, count)) % symbols
         misses = ids[~dfa.accepts_state[final_states(dfa, ids)]]
         if len(misses):
-            yield _measure(hunter, misses, "near_miss", exact=False)
+            yield _measure(hunter, misses, "near_miss", kept, exact=False)
 
 
-def _measure(hunter: Hunter, ids: Symbols, group: Group, *, exact: bool) -> Agreement:
+def _measure(hunter: Hunter, ids: Symbols, group: Group, kept: Kept, *, exact: bool) -> Agreement:
     if isinstance(hunter.oracle, WhiteBox):
         margins = hunter.test(ids, "sampling")[:, -1]
     else:
         margins = hunter.test_words(list(map(tuple, ids.tolist())), "sampling")
     agreed = margins > 0 if group == "accepted" else margins <= 0
+    keep_short(kept, ids, margins > 0, group)
     return agreement(int(agreed.sum()), len(ids), group, ids.shape[1], exact=exact)
+
+
+def keep_short(kept: Kept, ids: Symbols, accepted: Bools, group: Group) -> None:
+    """Notes the network's verdicts on one group's words of one length, if they are short."""
+    if ids.shape[1] <= _LONGEST_KEPT:
+        both = [Verdicts(network, group == "accepted") for network in (False, True)]
+        pairs = zip(ids.tolist(), accepted.tolist(), strict=True)
+        kept.update((tuple(word), both[network]) for word, network in pairs)

@@ -7,11 +7,12 @@ from matplotlib.figure import Figure
 from nerode.report._drawing import draw
 from nerode.report._figures import GREY, Chart
 from nerode.report._page import Finding, Frame, Page, render_page
+from nerode.report._symbols import quoted
 from nerode.report._wording import percent, plural, shortened, visible
 from nerode.search._fidelity import pooled
 from nerode.workflows._compare_result import Automata, Comparison
 from nerode.workflows._rate_chart import rate_chart
-from nerode.workflows._wording import coverage, quoted
+from nerode.workflows._wording import coverage
 
 _CLOSE = 0.9
 _MOST_MATCHES = 50

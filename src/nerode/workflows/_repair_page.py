@@ -2,10 +2,11 @@
 
 from nerode.report._drawing import draw
 from nerode.report._page import Finding, Frame, Page, render_page
+from nerode.report._symbols import quoted
 from nerode.report._wording import percent, plural, shortened, visible
 from nerode.workflows._rate_chart import rate_chart
 from nerode.workflows._repair_result import Check, Repair
-from nerode.workflows._wording import coverage, quoted
+from nerode.workflows._wording import coverage
 
 
 def findings(result: Repair) -> list[Finding]:

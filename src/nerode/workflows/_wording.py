@@ -1,19 +1,4 @@
-"""Strings and search limits, as the pages of the workflows write them."""
-
-from collections.abc import Sequence
-
-from nerode.report._symbols import compact, spell
-from nerode.report._wording import shortened
-
-_LONGEST_PLAIN = 40
-
-
-def quoted(word: Sequence[str], alphabet: Sequence[str], most: int = 80) -> str:
-    """Writes a string for a sentence or a table, with its repeats as powers if it is long."""
-    text = spell(word, alphabet) if word else "the empty string"
-    if len(text) > _LONGEST_PLAIN:
-        text = compact(word, alphabet) or text
-    return shortened(text, most)
+"""Search limits, as the pages of the workflows write them."""
 
 
 def coverage(checked_up_to: int | None, longest: int, tested: int) -> str:

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from nerode.automata._alphabet import positions
+from nerode.automata._formats import has_automaton_suffix
 from nerode.automata._machine_files import load_automaton
 from nerode.automata._moore import Mealy, Moore, Output
 from nerode.extraction._moore._draft import Draft
@@ -26,7 +27,9 @@ class Reference:
 def read_reference(given: object, alphabet: Sequence[str], labels: Sequence[Output]) -> Reference:
     """Matches a machine, or the one in a file, to a model by the names of symbols and labels."""
     name, machine = "the given machine", given
-    if isinstance(given, str | os.PathLike) and os.path.exists(given):  # noqa: PTH110
+    if isinstance(given, str | os.PathLike) and (
+        has_automaton_suffix(Path(given)) or os.path.exists(given)  # noqa: PTH110
+    ):
         name, machine = Path(given).name, load_automaton(Path(given))
     if isinstance(machine, Mealy):
         machine = machine.to_moore()

@@ -41,9 +41,11 @@ def run(job: Job) -> MooreExtraction:
     asker, inputs = Asker(job, _classes, tags=tags), inputs_for(job)
     groups = find_groups(job, asker.oracle, inputs, classes=True)
     chooser = Chooser(asker, inputs, groups, tags=tags)
+    baseline = Baseline(groups, classes=True, tags=tags)
+    with job.stage(_LEARN_BY):  # First, since the learning may take all the time that it is given.
+        baseline.fit(chooser.sample, job.budget)
     draft = chooser.learn(_LEARN_BY)
     curve, grouped = chooser.curve(draft), groups.shares is not None
-    baseline = Baseline(groups, classes=True, tags=tags)
     if grouped:
         draft, groups = _without_twins(draft, groups)
     alphabet, lexicon = groups.named(vocabulary, labels)
@@ -54,8 +56,6 @@ def run(job: Job) -> MooreExtraction:
     if not grouped:
         sets["strings through every arc"] = through_arcs(draft, job.rng, _ARC_TESTS)
     fresh = asker.ask_sets(_MEASURE_BY, sets)
-    with job.stage(_SEARCH_BY):
-        baseline.fit(chooser.sample, job.budget)
     scores = list(_scores(fresh, draft, groups, baseline, labels, tags))
 
     samples = [("sampling", sample) for sample in fresh.values()]

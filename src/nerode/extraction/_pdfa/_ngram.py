@@ -1,6 +1,7 @@
 """The baseline: an n-gram model of variable length, with as many contexts as there are states."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -51,21 +52,50 @@ class Contexts:
         return self.chosen[nodes]
 
 
-def choose_contexts(sample: Reading, symbols: int, count: int, budget: Budget) -> Contexts:
-    """Picks the contexts that cut the KL divergence most: greedily, and then by exchanges.
+class Ranking:
+    """Contexts in the order in which they cut the KL divergence most.
 
     A context may begin at the start of the string, and needs none of its own suffixes to be
     chosen. Both make the baseline stronger than an automaton of that many states could follow.
     """
-    keys = _common_contexts(sample.last, symbols, count, budget)
-    parents = np.concatenate([[0], *keys]) // (symbols + 1)
-    every = Contexts(symbols, keys, np.arange(len(parents)))
-    tree = _Tree(parents, sum_rows(every.of(sample.last), sample.next, len(parents)), budget)
-    tree.grow(count)
-    for _ in range(_EXCHANGES):
-        tree.grow(count + int(_EXCHANGED * count) + 1)
-        tree.shrink(count)
-    return Contexts(symbols, keys, np.unique(tree.owners, return_inverse=True)[1])
+
+    def __init__(self, sample: Reading, symbols: int, most: int, budget: Budget) -> None:
+        keys = _common_contexts(sample.last, symbols, most, budget)
+        self._parents = np.concatenate([[0], *keys]) // (symbols + 1)
+        self._every = Contexts(symbols, keys, np.arange(len(self._parents)))
+        self._sums = sum_rows(self._every.of(sample.last), sample.next, len(self._parents))
+        self._budget, self._most = budget, most
+        self._tree = _Tree(self._parents, self._sums.copy(), budget)
+        self._order: list[int] = []
+        self._complete = False
+
+    def rank(self) -> None:
+        """Adds contexts greedily. Those ranked before a limit are kept."""
+        for node in self._tree.additions(self._most):
+            self._order.append(node)
+        self._complete = True
+
+    def first(self, count: int) -> Contexts | None:
+        """Returns the first contexts at no cost to the budget, or None if too few are ranked."""
+        if count > len(self._order) + 1 and not self._complete:
+            return None
+        owners = np.arange(len(self._parents))
+        others = np.setdiff1d(owners, self._order[: count - 1])
+        for _ in range(LONGEST_CONTEXT):
+            owners[others] = owners[self._parents[others]]
+        return self._chosen(owners)
+
+    def best(self, count: int) -> Contexts:
+        """Improves the first contexts by exchanges. This uses the ranking up."""
+        whole = self._complete and count > len(self._order)
+        tree = self._tree if whole else _Tree(self._parents, self._sums, self._budget)
+        for _ in range(_EXCHANGES):
+            tree.grow(count + int(_EXCHANGED * count) + 1)
+            tree.shrink(count)
+        return self._chosen(tree.owners)
+
+    def _chosen(self, owners: Indices) -> Contexts:
+        return replace(self._every, chosen=np.unique(owners, return_inverse=True)[1])
 
 
 def _keys(parents: Indices, earlier: Symbols, symbols: int) -> Indices:
@@ -116,6 +146,11 @@ class _Tree:
 
     def grow(self, size: int) -> None:
         """Adds the best context until there are `size`, or none gains."""
+        for _ in self.additions(size):
+            pass
+
+    def additions(self, size: int) -> Iterator[int]:
+        """As `grow`, and yields each context that is added."""
         while self._size < size and self._gains[node := int(self._gains.argmax())] > 1e-6:
             owner, below = self.owners[node], [node]
             for one in below:
@@ -124,6 +159,7 @@ class _Tree:
             self._pass_up(node, -1)
             self._update(node, owner)
             self._size += 1
+            yield node
 
     def shrink(self, size: int) -> None:
         """Drops the least useful context until there are `size`."""

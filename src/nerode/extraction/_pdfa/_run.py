@@ -13,7 +13,7 @@ from nerode.extraction._pdfa._fit import Fit, keeping, table_of
 from nerode.extraction._pdfa._kernels import Sums, add_rows, arrivals, compile_kernels, sum_rows
 from nerode.extraction._pdfa._lstar import Hypothesis, WeightedLStar
 from nerode.extraction._pdfa._measure import KL, TOP_SYMBOL, WITHIN_TOLERANCE, Table, Tally
-from nerode.extraction._pdfa._ngram import Contexts, choose_contexts
+from nerode.extraction._pdfa._ngram import Contexts, Ranking
 from nerode.extraction._pdfa._reading import Reading, draw, read
 from nerode.extraction._pdfa._refine import Refiner
 from nerode.extraction._pdfa._result import Learning, PDFAExtraction
@@ -62,6 +62,7 @@ class _Extractor:
         teacher.budget = job.budget
         self._sample = Sample(teacher, self._most, first)
         self._refiner: Refiner | None = None
+        self._ranking: Ranking | None = None
 
     def run(self) -> PDFAExtraction:
         job, sample = self._job, self._sample
@@ -69,10 +70,7 @@ class _Extractor:
         with job.stage(0.3):
             sample.fill(fitted, job.rng)
         arcs, learning = self._learn()
-        contexts = None
-        with job.stage(0.82):
-            states = len(arcs) // self._teacher.symbols
-            contexts = choose_contexts(sample.reading, self._teacher.symbols, states, job.budget)
+        contexts = self._contexts(len(arcs) // self._teacher.symbols)
         pdfa, tables = self._estimated(arcs, contexts)
         departures = Departures(self._teacher, pdfa, self._tolerance)
         tallies = self._measured(held, tables, departures)
@@ -109,6 +107,10 @@ class _Extractor:
         with job.stage(0.38):
             for last in lstar.hypotheses():
                 job.states = len(last.next)
+        # Before the refinement, which may take all the time that it is given.
+        with job.stage(0.52):
+            self._ranking = Ranking(sample.reading, symbols, self._wanted, job.budget)
+            self._ranking.rank()
         start = last if _is_promising(last, lstar, self._most) else None
         single = np.zeros(1 + symbols, np.int32)
         arcs = single if start is None else start.arcs
@@ -116,7 +118,7 @@ class _Extractor:
             sample.reading, symbols, self._most, self._tolerance, job.budget, job.rng
         )
         fit = None
-        with job.stage(0.62):
+        with job.stage(0.72):
             for held in self._refiner.improvements(arcs, self._wanted):
                 job.states, fit = held.size, held if held.size <= self._wanted else fit
         if fit is None and start is not None and len(start.next) > self._wanted:
@@ -129,6 +131,14 @@ class _Extractor:
             sample.from_data,
         )
         return arcs if fit is None else _tidied(fit), learning
+
+    def _contexts(self, states: int) -> Contexts | None:
+        """Returns the baseline's contexts: the best that there is time for."""
+        job, symbols, ranking = self._job, self._teacher.symbols, self._ranking
+        with job.stage(0.82):
+            ranking = ranking or Ranking(self._sample.reading, symbols, states, job.budget)
+            return ranking.best(states)
+        return ranking.first(states) if ranking else None
 
     def _estimated(self, arcs: Symbols, contexts: Contexts | None) -> tuple[PDFA, list[Table]]:
         """Gives the states, and the contexts, the network's mean distributions on the sample."""

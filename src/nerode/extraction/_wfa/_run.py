@@ -56,6 +56,9 @@ def run(job: Job) -> WFAExtraction:
     words, done = inputs.for_learning(_WORDS), job.budget.used
     check = asker.ask_until(done + 0.05, words[: len(words) // 3])
     sample = asker.ask_until(done + 0.15, words[len(words) // 3 :])
+    baseline = Baseline(groups, classes=False)
+    with job.stage(_LEARN_BY):  # First, since the learning may take all the time that it is given.
+        baseline.fit(sample, job.budget)
     known = check.values[check.judged(each_step=False)].astype(float)
     best = _Choice(Weights.constant(known.mean() if len(known) else 0, len(groups)))
     with job.stage(_LEARN_BY):
@@ -72,9 +75,6 @@ def run(job: Job) -> WFAExtraction:
     wfa = WFA(alphabet, weights.initial, weights.transitions, weights.final)._reading(lexicon)
     fresh = asker.ask_sets(_MEASURE_BY, fresh_sets(inputs))
     fresh = {name: it for name, it in fresh.items() if len(it.judged(each_step=False))}
-    baseline = Baseline(groups, classes=False)
-    with job.stage(1.0):
-        baseline.fit(sample, job.budget)
     scores = [_score(name, it, weights, groups, baseline) for name, it in fresh.items()]
     departures: tuple[Departure, ...] = ()
     fit, spread = None, None
