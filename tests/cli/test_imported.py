@@ -33,6 +33,7 @@ def test_inspect_lists_the_recurrent_nodes_of_a_graph_that_does_not_open_whole(t
 
     assert text.exit_code == 0
     assert "0: '[b]one', GRU, 2 inputs, 3 units, bidirectional, reset before" in text.stdout
+    assert "--layer 0:forward" in text.stdout
     assert [layer["name"] for layer in facts["recurrent_layers"]] == ["[b]one", "two"]
     assert "Mul node 'product'" in facts["why_not_whole"]
 
