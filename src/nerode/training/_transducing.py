@@ -14,6 +14,7 @@ from nerode.core._precision import full_precision
 from nerode.models._seq2seq._build import build_network
 from nerode.models._seq2seq._dense import cross_entropy
 from nerode.models._seq2seq._model import TransducerModel, as_transducer
+from nerode.models._seq2seq._recurrent import RecurrentEncoderDecoder
 from nerode.storage._errors import InputError
 from nerode.training._examples import Indices
 from nerode.training._lesson import CONVERGED_LOSS, Lesson
@@ -51,6 +52,8 @@ class Transducing(Lesson[Indices | np.random.Generator]):
         self.network = build_network(architecture, seed=settings.seed)
         if problem.is_prose and settings.recipe is None and architecture.has_cells:
             _enlarge_embeddings(self.network)
+            if isinstance(self.network, RecurrentEncoderDecoder):
+                _start_at_frequencies(self.network, problem.train)
         self.network.to(device)
         self._dev = EncodedPairs.of(problem.dev.pairs, problem.source, problem.target)
         lengths = problem.train.sources.lengths
@@ -173,3 +176,17 @@ def _enlarge_embeddings(network: nn.Module) -> None:
     for module in network.modules():
         if isinstance(module, nn.Embedding):
             module.weight.div_(module.weight.square().mean().sqrt())
+
+
+@torch.no_grad()
+def _start_at_frequencies(network: RecurrentEncoderDecoder, train: EncodedPairs) -> None:
+    """Lets the output layer's bias say how common each word is, and enlarges its weights.
+
+    Otherwise the decoder learns the frequencies through its state, and is slow to use its input.
+    """
+    output, classes = network.output, network.classes
+    counts = np.bincount(train.targets.inputs, minlength=len(classes) - 1)
+    counts = np.append(counts, len(train)) + 1
+    output.bias.fill_(-math.log(counts.sum()))
+    output.bias[classes] += torch.from_numpy(np.log(counts)).to(output.bias)
+    output.weight.mul_(1.5 / output.weight.square().sum(1).mean().sqrt())
