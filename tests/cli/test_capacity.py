@@ -32,6 +32,13 @@ def test_a_cell_is_placed_with_its_sources(tmp_path, open_report):
     open_report(tmp_path / "report.html").assert_sound()
 
 
+def test_earlier_figures_are_not_replaced_unasked(tmp_path):
+    (tmp_path / "figures").mkdir()
+
+    with pytest.raises(InputError, match=r"already holds .?figures"):
+        run("capacity", "--cell", "gru", "--out", tmp_path)
+
+
 def test_a_counting_model_is_measured_and_then_extracted(tmp_path, open_report):
     save_folder(_constructions.anbn_lstm(), tmp_path / "model")
 
@@ -42,6 +49,7 @@ def test_a_counting_model_is_measured_and_then_extracted(tmp_path, open_report):
     assert [(it["unit"], it["increments"]) for it in result["counters"]] == [
         ("layer0.c[0]", {"a": 1, "b": -1})
     ]
+    assert {path.suffix for path in (tmp_path / "one/figures").iterdir()} == {".svg", ".pdf"}
     assert "one-counter machine of 3 states" in printed
     for name in ("automaton.json", "result.json"):
         assert labels(tmp_path / "two" / name) == [1, 0, 1, 0, 1, 0, 1, 0]

@@ -39,6 +39,7 @@ def test_the_command_prints_its_result_and_draws_a_sound_page(open_report):
     seen = open_report(Path("o/report.html"))
     seen.assert_sound()
     assert seen.page.locator("svg.chart").count() == 22
+    assert len(list(Path("o/figures").glob("*.pdf"))) == 22
     assert seen.page.locator("script").count() == 0
     assert "<script>$x^$" in seen.page.locator("#sentences").inner_text()
 

@@ -186,6 +186,8 @@ def test_the_report_shows_verdicts_means_and_every_run(judged, open_report):
     for expected in ("Holds: holds", "Fails: fails", "Inconclusive: rests", "10 ± 1", HOSTILE):
         assert expected in text
     assert "Ours is smaller." in text
+    charts = seen.page.locator("svg.chart").count()
+    assert len(list(judged.glob("out/figures/*.pdf"))) == charts > 0
     assert all(row["id"] in text for row in table(judged, "runs.csv"))
     assert seen.page.locator("script").count() == 0
 

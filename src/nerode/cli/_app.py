@@ -17,13 +17,13 @@ from nerode.cli._inspect import inspect
 from nerode.cli._neurons import neurons
 from nerode.cli._predict import predict
 from nerode.cli._repair import repair
+from nerode.cli._shared import INTERRUPTED
 from nerode.cli._study import study
 from nerode.cli._train import train
 from nerode.storage._errors import InputError
 from nerode.storage._version import VERSION
 
 BAD_INPUT = 2
-INTERRUPTED = 130
 
 app = typer.Typer(
     no_args_is_help=True,

@@ -1,17 +1,14 @@
 """`nerode capacity`: what an architecture can compute, and whether a trained network counts."""
 
-import sys
-from contextlib import redirect_stdout
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from nerode.cli._conclusion import conclude, report_folder, title_of, uninterrupted, write_report
 from nerode.cli._model_options import ModelOptions, open_model, with_model_options
-from nerode.cli._out_folder import claimed_folder
-from nerode.cli._shared import Json, Out, Overwrite, Seed, print_json, stderr, stdout
+from nerode.cli._shared import Against, Json, Out, Overwrite, Seed, stderr, stdout
 from nerode.storage._errors import InputError
-from nerode.storage._files import REPORT_FILE, RESULT_FILE
+from nerode.storage._files import RESULT_FILE
 
 if TYPE_CHECKING:
     from nerode.automata._machine_files import Automaton
@@ -41,13 +38,7 @@ def capacity(
             "counter or restricted_counter.",
         ),
     ] = None,
-    against: Annotated[
-        str | None,
-        typer.Option(
-            metavar="LANGUAGE",
-            help="What it should accept: a name such as anbn, an automaton file or re:PATTERN.",
-        ),
-    ] = None,
+    against: Against = None,
     convert: Annotated[
         bool,
         typer.Option(
@@ -66,37 +57,30 @@ def capacity(
 ) -> None:
     """Say what an architecture can compute, or measure whether a trained network counts.
 
-    Writes result.json and report.html.
+    Writes result.json, report.html and figures/.
     """
     if (model is None) == (cell is None):
         raise InputError("Give either a MODEL to measure, or an architecture, as in --cell lstm.")
     if cell is not None and (against or convert or options != ModelOptions()):
         raise InputError("--against, --convert and a model's options need a MODEL, not --cell.")
     from nerode.capacity._analyze import analyze, place
-    from nerode.report._pages import write
 
     opened = None if model is None else open_model(model, options)
-    names = [RESULT_FILE, REPORT_FILE, *([_MACHINE_FILE, _WFA_FILE] if convert else [])]
-    claim = claimed_folder(out, "capacity", names, overwrite=overwrite)
-    # What the user's model prints must not mix with the result.
-    with claim as folder, redirect_stdout(sys.stderr):
+    beside = [_MACHINE_FILE, _WFA_FILE] if convert else []
+    with report_folder(out, "capacity", *beside, overwrite=overwrite) as folder:
         machines = _converted(opened, max_states) if opened and convert else {}
         result = analyze(opened, against=against, seed=seed) if opened else place(str(cell))
-        result.save(folder, overwrite=True)
-        for name, machine in machines.items():
-            machine.save(folder / name)
-        title = model and (Path(model).name or model)
-        write(result, folder / REPORT_FILE, title=title, overwrite=True)
+        with uninterrupted():
+            result.save(folder, overwrite=True)
+            for name, machine in machines.items():
+                machine.save(folder / name)
+            write_report(result, folder, model and title_of(model))
     console = stderr if as_json else stdout
-    if as_json:
-        print_json(result.to_dict())
-    else:
+    if not as_json:
         _print_result(result)
     for warning in result.warnings:
         console.print(f"Warning: {warning}", style="bold")
-    if result.remedy:
-        console.print(f"Next: {result.remedy}")
-    console.print(f"Report: {folder / REPORT_FILE}")
+    conclude(result, (), folder, as_json=as_json)
     console.print(f"Beside it: {', '.join([RESULT_FILE, *machines])}")
 
 

@@ -1,20 +1,23 @@
 """`nerode compare`: the shortest strings on which two networks differ."""
 
-import sys
-from contextlib import redirect_stdout
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from nerode.cli._conclusion import conclude, show_stage, title_of, uninterrupted, write_report
-from nerode.cli._file_options import with_input_options
+from nerode.cli._conclusion import (
+    conclude,
+    report_folder,
+    show_stage,
+    title_of,
+    uninterrupted,
+    write_report,
+)
+from nerode.cli._file_options import with_input_options, words_in
 from nerode.cli._model_options import ModelOptions, open_model, with_model_options
-from nerode.cli._out_folder import claimed_folder
-from nerode.cli._shared import Json, MaxQueries, Out, Overwrite, Seed, stderr
+from nerode.cli._shared import Json, MaxQueries, Out, Overwrite, Seed
 from nerode.data._corpus import FileOptions
-from nerode.storage._files import REPORT_FILE, RESULT_FILE
 
 _NOT_RECORDED = ("tokenizer", "part", "device")
 
@@ -41,23 +44,17 @@ def compare(
 ) -> None:
     """Find the shortest strings on which two networks differ, their automata and shared neurons.
 
-    Writes result.json and report.html. Options for reading a model apply to both.
+    Writes result.json, report.html and figures/. Options for reading a model apply to both.
     """
     from nerode.cli._scores_output import print_notes
-    from nerode.core._contracts import symbolic
-    from nerode.data._corpus_words import read_words
     from nerode.workflows._compare import compare as run
     from nerode.workflows._compare_page import findings
 
     paths = first, second
     opened = [open_model(path, _options_for(path, paths, options)) for path in paths]
-    words: list[tuple[str, ...]] = []
-    if data is not None:
-        words, notes = read_words(data, reading, symbolic(opened[0]))
-        stderr.print(f"Data: {data}", *notes, sep="\n  ")
+    words = words_in(data, reading, opened[0])
     names = [*map(title_of, paths)]
-    claim = claimed_folder(out, "compare", (RESULT_FILE, REPORT_FILE), overwrite=overwrite)
-    with claim as folder, redirect_stdout(sys.stderr):
+    with report_folder(out, "compare", overwrite=overwrite) as folder:
         result = run(
             *opened,
             data=words,

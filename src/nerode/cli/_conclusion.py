@@ -1,23 +1,38 @@
-"""How a command that analyses a model ends: its files, then its findings."""
+"""How a command that analyses a model begins and ends: its folder, its files, its findings."""
 
 import signal
+import sys
 import threading
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
+from nerode.cli._out_folder import claimed_folder
 from nerode.cli._shared import print_json, stderr, stdout
-from nerode.storage._files import FIGURES_FOLDER, REPORT_FILE
+from nerode.storage._files import FIGURES_FOLDER, REPORT_FILE, RESULT_FILE
 
 if TYPE_CHECKING:
     from nerode.report._page import Finding
+
+REPORT_FILES = RESULT_FILE, REPORT_FILE, FIGURES_FOLDER
 
 
 class Result(Protocol):
     """What every analysis returns."""
 
     def to_dict(self) -> dict[str, Any]: ...
+
+
+@contextmanager
+def report_folder(out: Path | None, name: str, *beside: str, overwrite: bool) -> Iterator[Path]:
+    """Claims a folder for a result, its report and figures, and the files `beside` them.
+
+    Meanwhile what the user's model prints goes to standard error, apart from the result.
+    """
+    claim = claimed_folder(out, name, (*REPORT_FILES, *beside), overwrite=overwrite)
+    with claim as folder, redirect_stdout(sys.stderr):
+        yield folder
 
 
 def write_report(result: object, folder: Path, title: str | None) -> None:

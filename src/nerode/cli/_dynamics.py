@@ -1,28 +1,26 @@
 """`nerode dynamics`: fixed points, the line attractor, and how words modify each other."""
 
-import sys
-from contextlib import redirect_stdout
-from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
+from nerode.cli._conclusion import (
+    conclude,
+    report_folder,
+    show_stage,
+    title_of,
+    uninterrupted,
+    write_report,
+)
 from nerode.cli._file_options import with_corpus_options
 from nerode.cli._model_options import ModelArgument, ModelOptions, open_model, with_model_options
-from nerode.cli._out_folder import claimed_folder
-from nerode.cli._shared import Json, Out, Overwrite, Seed, print_json, stderr, stdout
+from nerode.cli._shared import Json, Out, Overwrite, Seed, option, stderr, stdout
 from nerode.data._corpus import FileOptions
 from nerode.storage._errors import preview
-from nerode.storage._files import REPORT_FILE, RESULT_FILE
-
-
-def _option(flag: str, metavar: str, help: str, **limits: Any) -> Any:
-    return typer.Option(flag, metavar=metavar, help=help, show_default=False, **limits)
-
 
 Data = Annotated[
     str | None,
-    _option(
+    option(
         "--data",
         "FILE",
         "Inputs like those of training: text, labelled or not, or a .npy of real-valued "
@@ -30,11 +28,11 @@ Data = Annotated[
     ),
 ]
 Sentences = Annotated[
-    list[str] | None, _option("--sentence", "TEXT", "Follow this word by word. May be repeated.")
+    list[str] | None, option("--sentence", "TEXT", "Follow this word by word. May be repeated.")
 ]
 NoInput = Annotated[
     str | None,
-    _option(
+    option(
         "--no-input",
         "SYMBOL|VALUES",
         "What stands for no input: a symbol such as the, values such as 0,1,0, or 0.0 for all "
@@ -42,14 +40,14 @@ NoInput = Annotated[
     ),
 ]
 Output = Annotated[
-    str | None, _option("--output", "LABEL|N", "Of several outputs, the one to follow, from 0.")
+    str | None, option("--output", "LABEL|N", "Of several outputs, the one to follow, from 0.")
 ]
 Words = Annotated[
-    int | None, _option("--words", "N", "The commonest words to test. Default: 2,000.", min=1)
+    int | None, option("--words", "N", "The commonest words to test. Default: 2,000.", min=1)
 ]
 Examples = Annotated[int, typer.Option(metavar="N", min=1, help="The most inputs to run.")]
 Starts = Annotated[
-    int | None, _option("--starts", "N", "Searches for fixed points. Default: up to 512.", min=1)
+    int | None, option("--starts", "N", "Searches for fixed points. Default: up to 512.", min=1)
 ]
 Distill = Annotated[
     bool,
@@ -59,7 +57,7 @@ Distill = Annotated[
 ]
 Test = Annotated[
     str | None,
-    _option("--test", "FILE", "Scores the distilled models. Default: a tenth of --data."),
+    option("--test", "FILE", "Scores the distilled models. Default: a tenth of --data."),
 ]
 
 
@@ -85,15 +83,14 @@ def dynamics(
 ) -> None:
     """Find a network's fixed points and line attractor, and how it handles words such as "not".
 
-    Writes result.json, arrays.safetensors and report.html, and any models under distilled/.
+    Writes result.json, arrays.safetensors, report.html, figures/ and any models in distilled/.
     """
-    from nerode.cli._scores_output import print_findings, print_notes
+    from nerode.cli._scores_output import print_notes
     from nerode.dynamics._analyze import analyze
     from nerode.dynamics._distill_result import DISTILLED_FOLDER
     from nerode.dynamics._result import ARRAYS_FILE
     from nerode.report._distill import findings as distilled_findings
     from nerode.report._dynamics_findings import findings
-    from nerode.report._pages import write
 
     opened = open_model(model, options, headless=True)
     layers = [it["name"] for it in getattr(opened, "origin", {}).get("recurrent_layers", ())]
@@ -102,10 +99,8 @@ def dynamics(
             "The layers are searched together. One alone is quicker, and may come to rest where "
             f"the stack drifts: give --layer one of {preview(layers, 16)}."
         )
-    written = RESULT_FILE, ARRAYS_FILE, REPORT_FILE, *[DISTILLED_FOLDER] * distill
-    claim = claimed_folder(out, "dynamics", written, overwrite=overwrite)
-    # What the user's model prints must not mix with the result.
-    with claim as folder, redirect_stdout(sys.stderr):
+    beside = ARRAYS_FILE, *[DISTILLED_FOLDER] * distill
+    with report_folder(out, "dynamics", *beside, overwrite=overwrite) as folder:
         result = analyze(
             opened,
             data,
@@ -119,17 +114,13 @@ def dynamics(
             test=test,
             seed=seed,
             file_options=reading,
-            progress=lambda stage: stderr.print(f"{stage}..."),
+            progress=show_stage,
         )
-        result.save(folder, overwrite=True)
-        write(result, folder / REPORT_FILE, title=Path(model).name or model, overwrite=True)
+        with uninterrupted():
+            result.save(folder, overwrite=True)
+            write_report(result, folder, title_of(model))
     print_notes(result.notes + (result.distillation.notes if result.distillation else ()))
-    console = stderr if as_json else stdout
-    if as_json:
-        print_json(result.to_dict())
-    print_findings(findings(result) + distilled_findings(result.distillation), console)
-    if result.remedy:
-        console.print(f"\nNext: {result.remedy}")
-    console.print(f"\nReport: {folder / REPORT_FILE}")
+    found = findings(result) + distilled_findings(result.distillation)
+    conclude(result, found, folder, as_json=as_json)
     if distill:
-        console.print(f"Models: {folder / DISTILLED_FOLDER}")
+        (stderr if as_json else stdout).print(f"Models: {folder / DISTILLED_FOLDER}")

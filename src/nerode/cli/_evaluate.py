@@ -1,12 +1,17 @@
 """`nerode evaluate`: a model's score on a language, a task or a file."""
 
-import sys
-from contextlib import redirect_stdout
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import typer
 
-from nerode.cli._conclusion import conclude, show_stage, title_of, uninterrupted, write_report
+from nerode.cli._conclusion import (
+    conclude,
+    report_folder,
+    show_stage,
+    title_of,
+    uninterrupted,
+    write_report,
+)
 from nerode.cli._file_options import with_corpus_options
 from nerode.cli._model_options import (
     ModelArgument,
@@ -15,11 +20,9 @@ from nerode.cli._model_options import (
     open_model,
     with_model_options,
 )
-from nerode.cli._out_folder import claimed_folder
 from nerode.cli._shared import Beam, Json, Out, Overwrite, Seed, stdout
 from nerode.data._corpus import FileOptions
 from nerode.storage._errors import InputError
-from nerode.storage._files import FIGURES_FOLDER, REPORT_FILE, RESULT_FILE
 
 if TYPE_CHECKING:
     from nerode.automata._dfa import DFA
@@ -97,12 +100,10 @@ def evaluate(
     from nerode.report._evaluation_findings import data_name
     from nerode.training._train import refuse_unused
 
-    opened, written = _open(model, options), (RESULT_FILE, REPORT_FILE, FIGURES_FOLDER)
-    claim = claimed_folder(out, "evaluate", written, overwrite=overwrite)
+    opened = _open(model, options)
     shared = {"max_length": max_length, "examples": examples, "seed": seed, "file_options": reading}
     transducing = {"beam": beam, "seconds": seconds}
-    # What the user's model prints must not mix with the result.
-    with claim as folder, redirect_stdout(sys.stderr):
+    with report_folder(out, "evaluate", overwrite=overwrite) as folder:
         if isinstance(opened, Transducer):
             refuse_unused({"labels": labels}, "a transducer")
             given = {name: value for name, value in transducing.items() if value is not None}

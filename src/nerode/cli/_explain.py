@@ -1,21 +1,23 @@
 """`nerode explain`: every analysis that applies to a model, in one report."""
 
-import sys
-from contextlib import redirect_stdout
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from nerode.cli._conclusion import conclude, show_stage, title_of, uninterrupted, write_report
-from nerode.cli._file_options import with_corpus_options
+from nerode.cli._conclusion import (
+    conclude,
+    report_folder,
+    show_stage,
+    title_of,
+    uninterrupted,
+    write_report,
+)
+from nerode.cli._file_options import refuse_without_file, with_corpus_options
 from nerode.cli._model_options import ModelArgument, ModelOptions, open_model, with_model_options
-from nerode.cli._out_folder import claimed_folder
-from nerode.cli._shared import Json, MaxQueries, Out, Overwrite, Seed, stderr
+from nerode.cli._shared import Against, Json, MaxQueries, Out, Overwrite, Seed, TotalSeconds, stderr
 from nerode.data._corpus import FileOptions
-from nerode.storage._errors import InputError
-from nerode.storage._files import REPORT_FILE, RESULT_FILE
 
 if TYPE_CHECKING:
     from nerode.core._contracts import Scorer
@@ -31,14 +33,8 @@ def explain(
         Path | None,
         typer.Option(metavar="FILE", help="Inputs like those of training, labelled or not."),
     ] = None,
-    against: Annotated[
-        str | None,
-        typer.Option(
-            metavar="LANGUAGE",
-            help="What it should accept: a name such as tomita3, an automaton file or re:PATTERN.",
-        ),
-    ] = None,
-    seconds: Annotated[float, typer.Option(metavar="S", help="The time for everything.")] = 60.0,
+    against: Against = None,
+    seconds: TotalSeconds = 60.0,
     max_queries: MaxQueries = None,
     out: Out = None,
     overwrite: Overwrite = False,
@@ -53,13 +49,9 @@ def explain(
     from nerode.workflows._explain_result import ANALYSES
     from nerode.workflows._steps import TITLES
 
-    if data is None and reading != FileOptions():
-        raise InputError("The options for reading a file need a file. Add --data FILE.")
+    refuse_without_file(data, reading)
     opened = _open(model, options)
-    claim = claimed_folder(
-        out, "explain", (RESULT_FILE, REPORT_FILE, *ANALYSES), overwrite=overwrite
-    )
-    with claim as folder, redirect_stdout(sys.stderr):
+    with report_folder(out, "explain", *ANALYSES, overwrite=overwrite) as folder:
         result = run(
             opened,
             data=data,

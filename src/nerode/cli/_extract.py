@@ -1,14 +1,18 @@
 """`nerode extract`: from a network to its automaton, its errors and a report."""
 
-import sys
-from contextlib import redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from nerode.cli._conclusion import title_of, uninterrupted, write_report
-from nerode.cli._file_options import with_input_options
+from nerode.cli._conclusion import (
+    REPORT_FILES,
+    report_folder,
+    title_of,
+    uninterrupted,
+    write_report,
+)
+from nerode.cli._file_options import refuse_without_file, with_input_options, words_in
 from nerode.cli._model_options import (
     ModelArgument,
     ModelOptions,
@@ -16,19 +20,20 @@ from nerode.cli._model_options import (
     open_model,
     with_model_options,
 )
-from nerode.cli._out_folder import claimed_folder
 from nerode.cli._shared import (
+    Against,
     Json,
     Out,
     Overwrite,
     Seed,
     print_json,
+    setting,
     stderr,
     stdout,
 )
 from nerode.data._corpus import FileOptions
 from nerode.storage._errors import InputError
-from nerode.storage._files import FIGURES_FOLDER, REPORT_FILE, RESULT_FILE
+from nerode.storage._files import REPORT_FILE, RESULT_FILE
 
 if TYPE_CHECKING:
     from nerode.core._contracts import Scorer
@@ -37,11 +42,7 @@ if TYPE_CHECKING:
 ERROR_FOUND = 1
 
 _AUTOMATON_FILES = ("automaton.json", "automaton.dot", "automaton.att", "automaton.py")
-EXTRACTION_FILES = (RESULT_FILE, REPORT_FILE, FIGURES_FOLDER, *_AUTOMATON_FILES)
-
-
-def _count(help: str) -> Any:
-    return typer.Option(min=1, metavar="N", help=help)
+EXTRACTION_FILES = (*REPORT_FILES, *_AUTOMATON_FILES)
 
 
 @with_model_options
@@ -56,13 +57,7 @@ def extract(
             metavar="NAME", help="dfa, moore, wfa or pdfa. Default: what suits the model's outputs."
         ),
     ] = None,
-    against: Annotated[
-        str | None,
-        typer.Option(
-            metavar="LANGUAGE",
-            help="What it should accept: a name such as tomita3, an automaton file or re:PATTERN.",
-        ),
-    ] = None,
+    against: Against = None,
     method: Annotated[
         str | None,
         typer.Option(
@@ -71,7 +66,9 @@ def extract(
             "tree, kmeans or merging.",
         ),
     ] = None,
-    groups: Annotated[int | None, _count("Sort the words into at most this many groups.")] = None,
+    groups: Annotated[
+        int | None, setting("Sort the words into at most this many groups.", min=1)
+    ] = None,
     logit: Annotated[
         str | None,
         typer.Option(metavar="LABEL", help="The output that a weighted automaton follows."),
@@ -92,11 +89,13 @@ def extract(
         Path | None,
         typer.Option(metavar="FILE", help="Strings of your own to test and learn from."),
     ] = None,
-    states: Annotated[int | None, _count("Pick the best automaton of at most this size.")] = None,
-    max_states: Annotated[int | None, _count("Build no larger automaton.")] = None,
-    max_memory_mb: Annotated[int, _count("How much the process may grow.")] = 2000,
+    states: Annotated[
+        int | None, setting("Pick the best automaton of at most this size.", min=1)
+    ] = None,
+    max_states: Annotated[int | None, setting("Build no larger automaton.", min=1)] = None,
+    max_memory_mb: Annotated[int, setting("How much the process may grow.", min=1)] = 2000,
     max_queries: Annotated[
-        int | None, _count("Most network steps. A run that ends here is repeatable.")
+        int | None, setting("Most network steps. A run that ends here is repeatable.", min=1)
     ] = None,
     fail_on_error: Annotated[
         bool, typer.Option("--fail-on-error", help="Exit with 1 if --against finds an error.")
@@ -115,8 +114,7 @@ def extract(
     """
     if fail_on_error and against is None:
         raise InputError("--fail-on-error needs a language to judge by. Add --against LANGUAGE.")
-    if data is None and reading != FileOptions():
-        raise InputError("The options for reading a file need a file. Add --data FILE.")
+    refuse_without_file(data, reading)
     opened = _open(model, options)
     result = run_extraction(
         opened,
@@ -126,7 +124,7 @@ def extract(
         as_json=as_json,
         kind=kind,
         against=against,
-        data=_read_words(data, reading, opened) if data else (),
+        data=words_in(data, reading, opened),
         method=method,
         groups=groups,
         logit=logit,
@@ -164,9 +162,7 @@ def run_extraction(
     from nerode.cli._extract_output import live_progress, print_caveats, print_result
     from nerode.extraction._extract import extract as search
 
-    claim = claimed_folder(out, "extract", EXTRACTION_FILES, overwrite=overwrite)
-    # What the user's model prints must not mix with the result.
-    with claim as folder, redirect_stdout(sys.stderr):
+    with report_folder(out, "extract", *_AUTOMATON_FILES, overwrite=overwrite) as folder:
         with live_progress() as show:
             result = search(model, progress=show, **arguments)
         with uninterrupted():
@@ -207,12 +203,3 @@ def _open(model: str, options: ModelOptions) -> "Scorer":
 
     no_special_tokens: dict[str, Any] = dict.fromkeys(("pad", "start", "end", "unknown"), "")
     return wrap(dfa.accepts, dfa.alphabet, tokenizer=options.tokenizer, **no_special_tokens)
-
-
-def _read_words(path: Path, options: FileOptions, model: "Scorer") -> list[tuple[str, ...]]:
-    from nerode.core._contracts import symbolic
-    from nerode.data._corpus_words import read_words
-
-    words, notes = read_words(path, options, symbolic(model))
-    stderr.print(f"Data: {path}", *notes, sep="\n  ")
-    return words

@@ -4,49 +4,49 @@ A command declares `reading: FileOptions` and wears one of the two decorators.
 """
 
 from pathlib import Path
-from typing import Annotated, Any
-
-import typer
+from typing import TYPE_CHECKING, Annotated
 
 from nerode.cli._option_groups import option_group
+from nerode.cli._shared import option, stderr
 from nerode.data._corpus import FileFormat, FileOptions
+from nerode.storage._errors import InputError
+
+if TYPE_CHECKING:
+    from nerode.core._contracts import Scorer
 
 
-def _option(flag: str, help: str, metavar: str | None = None) -> Any:
-    panel = "Reading files (worked out from the file unless given)"
-    return typer.Option(flag, help=help, metavar=metavar, rich_help_panel=panel, show_default=False)
-
-
-Format = Annotated[FileFormat | None, _option("--format", "What the file holds.")]
+Format = Annotated[FileFormat | None, option("--format", None, "What the file holds.")]
 Encoding = Annotated[
-    str | None, _option("--encoding", "The encoding, such as cp1252, if not Unicode.", "NAME")
+    str | None, option("--encoding", "NAME", "The encoding, such as cp1252, if not Unicode.")
 ]
 Separator = Annotated[
-    str | None, _option("--separator", "Between columns: a character, tab or space.", "CHAR")
+    str | None, option("--separator", "CHAR", "Between columns: a character, tab or space.")
 ]
 Quoting = Annotated[
-    bool | None, _option("--quoting/--no-quoting", "Whether double quotes enclose fields.")
+    bool | None, option("--quoting/--no-quoting", None, "Whether double quotes enclose fields.")
 ]
 Header = Annotated[
-    bool | None, _option("--header/--no-header", "Whether the first row names the columns.")
+    bool | None, option("--header/--no-header", None, "Whether the first row names the columns.")
 ]
-SkipRows = Annotated[int | None, _option("--skip-rows", "Lines to pass over at the top.", "N")]
+SkipRows = Annotated[int | None, option("--skip-rows", "N", "Lines to pass over at the top.")]
 TextColumn = Annotated[
-    str | None, _option("--text-column", "The inputs: a name, or a number from 1.", "COLUMN")
+    str | None, option("--text-column", "COLUMN", "The inputs: a name, or a number from 1.")
 ]
 LabelColumn = Annotated[
     str | None,
-    _option("--label-column", "The labels, tags or targets: a name, or a number from 1.", "COLUMN"),
+    option("--label-column", "COLUMN", "The labels, tags or targets: a name, or a number from 1."),
 ]
 Classes = Annotated[
-    int | None, _option("--classes", "For a sentiment treebank: 5, or 2 without neutral.", "2|5")
+    int | None, option("--classes", "2|5", "For a sentiment treebank: 5, or 2 without neutral.")
 ]
 Phrases = Annotated[
     bool | None,
-    _option("--phrases/--sentences", "For a sentiment treebank: every phrase, or sentences only."),
+    option(
+        "--phrases/--sentences", None, "For a sentiment treebank: every phrase, or sentences only."
+    ),
 ]
 Targets = Annotated[
-    Path | None, _option("--targets", "A second file with one target for each input.", "FILE")
+    Path | None, option("--targets", "FILE", "A second file with one target for each input.")
 ]
 
 _FOR_INPUTS = {
@@ -67,3 +67,21 @@ _FOR_TARGETS = {
 
 with_input_options = option_group("reading", FileOptions, _FOR_INPUTS)
 with_corpus_options = option_group("reading", FileOptions, _FOR_INPUTS | _FOR_TARGETS)
+
+
+def refuse_without_file(data: Path | None, reading: FileOptions) -> None:
+    """Raises for options that would have no effect."""
+    if data is None and reading != FileOptions():
+        raise InputError("The options for reading a file need a file. Add --data FILE.")
+
+
+def words_in(data: Path | None, reading: FileOptions, model: "Scorer") -> list[tuple[str, ...]]:
+    """Returns the inputs in --data, if it was given, and says how they were read."""
+    from nerode.core._contracts import symbolic
+    from nerode.data._corpus_words import read_words
+
+    if data is None:
+        return []
+    words, notes = read_words(data, reading, symbolic(model))
+    stderr.print(f"Data: {data}", *notes, sep="\n  ")
+    return words

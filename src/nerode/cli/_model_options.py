@@ -8,21 +8,17 @@ import sys
 from contextlib import redirect_stdout
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from nerode.cli._option_groups import option_group
-from nerode.cli._shared import stderr
+from nerode.cli._shared import option, stderr
 
 if TYPE_CHECKING:
     from nerode.automata._dfa import DFA
     from nerode.automata._machine_files import Automaton
     from nerode.core._contracts import Scorer
-
-
-def _option(flag: str, metavar: str, help: str) -> Any:
-    return typer.Option(flag, metavar=metavar, help=help, show_default=False)
 
 
 ModelArgument = Annotated[
@@ -35,45 +31,45 @@ ModelArgument = Annotated[
 ]
 Alphabet = Annotated[
     str | None,
-    _option("--alphabet", "SYMBOLS", "The symbols in id order, as in 0,1, or a vocabulary file."),
+    option("--alphabet", "SYMBOLS", "The symbols in id order, as in 0,1, or a vocabulary file."),
 ]
 Tokenizer = Annotated[
     str | None,
-    _option("--tokenizer", "NAME", "How text is cut: chars, words, text or file.py:name."),
+    option("--tokenizer", "NAME", "How text is cut: chars, words, text or file.py:name."),
 ]
 Pad = Annotated[
-    str | None, _option("--pad", "SYMBOL", "The padding token, if not named like <pad>.")
+    str | None, option("--pad", "SYMBOL", "The padding token, if not named like <pad>.")
 ]
 Start = Annotated[
-    str | None, _option("--start", "SYMBOL", "The token before every input, if not named like <s>.")
+    str | None, option("--start", "SYMBOL", "The token before every input, if not named like <s>.")
 ]
 End = Annotated[
-    str | None, _option("--end", "SYMBOL", "The token after every input, if not named like </s>.")
+    str | None, option("--end", "SYMBOL", "The token after every input, if not named like </s>.")
 ]
 Unknown = Annotated[
     str | None,
-    _option("--unknown", "SYMBOL", "The token for unknown words, if not named like <unk>."),
+    option("--unknown", "SYMBOL", "The token for unknown words, if not named like <unk>."),
 ]
 Nonlinearity = Annotated[
     str | None,
-    _option(
+    option(
         "--nonlinearity", "NAME", "Of an Elman checkpoint or Keras weights: tanh (default) or relu."
     ),
 ]
 HeadActivation = Annotated[
     str | None,
-    _option("--head-activation", "NAME", "Inside a checkpoint's MLP head. Default: relu."),
+    option("--head-activation", "NAME", "Inside a checkpoint's MLP head. Default: relu."),
 ]
 Returns = Annotated[
     str | None,
-    _option(
+    option(
         "--returns", "KIND", "What your code gives: logits, probabilities or log-probabilities."
     ),
 ]
-Device = Annotated[str | None, _option("--device", "DEVICE", "cpu, cuda or cuda:N.")]
+Device = Annotated[str | None, option("--device", "DEVICE", "cpu, cuda or cuda:N.")]
 Layer = Annotated[
     str | None,
-    _option(
+    option(
         "--layer",
         "NAME|N",
         "Of an ONNX or Keras file, one recurrent layer as inspect lists them; add :forward or "
@@ -82,18 +78,18 @@ Layer = Annotated[
 ]
 GateActivation = Annotated[
     str | None,
-    _option(
+    option(
         "--gate-activation",
         "NAME",
         "Of Keras weights: sigmoid, hard_sigmoid_keras2 or hard_sigmoid_keras3.",
     ),
 ]
 KerasConfig = Annotated[
-    str | None, _option("--keras-config", "FILE", "For Keras weights, the model's to_json().")
+    str | None, option("--keras-config", "FILE", "For Keras weights, the model's to_json().")
 ]
 Part = Annotated[
     str | None,
-    _option("--part", "PART", "Of a transducer: encoder, or decoder:TEXT, bound to that input."),
+    option("--part", "PART", "Of a transducer: encoder, or decoder:TEXT, bound to that input."),
 ]
 
 

@@ -1,30 +1,32 @@
 """`nerode neurons`: the units that carry a concept, and whether the network uses them."""
 
-import sys
-from contextlib import redirect_stdout
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from nerode.cli._conclusion import conclude, show_stage, title_of, uninterrupted, write_report
+from nerode.cli._conclusion import (
+    conclude,
+    report_folder,
+    show_stage,
+    title_of,
+    uninterrupted,
+    write_report,
+)
 from nerode.cli._file_options import with_corpus_options
-from nerode.cli._model_options import ModelOptions, open_model, with_model_options
-from nerode.cli._out_folder import claimed_folder
-from nerode.cli._shared import Json, Out, Overwrite, Seed, stderr
+from nerode.cli._model_options import (
+    ModelOptions,
+    open_model,
+    print_assumptions,
+    with_model_options,
+)
+from nerode.cli._shared import INTERRUPTED, Json, Out, Overwrite, Seed, option
 from nerode.data._corpus import FileOptions
 from nerode.storage._errors import InputError
-from nerode.storage._files import FIGURES_FOLDER, REPORT_FILE, RESULT_FILE
 
 if TYPE_CHECKING:
     from nerode.core._contracts import Scorer
-
-_INTERRUPTED = 130
-
-
-def _option(flag: str, metavar: str, help: str) -> Any:
-    return typer.Option(flag, metavar=metavar, help=help, show_default=False)
 
 
 Models = Annotated[
@@ -38,7 +40,7 @@ Models = Annotated[
 ]
 Recorded = Annotated[
     list[Path] | None,
-    _option(
+    option(
         "--activations",
         "FILE",
         "In place of a MODEL: a .npy with a row for each word, or a NeuroX HDF5 file. "
@@ -47,11 +49,11 @@ Recorded = Annotated[
 ]
 Data = Annotated[
     str,
-    _option("--data", "FILE", "CoNLL-U, token-and-tag columns, text, or real-valued sequences."),
+    option("--data", "FILE", "CoNLL-U, token-and-tag columns, text, or real-valued sequences."),
 ]
 Tag = Annotated[
     str | None,
-    _option(
+    option(
         "--tag",
         "CONCEPT",
         "pos, morph, a feature such as Number, a column, label, re:PATTERN, position, "
@@ -60,23 +62,23 @@ Tag = Annotated[
 ]
 Sites = Annotated[
     list[str] | None,
-    _option("--site", "NAME", "h (default), c, gates, all, layer1 or layer0.h. May be repeated."),
+    option("--site", "NAME", "h (default), c, gates, all, layer1 or layer0.h. May be repeated."),
 ]
 Modules = Annotated[
     list[str] | None,
-    _option("--module", "NAME", "Record this submodule of a PyTorch model. May be repeated."),
+    option("--module", "NAME", "Record this submodule of a PyTorch model. May be repeated."),
 ]
 Pool = Annotated[
     str,
-    _option("--pool", "HOW", "Of a word's characters or pieces: last (default), first or mean."),
+    option("--pool", "HOW", "Of a word's characters or pieces: last (default), first or mean."),
 ]
 Rows = Annotated[
     str | None,
-    _option("--rows", "UNIT", "Of plain text: chars or words. Default: the model's own tokens."),
+    option("--rows", "UNIT", "Of plain text: chars or words. Default: the model's own tokens."),
 ]
 RankBy = Annotated[
     str | None,
-    _option(
+    option(
         "--rank-by",
         "RANKING",
         "probe, probeless, max-corr, min-corr, variance, mean or random. Default: the first that "
@@ -88,7 +90,7 @@ Mass = Annotated[
 ]
 Ablate = Annotated[
     list[str] | None,
-    _option(
+    option(
         "--ablate",
         "RANKING",
         "Ablate along it from both ends; or all, or none. May be repeated. Default: the main one "
@@ -97,7 +99,7 @@ Ablate = Annotated[
 ]
 Steer = Annotated[
     list[str] | None,
-    _option(
+    option(
         "--steer",
         "NEURON=VALUE",
         "Hold a neuron at a value, as in 'layer0.h[5]=0.9' or 17=-1. May be repeated. Default: "
@@ -106,7 +108,7 @@ Steer = Annotated[
 ]
 AblationData = Annotated[
     str | None,
-    _option(
+    option(
         "--ablation-data",
         "FILE",
         "Labelled texts or translations to ablate and steer on. Default: part of --data.",
@@ -114,7 +116,7 @@ AblationData = Annotated[
 ]
 Reach = Annotated[
     str,
-    _option("--reach", "WHO", "Who sees a changed value: recurrence, output or both (default)."),
+    option("--reach", "WHO", "Who sees a changed value: recurrence, output or both (default)."),
 ]
 Cells = Annotated[bool, typer.Option("--cells", help="Ablate an LSTM's c along with its h.")]
 SkipUnreadable = Annotated[
@@ -123,15 +125,15 @@ SkipUnreadable = Annotated[
 ]
 Tokens = Annotated[
     int | None,
-    _option("--tokens", "N", "The most words to use. Default: all if tagged, else up to 100,000."),
+    option("--tokens", "N", "The most words to use. Default: all if tagged, else up to 100,000."),
 ]
 Examples = Annotated[
-    int | None, _option("--examples", "N", "The most sentences to ablate and steer on.")
+    int | None, option("--examples", "N", "The most sentences to ablate and steer on.")
 ]
-Seconds = Annotated[float | None, _option("--seconds", "S", "Start no further test after this.")]
+Seconds = Annotated[float | None, option("--seconds", "S", "Start no further test after this.")]
 Store = Annotated[
     Path | None,
-    _option("--store", "DIR", "Where activations are kept for reuse. Default: your cache folder."),
+    option("--store", "DIR", "Where activations are kept for reuse. Default: your cache folder."),
 ]
 
 
@@ -184,10 +186,7 @@ def neurons(
 
     choices: dict[str, Any] = {"pool": pool, "reach": reach}  # `analyze` checks them.
     names = [*models, *map(str, files)]
-    written = RESULT_FILE, REPORT_FILE, FIGURES_FOLDER
-    claim = claimed_folder(out, "neurons", written, overwrite=overwrite)
-    # What the user's model prints must not mix with the result.
-    with claim as folder, redirect_stdout(sys.stderr):
+    with report_folder(out, "neurons", overwrite=overwrite) as folder:
         result = analyze(
             [*(_open(model, _joined(modules), options) for model in models), *files],
             data,
@@ -217,7 +216,7 @@ def neurons(
     print_notes(result.notes)
     conclude(result, findings(result), folder, as_json=as_json)
     if result.status is Status.INTERRUPTED:
-        raise typer.Exit(_INTERRUPTED)
+        raise typer.Exit(INTERRUPTED)
 
 
 def _joined(repeated: list[str] | None) -> str | None:
@@ -262,5 +261,5 @@ def _open(reference: str, modules: str | None, options: ModelOptions) -> "Scorer
             f"{reference}: --module needs the model's code, as in file.py:name. Use --site to "
             "choose among this model's layers."
         )
-    stderr.print("Assumed:", *model.assumptions, sep="\n  ")
+    print_assumptions(model)
     return model

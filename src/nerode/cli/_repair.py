@@ -1,18 +1,32 @@
 """`nerode repair`: fine-tune a copy of a network until a search finds no error in it."""
 
-import sys
-from contextlib import redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from nerode.cli._conclusion import conclude, show_stage, title_of, uninterrupted, write_report
+from nerode.cli._conclusion import (
+    conclude,
+    report_folder,
+    show_stage,
+    title_of,
+    uninterrupted,
+    write_report,
+)
 from nerode.cli._model_options import ModelArgument, ModelOptions, open_model, with_model_options
-from nerode.cli._out_folder import claimed_folder
-from nerode.cli._shared import Json, MaxQueries, Out, Overwrite, Seed, stderr, stdout
+from nerode.cli._shared import (
+    Json,
+    MaxQueries,
+    Out,
+    Overwrite,
+    RequiredAgainst,
+    Seed,
+    TotalSeconds,
+    stderr,
+    stdout,
+)
 from nerode.storage._errors import InputError
-from nerode.storage._files import REPORT_FILE, RESULT_FILE, write_atomically
+from nerode.storage._files import write_atomically
 
 if TYPE_CHECKING:
     from nerode.workflows._repair_result import Repair
@@ -24,14 +38,8 @@ WEIGHTS_FILE = "repaired.safetensors"
 def repair(
     model: ModelArgument,
     options: ModelOptions,
-    against: Annotated[
-        str,
-        typer.Option(
-            metavar="LANGUAGE",
-            help="What it should accept: a name such as tomita3, an automaton file or re:PATTERN.",
-        ),
-    ],
-    seconds: Annotated[float, typer.Option(metavar="S", help="The time for everything.")] = 60.0,
+    against: RequiredAgainst,
+    seconds: TotalSeconds = 60.0,
     rounds: Annotated[
         int, typer.Option(metavar="N", min=1, help="The most times to fine-tune and search again.")
     ] = 10,
@@ -53,9 +61,7 @@ def repair(
     opened = open_model(model, options)
     if out is not None and Path(model).resolve() in _outputs(out, MODEL_FOLDER):
         raise InputError(f"{out}: writing here would replace {model} itself. Name another --out.")
-    written = RESULT_FILE, REPORT_FILE, MODEL_FOLDER, WEIGHTS_FILE
-    claim = claimed_folder(out, "repair", written, overwrite=overwrite)
-    with claim as folder, redirect_stdout(sys.stderr):
+    with report_folder(out, "repair", MODEL_FOLDER, WEIGHTS_FILE, overwrite=overwrite) as folder:
         limits = {"rounds": rounds, "max_queries": max_queries, "seed": seed}
         result = run(opened, against, seconds=seconds, progress=show_stage, **limits)  # type: ignore[arg-type]
         with uninterrupted():

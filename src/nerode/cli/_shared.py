@@ -1,17 +1,16 @@
 """The options and the output conventions that all commands share."""
 
-from collections.abc import Iterable, Mapping
-from itertools import count
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 from rich.console import Console
 
-from nerode.storage._errors import InputError
-from nerode.storage._files import refuse_occupied, to_json
+from nerode.storage._files import to_json
 
 DEFAULT_OUT = Path("nerode-out")
+INTERRUPTED = 130  # The exit status after Ctrl-C.
 
 Out = Annotated[
     Path | None,
@@ -29,6 +28,13 @@ Beam = Annotated[
 MaxQueries = Annotated[
     int | None, typer.Option(min=1, metavar="N", help="Most network steps in each search.")
 ]
+_LANGUAGE = typer.Option(
+    metavar="LANGUAGE",
+    help="What it should accept: a name such as tomita3, an automaton file or re:PATTERN.",
+)
+Against = Annotated[str | None, _LANGUAGE]
+RequiredAgainst = Annotated[str, _LANGUAGE]
+TotalSeconds = Annotated[float, typer.Option(metavar="S", help="The time for everything.")]
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON, and nothing else.")]
 
 # Markup and emoji are off so that users' text stays text.
@@ -36,39 +42,16 @@ stdout = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
 stderr = Console(markup=False, emoji=False, highlight=False, soft_wrap=True, stderr=True)
 
 
+def option(flag: str, metavar: str | None, help: str, **limits: Any) -> Any:
+    """Declares an option whose help states any default in its own words."""
+    return typer.Option(flag, metavar=metavar, help=help, show_default=False, **limits)
+
+
+def setting(help: str, metavar: str = "N", **limits: Any) -> Any:
+    """Declares an option that is named after its parameter, and is usually a number."""
+    return typer.Option(metavar=metavar, help=help, **limits)
+
+
 def print_json(fields: Mapping[str, Any]) -> None:
     """Prints a result for programs."""
     typer.echo(to_json(fields), nl=False)
-
-
-def output_folder(out: Path | None, name: str, files: Iterable[str], *, overwrite: bool) -> Path:
-    """Makes the folder for a command's results, before any long work starts.
-
-    Args:
-        out: The user's choice, or None for the first free `nerode-out/<name>-<number>`.
-        name: What to call a new folder.
-        files: The files that the command will write.
-        overwrite: Whether those may be there already.
-    """
-    try:
-        if out is not None:
-            if not overwrite:
-                refuse_occupied(out, files)
-            out.mkdir(parents=True, exist_ok=True)
-            return out
-        DEFAULT_OUT.mkdir(exist_ok=True)
-        fresh = (DEFAULT_OUT / f"{name}-{number}" for number in count(1))
-        return next(folder for folder in fresh if _claim(folder))
-    except OSError as error:
-        raise InputError(
-            f"{out or DEFAULT_OUT}: cannot make this folder ({error.strerror}). "
-            "Name another with --out."
-        ) from None
-
-
-def _claim(folder: Path) -> bool:
-    try:
-        folder.mkdir()
-    except FileExistsError:
-        return False
-    return True

@@ -1,10 +1,9 @@
 """`nerode train`: a network from a language, a transduction or a corpus."""
 
-import signal
 import sys
 from contextlib import redirect_stdout
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -12,21 +11,18 @@ from nerode.cli._conclusion import conclude, write_report
 from nerode.cli._file_options import with_corpus_options
 from nerode.cli._out_folder import claimed_folder
 from nerode.cli._shared import (
+    INTERRUPTED,
     Device,
     Json,
     Out,
     Overwrite,
     Seed,
     print_json,
+    setting,
     stderr,
     stdout,
 )
 from nerode.data._corpus import FileOptions
-
-
-def _option(help: str, metavar: str = "N") -> Any:
-    return typer.Option(metavar=metavar, help=help, show_default=False)
-
 
 Task = Annotated[
     str,
@@ -70,8 +66,8 @@ def train(
     task: Task,
     reading: FileOptions,
     cell: Cell = "gru",
-    hidden: Annotated[int | None, _option("Units in each layer and direction.")] = None,
-    layers: Annotated[int | None, _option("Layers in the stack.")] = None,
+    hidden: Annotated[int | None, setting("Units in each layer and direction.")] = None,
+    layers: Annotated[int | None, setting("Layers in the stack.")] = None,
     bidirectional: Annotated[
         bool, typer.Option("--bidirectional", help="Also read backwards.")
     ] = False,
@@ -81,35 +77,35 @@ def train(
     trained_initial: Annotated[
         bool, typer.Option("--trained-initial", help="Train the initial state.")
     ] = False,
-    window: Annotated[int | None, _option("For a QRNN: the inputs that its gates see.")] = None,
-    pooling: Annotated[str | None, _option("For a QRNN. Default: ifo.", "ifo|fo")] = None,
-    memory_size: Annotated[int | None, _option("For a stack or a tape: its cells.")] = None,
-    embedding: Annotated[int | None, _option("The embedding's width, or 0 for one-hot.")] = None,
-    dropout: Annotated[float | None, _option("The share of units dropped.", "P")] = None,
-    word_dropout: Annotated[float | None, _option("The share of words hidden.", "P")] = None,
-    learning_rate: Annotated[float | None, _option("Adam's step size.", "RATE")] = None,
-    batch_size: Annotated[int | None, _option("Inputs in one update.")] = None,
-    clip: Annotated[float | None, _option("The largest norm of the gradient.", "NORM")] = None,
-    weight_decay: Annotated[float | None, _option("Adam's weight decay.", "RATE")] = None,
-    epochs: Annotated[int | None, _option("The most passes over the data.")] = None,
-    check_every: Annotated[int | None, _option("Validate after every Nth epoch.")] = None,
-    patience: Annotated[int | None, _option("Stop after this many epochs without gain.")] = None,
+    window: Annotated[int | None, setting("For a QRNN: the inputs that its gates see.")] = None,
+    pooling: Annotated[str | None, setting("For a QRNN. Default: ifo.", "ifo|fo")] = None,
+    memory_size: Annotated[int | None, setting("For a stack or a tape: its cells.")] = None,
+    embedding: Annotated[int | None, setting("The embedding's width, or 0 for one-hot.")] = None,
+    dropout: Annotated[float | None, setting("The share of units dropped.", "P")] = None,
+    word_dropout: Annotated[float | None, setting("The share of words hidden.", "P")] = None,
+    learning_rate: Annotated[float | None, setting("Adam's step size.", "RATE")] = None,
+    batch_size: Annotated[int | None, setting("Inputs in one update.")] = None,
+    clip: Annotated[float | None, setting("The largest norm of the gradient.", "NORM")] = None,
+    weight_decay: Annotated[float | None, setting("Adam's weight decay.", "RATE")] = None,
+    epochs: Annotated[int | None, setting("The most passes over the data.")] = None,
+    check_every: Annotated[int | None, setting("Validate after every Nth epoch.")] = None,
+    patience: Annotated[int | None, setting("Stop after this many epochs without gain.")] = None,
     recipe: Annotated[
-        str | None, _option("For a transducer: train as that paper does.", "wang|deletang")
+        str | None, setting("For a transducer: train as that paper does.", "wang|deletang")
     ] = None,
     kind: Kind = None,
-    dev: Annotated[Path | None, _option("Validation data. Default: held out.", "FILE")] = None,
-    test: Annotated[Path | None, _option("Scored once, at the end.", "FILE")] = None,
-    tokenizer: Annotated[str | None, _option("chars, words, text or file.py:name.", "NAME")] = None,
+    dev: Annotated[Path | None, setting("Validation data. Default: held out.", "FILE")] = None,
+    test: Annotated[Path | None, setting("Scored once, at the end.", "FILE")] = None,
+    tokenizer: Annotated[str | None, setting("chars, words, text or file.py:name.", "NAME")] = None,
     target_tokenizer: Annotated[
-        str | None, _option("For pairs: that of the outputs, if it differs.", "NAME")
+        str | None, setting("For pairs: that of the outputs, if it differs.", "NAME")
     ] = None,
-    min_count: Annotated[int | None, _option("Rarer tokens are read as unknown.")] = None,
-    vocabulary_size: Annotated[int | None, _option("The most tokens to keep.")] = None,
-    alphabet: Annotated[str | None, _option("Of drawn inputs, as in 0,1.", "SYMBOLS")] = None,
-    min_length: Annotated[int | None, _option("For a transduction: the shortest input.")] = None,
-    max_length: Annotated[int | None, _option("The longest input to draw.")] = None,
-    examples: Annotated[int | None, _option("How many inputs to draw.")] = None,
+    min_count: Annotated[int | None, setting("Rarer tokens are read as unknown.")] = None,
+    vocabulary_size: Annotated[int | None, setting("The most tokens to keep.")] = None,
+    alphabet: Annotated[str | None, setting("Of drawn inputs, as in 0,1.", "SYMBOLS")] = None,
+    min_length: Annotated[int | None, setting("For a transduction: the shortest input.")] = None,
+    max_length: Annotated[int | None, setting("The longest input to draw.")] = None,
+    examples: Annotated[int | None, setting("How many inputs to draw.")] = None,
     prefixes: Prefixes = None,
     out: Out = None,
     overwrite: Overwrite = False,
@@ -146,7 +142,7 @@ def train(
             print_json(result.to_dict())
         print_findings(findings(result), console)
         console.print(f"\nNext: {result.remedy}")
-        raise typer.Exit(128 + signal.SIGINT)
+        raise typer.Exit(INTERRUPTED)
     conclude(result, findings(result), folder, as_json=as_json)
     if result.status is Status.DIVERGED:
         raise typer.Exit(1)

@@ -8,14 +8,14 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from nerode.storage._errors import InputError
-from nerode.storage._files import REPORT_FILE, RESULT_FILE, Format, refuse_occupied
+from nerode.storage._files import FIGURES_FOLDER, REPORT_FILE, RESULT_FILE, Format, refuse_occupied
 from nerode.studies._step import Outcome
 
 RUNS_TABLE, CURVES_TABLE, SUMMARY_TABLE = "runs.csv", "curves.csv", "summary.csv"
 RECORD_FILE = "run.json"
 
 _RUNS = "runs"
-_OURS = (RESULT_FILE, REPORT_FILE, RUNS_TABLE, CURVES_TABLE, SUMMARY_TABLE)
+_OURS = (RESULT_FILE, REPORT_FILE, FIGURES_FOLDER, RUNS_TABLE, CURVES_TABLE, SUMMARY_TABLE)
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,8 @@ def claimed(out: Path, *, overwrite: bool, say: Callable[[str], None]) -> Iterat
     except OSError as error:
         raise InputError(f"{out}: cannot be locked ({error.strerror}). Name another.") from None
     try:
-        for draft in (draft for name in _OURS for draft in out.glob(f".{name}.*.part")):
+        patterns = *(f".{name}.*.part" for name in _OURS), f"{FIGURES_FOLDER}/.*.part"
+        for draft in (draft for pattern in patterns for draft in out.glob(pattern)):
             draft.unlink()
         yield
     finally:

@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
+from nerode.report._figure_files import collected_figures, save_figures
 from nerode.report._wording import plural
-from nerode.storage._files import REPORT_FILE, RESULT_FILE, Format, write_atomically
+from nerode.storage._files import FIGURES_FOLDER, REPORT_FILE, RESULT_FILE, Format, write_atomically
 from nerode.storage._version import software_versions
 from nerode.studies import _csv, _folder
 from nerode.studies._file import StudyFile
@@ -78,7 +79,9 @@ def write_outputs(result: StudyResult, summary: Summary, out: Path) -> None:
     write_atomically(out / _folder.RUNS_TABLE, _csv.runs_table(runs))
     write_atomically(out / _folder.CURVES_TABLE, _csv.curves_table(runs))
     write_atomically(out / _folder.SUMMARY_TABLE, _csv.summary_table(runs))
-    write_atomically(out / REPORT_FILE, report_page(result, summary.plots))
+    with collected_figures() as drawn:
+        write_atomically(out / REPORT_FILE, report_page(result, summary.plots))
+    save_figures(drawn, out / FIGURES_FOLDER, overwrite=True)
 
 
 def _run(run: PlannedRun, ledger: Ledger) -> Run:
