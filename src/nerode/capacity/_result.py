@@ -1,16 +1,14 @@
 """What an analysis of capacity found, and its stored form."""
 
-import os
 from dataclasses import dataclass, field
 from enum import StrEnum
-from pathlib import Path
-from typing import Any
+from typing import Self
 
 from nerode.capacity._hierarchy import Recognition, Space, Statement
 from nerode.search._counters import Counter
 from nerode.search._fidelity import Agreement
-from nerode.storage._display import Displayable
-from nerode.storage._files import RESULT_FILE, Format, refuse_occupied
+from nerode.storage._files import Format
+from nerode.storage._stored_result import StoredResult
 
 
 class Status(StrEnum):
@@ -138,7 +136,7 @@ class Against:
 
 
 @dataclass(frozen=True)
-class Capacity(Displayable):
+class Capacity(StoredResult):
     """What an architecture can compute and, for a model, what was measured on it.
 
     A measurement that was not made is None, or empty.
@@ -185,21 +183,6 @@ class Capacity(Displayable):
     seed: int | None = None
     versions: dict[str, str] = field(default_factory=dict, repr=False)
 
-    def to_dict(self) -> dict[str, Any]:
-        """Returns the fields of `result.json`."""
-        return _FORMAT.stamp(self)
-
-    def save(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> None:
-        """Writes `result.json` into a folder."""
-        if not overwrite:
-            refuse_occupied(Path(folder), [RESULT_FILE])
-        _FORMAT.save(Path(folder) / RESULT_FILE, self)
-
-    @staticmethod
-    def load(path: str | os.PathLike[str]) -> "Capacity":
-        """Reads a `result.json`, or the folder that holds one."""
-        path = Path(path)
-        return _FORMAT.load(path / RESULT_FILE if path.is_dir() else path)
-
-
-_FORMAT = Format("nerode.capacity", 1, Capacity)
+    @classmethod
+    def _format(cls) -> Format[Self]:
+        return Format("nerode.capacity", 1, cls)

@@ -3,9 +3,8 @@
 import os
 from dataclasses import dataclass, field
 from enum import StrEnum
-from pathlib import Path
 from pkgutil import resolve_name
-from typing import Annotated, Any, Self
+from typing import Annotated, Self
 
 from pydantic import PlainSerializer, PlainValidator
 
@@ -15,9 +14,9 @@ from nerode.automata._json import DFARecord, from_record, to_record
 from nerode.automata._machine import Machine
 from nerode.automata._machine_files import machine_fields, machine_from
 from nerode.search._fidelity import Agreement
-from nerode.storage._display import Displayable
 from nerode.storage._errors import InputError
-from nerode.storage._files import RESULT_FILE, Format, read_json, refuse_occupied
+from nerode.storage._files import Format, read_json
+from nerode.storage._stored_result import StoredResult, result_file
 
 StoredDFA = Annotated[
     DFA,
@@ -177,33 +176,26 @@ class Progress:
     shortest_error: int | None
 
 
-class _Stored(Displayable):
+class _Stored(StoredResult):
     """The results of all kinds share one format, and `automaton.kind` tells them apart."""
-
-    def to_dict(self) -> dict[str, Any]:
-        """Returns the fields of `result.json`."""
-        return _format(type(self)).stamp(self)
-
-    def save(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> None:
-        """Writes `result.json` into a folder."""
-        if not overwrite:
-            refuse_occupied(Path(folder), [RESULT_FILE])
-        _format(type(self)).save(Path(folder) / RESULT_FILE, self)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
         """Reads a `result.json`, or the folder that holds one."""
-        path = Path(path)
-        path = path / RESULT_FILE if path.is_dir() else path
-        kind: type = Extraction
+        path = result_file(path)
+        kind: type[_Stored] = Extraction
         match fields := read_json(path):
             case {"automaton": {"kind": str(name)}} if name in _OTHER_KINDS:
                 kind = resolve_name(_OTHER_KINDS[name])
-        result = _format(kind).parse(fields, path)
+        result = kind._format().parse(fields, path)
         if not isinstance(result, cls):
             other = "Extraction" if isinstance(result, Extraction) else "MachineExtraction"
             raise InputError(f"{path}: this is another kind of result. Use {other}.load.")
         return result
+
+    @classmethod
+    def _format(cls) -> Format[Self]:
+        return Format("nerode.extraction", 1, cls)
 
 
 @dataclass(frozen=True)
@@ -360,7 +352,3 @@ _OTHER_KINDS = {
     "pdfa": "nerode.extraction._pdfa._result:PDFAExtraction",
     "wfa": "nerode.extraction._wfa._result:WFAExtraction",
 }
-
-
-def _format(kind: type) -> Format[Any]:
-    return Format("nerode.extraction", 1, kind)

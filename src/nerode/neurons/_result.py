@@ -3,16 +3,15 @@
 import os
 from dataclasses import dataclass, field
 from enum import StrEnum
-from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from nerode.core._layout import Layout
 from nerode.neurons._ablation import Ablation
 from nerode.neurons._probing import Probing
 from nerode.neurons._steering import Steering
 from nerode.neurons._top import Excerpt, TopNeuron
-from nerode.storage._display import Displayable
-from nerode.storage._files import RESULT_FILE, Format, refuse_occupied
+from nerode.storage._files import Format
+from nerode.storage._stored_result import StoredResult
 
 
 class Status(StrEnum):
@@ -42,7 +41,7 @@ class Matches:
 
 
 @dataclass(frozen=True, eq=False)
-class Neurons(Displayable):
+class Neurons(StoredResult):
     """The neurons of the first model in order of importance, and the tests of that order.
 
     A part that does not apply is None or empty, and `notes` says why.
@@ -94,20 +93,11 @@ class Neurons(Displayable):
         """Names a neuron of the first model, as in `layer0.h[5]`."""
         return Layout(self.sites).unit(neuron)
 
-    def to_dict(self) -> dict[str, Any]:
-        """Returns the fields of `result.json`."""
-        return _FORMAT.stamp(self)
-
-    def save(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> None:
-        """Writes `result.json` into a folder."""
-        if not overwrite:
-            refuse_occupied(Path(folder), [RESULT_FILE])
-        _FORMAT.save(Path(folder) / RESULT_FILE, self)
-
-    @staticmethod
-    def load(folder: str | os.PathLike[str]) -> "Neurons":
+    @classmethod
+    def load(cls, folder: str | os.PathLike[str]) -> Self:
         """Reads a folder that `save` or `nerode neurons` wrote."""
-        return _FORMAT.load(Path(folder) / RESULT_FILE)
+        return super().load(folder)
 
-
-_FORMAT = Format("nerode.neurons", 1, Neurons)
+    @classmethod
+    def _format(cls) -> Format[Self]:
+        return Format("nerode.neurons", 1, cls)

@@ -4,14 +4,15 @@ import os
 from dataclasses import dataclass, field, fields
 from enum import StrEnum
 from pathlib import Path
-from typing import Any, Literal, cast
+from typing import Any, Literal, Self, cast
 
 from nerode.models._architecture import TaskKind
 from nerode.models._load import load
 from nerode.models._network_model import NetworkModel
 from nerode.models._seq2seq._model import TransducerModel
 from nerode.storage._display import Displayable
-from nerode.storage._files import RESULT_FILE, Format, refuse_occupied
+from nerode.storage._files import RESULT_FILE, Format
+from nerode.storage._stored_result import StoredResult
 from nerode.training._settings import Settings
 from nerode.training._transduction_scores import TransductionScores
 
@@ -52,7 +53,7 @@ class ClassScore:
 
 
 @dataclass(frozen=True)
-class Evaluation(Displayable):
+class Evaluation(StoredResult):
     """How well a model does on a file, or on strings drawn from a language.
 
     Attributes:
@@ -96,21 +97,9 @@ class Evaluation(Displayable):
     seed: int | None = field(repr=False)
     versions: dict[str, str] = field(repr=False)
 
-    def to_dict(self) -> dict[str, Any]:
-        """Returns the fields of `result.json`."""
-        return _EVALUATION.stamp(self)
-
-    def save(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> None:
-        """Writes `result.json` into a folder."""
-        if not overwrite:
-            refuse_occupied(Path(folder), [RESULT_FILE])
-        _EVALUATION.save(Path(folder) / RESULT_FILE, self)
-
-    @staticmethod
-    def load(path: str | os.PathLike[str]) -> "Evaluation":
-        """Reads a `result.json`, or the folder that holds one."""
-        path = Path(path)
-        return _EVALUATION.load(path / RESULT_FILE if path.is_dir() else path)
+    @classmethod
+    def _format(cls) -> Format[Self]:
+        return Format("nerode.evaluation", 1, cls)
 
 
 Scores = Evaluation | TransductionScores
@@ -229,5 +218,4 @@ class Training(TrainingRecord, Displayable):
         return Training(**vars(record), model=cast(NetworkModel | TransducerModel, load(folder)))
 
 
-_EVALUATION = Format("nerode.evaluation", 1, Evaluation)
 _TRAINING = Format("nerode.training", 1, TrainingRecord)

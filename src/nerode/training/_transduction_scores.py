@@ -1,21 +1,19 @@
 """A transducer's scores, overall and by length, and their stored form."""
 
-import os
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import chain
-from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from nerode.core._transducer import Transducer
 from nerode.data._transductions import Pairs
-from nerode.storage._display import Displayable
 from nerode.storage._errors import InputError, preview
-from nerode.storage._files import RESULT_FILE, Format, refuse_occupied
+from nerode.storage._files import Format
+from nerode.storage._stored_result import StoredResult
 from nerode.storage._version import software_versions
 from nerode.training._transduction_errors import ERROR_KINDS, ErrorKind
 from nerode.training._transduction_metrics import Accuracies, Matches, TextScores, text_scores
@@ -45,7 +43,7 @@ class LengthScores:
 
 
 @dataclass(frozen=True)
-class TransductionScores(Displayable):
+class TransductionScores(StoredResult):
     """How well a transducer does on a file of pairs, or on inputs drawn for a task.
 
     Attributes:
@@ -91,22 +89,6 @@ class TransductionScores(Displayable):
     notes: tuple[str, ...] = field(repr=False)
     seed: int | None = field(repr=False)
     versions: dict[str, str] = field(repr=False)
-
-    def to_dict(self) -> dict[str, Any]:
-        """Returns the fields of `result.json`."""
-        return self._format().stamp(self)
-
-    def save(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> None:
-        """Writes `result.json` into a folder."""
-        if not overwrite:
-            refuse_occupied(Path(folder), [RESULT_FILE])
-        self._format().save(Path(folder) / RESULT_FILE, self)
-
-    @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> Self:
-        """Reads a `result.json`, or the folder that holds one."""
-        path = Path(path)
-        return cls._format().load(path / RESULT_FILE if path.is_dir() else path)
 
     @classmethod
     def _format(cls) -> Format[Self]:

@@ -1,15 +1,13 @@
 """How two networks differ, and its stored form."""
 
-import os
 from dataclasses import dataclass, field
 from enum import StrEnum
-from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from nerode.extraction._result import StoredDFA
 from nerode.search._fidelity import Agreement
-from nerode.storage._display import Displayable
-from nerode.storage._files import RESULT_FILE, Format, refuse_occupied
+from nerode.storage._files import Format
+from nerode.storage._stored_result import StoredResult
 
 
 class Status(StrEnum):
@@ -56,7 +54,7 @@ class Match:
 
 
 @dataclass(frozen=True)
-class Comparison(Displayable):
+class Comparison(StoredResult):
     """Where two networks differ, and what they share.
 
     Attributes:
@@ -93,21 +91,6 @@ class Comparison(Displayable):
     settings: dict[str, Any] = field(repr=False)
     versions: dict[str, str] = field(repr=False)
 
-    def to_dict(self) -> dict[str, Any]:
-        """Returns the fields of `result.json`."""
-        return _FORMAT.stamp(self)
-
-    def save(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> None:
-        """Writes `result.json` into a folder."""
-        if not overwrite:
-            refuse_occupied(Path(folder), [RESULT_FILE])
-        _FORMAT.save(Path(folder) / RESULT_FILE, self)
-
-    @staticmethod
-    def load(path: str | os.PathLike[str]) -> "Comparison":
-        """Reads a `result.json`, or the folder that holds one."""
-        path = Path(path)
-        return _FORMAT.load(path / RESULT_FILE if path.is_dir() else path)
-
-
-_FORMAT = Format("nerode.comparison", 1, Comparison)
+    @classmethod
+    def _format(cls) -> Format[Self]:
+        return Format("nerode.comparison", 1, cls)
