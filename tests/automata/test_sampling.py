@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from scipy.stats import chisquare
 
 from nerode import DFA, InputError
-from nerode.automata._sampling import UniformWords, count_words
+from nerode.automata._sampling import UniformWords
 
 NO_BB = DFA.from_regex("(a|ba)*b?")
 
@@ -21,7 +21,8 @@ def test_counts_and_samples_keep_to_the_class(dfa, length, accepted, count):
 
     drawn = dfa.sample(length, count, accepted=accepted, rng=1)
 
-    assert count_words(dfa, length, accepted=accepted) == len(words)
+    log_count = UniformWords(dfa, dfa.accepts_state == accepted).log_count(length)
+    assert math.exp(log_count) == pytest.approx(len(words))
     assert set(drawn) <= words
     assert len(drawn) == (count if words else 0)
 
@@ -38,13 +39,12 @@ def test_every_word_of_the_class_is_equally_likely(accepted, words, batch):
     assert chisquare(list(seen.values())).pvalue > 0.001
 
 
-def test_long_words_are_counted_exactly_and_drawn_uniformly():
+def test_long_words_are_counted_and_drawn_uniformly():
     fibonacci = [1, 2]
     while len(fibonacci) <= 3000:
         fibonacci.append(fibonacci[-1] + fibonacci[-2])
     sampler = UniformWords(NO_BB, NO_BB.accepts_state)
 
-    assert count_words(NO_BB, 3000) == fibonacci[3000]
     assert sampler.log_count(3000) == pytest.approx(math.log(fibonacci[3000]))
     share_of_b = sampler.draw(3000, 50, np.random.default_rng(0)).mean()
     assert share_of_b == pytest.approx((5 - 5**0.5) / 10, abs=0.005)

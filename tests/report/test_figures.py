@@ -3,6 +3,7 @@ from xml.etree import ElementTree
 
 import matplotlib
 
+from nerode.report._figure_files import collected_figures, save_figures
 from nerode.report._figures import Chart
 
 LABEL = '$\\nope$ </svg> id="x" 字'
@@ -41,9 +42,11 @@ def test_a_chart_neither_reads_nor_changes_the_users_settings():
 
 
 def test_saved_files_are_the_same_each_time(tmp_path):
-    for suffix, start in ((".svg", b"<?xml"), (".pdf", b"%PDF")):
-        first, second = tmp_path / f"first{suffix}", tmp_path / f"second{suffix}"
-        chart().save(first)
-        chart().save(second)
+    for folder in ("first", "second"):
+        with collected_figures() as drawn:
+            chart().svg()
+        save_figures(drawn, tmp_path / folder, overwrite=False)
+    for name, start in (("one.svg", b"<?xml"), ("one.pdf", b"%PDF")):
+        first, second = tmp_path / "first" / name, tmp_path / "second" / name
         assert first.read_bytes().startswith(start)
         assert first.read_bytes() == second.read_bytes()

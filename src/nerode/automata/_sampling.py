@@ -59,14 +59,6 @@ def sample_ids(
     return UniformWords(dfa, _class_mask(dfa, accepted)).draw(length, count, rng)
 
 
-def count_words(dfa: "DFA", length: int, *, accepted: bool = True) -> int:
-    """Returns the exact number of accepted, or rejected, words of one length."""
-    counts = _class_mask(dfa, accepted).astype(int).astype(object)
-    for _ in range(length):
-        counts = counts[dfa.table].sum(axis=1)
-    return int(counts[dfa.initial])
-
-
 def check_sizes(length: int, count: int) -> None:
     """Refuses a request for words that makes no sense."""
     if length < 0 or count < 0:

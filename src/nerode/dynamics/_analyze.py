@@ -26,9 +26,9 @@ from nerode.dynamics._running import recurrent
 from nerode.dynamics._sample import EXAMPLES, Data, Sample, sample_for
 from nerode.dynamics._subspace import Bilinear, Subspace, bilinear_model, modifier_subspace
 from nerode.dynamics._system import System
+from nerode.storage._arguments import checked
 from nerode.storage._errors import InputError
 from nerode.storage._version import software_versions
-from nerode.training._settings import checked
 
 _EIGENVECTORS = 8
 _CARRIED_A_SIDE = 2

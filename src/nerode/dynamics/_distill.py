@@ -23,9 +23,10 @@ from nerode.dynamics._perturbations import Estimate
 from nerode.dynamics._ranking import Ranking, rank_modifiers
 from nerode.dynamics._sample import Data, Sample, training_record
 from nerode.models._bag import BagDesign, BagModel
+from nerode.storage._arguments import checked
 from nerode.training._bag_fit import ROUNDS, BagProblem, fit_bag, fit_baseline
 from nerode.training._examples import Examples
-from nerode.training._settings import Settings, checked
+from nerode.training._settings import Settings
 
 MODIFIERS, COMPONENTS = 400, 3
 # In a tiny vocabulary, a modifier has at least this share of the largest gain.

@@ -17,8 +17,8 @@ from nerode.dynamics._running import recurrent, visited_states
 from nerode.dynamics._sample import Data, Sample, sample_for
 from nerode.dynamics._solver import Descent
 from nerode.models._jacobians import step_jacobian
+from nerode.storage._arguments import checked
 from nerode.storage._errors import InputError
-from nerode.training._settings import checked
 
 STARTS = 512
 _EIGENVECTOR_BYTES = 2**28

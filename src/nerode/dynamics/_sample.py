@@ -20,9 +20,9 @@ from nerode.data._tasks import TASKS
 from nerode.data._tokenize import encode_all
 from nerode.dynamics._arrays import Array
 from nerode.models._network_model import NetworkModel
+from nerode.storage._arguments import checked
 from nerode.storage._errors import InputError, preview
 from nerode.training._evaluate import class_numbers, read_as_trained
-from nerode.training._settings import checked
 
 Data = str | os.PathLike[str] | Sequence[Word | Tensor] | Tensor | Array | None
 """A file, a built-in task's name, or the inputs themselves. None draws some."""

@@ -4,28 +4,13 @@ import os
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pkgutil import resolve_name
-from typing import Annotated, Self
+from typing import Self
 
-from pydantic import PlainSerializer, PlainValidator
-
-from nerode.automata._counter import CounterMachine
-from nerode.automata._dfa import DFA
-from nerode.automata._json import DFARecord, from_record, to_record
-from nerode.automata._machine import Machine
-from nerode.automata._machine_files import machine_fields, machine_from
+from nerode.automata._stored import StoredCounterMachine, StoredDFA, StoredMachine
 from nerode.search._fidelity import Agreement
 from nerode.storage._errors import InputError
 from nerode.storage._files import Format, read_json
 from nerode.storage._stored_result import StoredResult, result_file
-
-StoredDFA = Annotated[
-    DFA,
-    PlainSerializer(to_record, return_type=DFARecord),
-    PlainValidator(lambda fields: from_record(DFARecord.model_validate(fields), "the automaton")),
-]
-_READ = PlainValidator(lambda fields: machine_from(fields, "the automaton"))
-StoredMachine = Annotated[Machine, _READ, PlainSerializer(machine_fields)]
-StoredCounterMachine = Annotated[CounterMachine, _READ, PlainSerializer(machine_fields)]
 
 Answer = str | int | float | dict[str, float]
 """A label, a real value, or the probabilities of some symbols."""

@@ -36,9 +36,9 @@ from nerode.neurons._sources import read_activations
 from nerode.neurons._splits import leak_notes, shuffled_held_out, split_sentences
 from nerode.neurons._store import Activations, Store
 from nerode.neurons._top import top_neurons
+from nerode.storage._arguments import checked
 from nerode.storage._errors import InputError
 from nerode.storage._version import software_versions
-from nerode.training._settings import checked
 
 
 class _Settings(BaseModel):

@@ -9,7 +9,7 @@ from markupsafe import Markup
 from nerode.automata._alphabet import is_characters
 from nerode.automata._dfa import DFA
 from nerode.report._drawing import Drawing, draw
-from nerode.report._page import Frame, render_page
+from nerode.report._page import Frame, Page, render_page
 from nerode.report._symbols import list_symbols
 from nerode.report._wording import plural
 
@@ -94,7 +94,7 @@ def automaton_view(dfa: DFA, words: Sequence[Sequence[str]] = ()) -> AutomatonVi
     )
 
 
-def page(dfa: DFA, title: str | None) -> str:
+def page(dfa: DFA, title: str | None) -> Page:
     """Returns a page that shows only an automaton."""
     size = f"{plural(dfa.size, 'state')} over {plural(len(dfa.alphabet), 'symbol')}"
     frame = Frame("Automaton", title or size)

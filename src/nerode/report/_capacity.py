@@ -3,14 +3,14 @@
 from nerode.capacity._result import Attack, Capacity
 from nerode.report._capacity_charts import growth_chart, hierarchy_chart, rate_chart
 from nerode.report._capacity_findings import counter_table, findings, language_table
-from nerode.report._page import Frame, render_page
+from nerode.report._page import Frame, Page, render_page
 from nerode.report._symbols import quoted, symbol_name
 from nerode.report._wording import percent
 
 _MOST_COUNTERS = 100
 
 
-def page(result: Capacity, title: str | None) -> str:
+def page(result: Capacity, title: str | None) -> Page:
     """Returns the whole report."""
     frame = Frame(
         "Capacity report",

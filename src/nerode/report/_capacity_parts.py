@@ -5,14 +5,14 @@ from matplotlib.figure import Figure
 
 from nerode.capacity._encoders import Part, SelfAttention, StackRNN
 from nerode.report._figures import MARKERS, Chart
-from nerode.report._page import Frame, render_page
+from nerode.report._page import Frame, Page, render_page
 from nerode.report._symbols import symbol_name
 from nerode.report._wording import shortened
 
 _RUN = 4
 
 
-def page(part: Part, title: str | None) -> str:
+def page(part: Part, title: str | None) -> Page:
     """Returns the whole page."""
     fields = part.model_dump(mode="json", exclude_none=True)
     return render_page(

@@ -14,12 +14,12 @@ from nerode.report import _dynamics_state_charts as state_charts
 from nerode.report import _dynamics_test_charts as test_charts
 from nerode.report import _dynamics_word_charts as word_charts
 from nerode.report._figures import Chart
-from nerode.report._page import Frame, render_page
+from nerode.report._page import Frame, Page, render_page
 
 _LISTED_POINTS, _LISTED_OUTPUTS, _DRAWN_COMPONENTS = 100, 4, 4
 
 
-def page(result: Dynamics, title: str | None) -> str:
+def page(result: Dynamics, title: str | None) -> Page:
     """Returns the whole report."""
     frame = Frame(
         "Dynamics report",

@@ -4,11 +4,11 @@ from typing import Any
 
 from nerode.report._evaluation_charts import class_chart, length_chart
 from nerode.report._evaluation_findings import class_table, data_name, findings, length_table
-from nerode.report._page import Frame, render_page
+from nerode.report._page import Frame, Page, render_page
 from nerode.training._results import Evaluation
 
 
-def page(result: Evaluation, title: str | None) -> str:
+def page(result: Evaluation, title: str | None) -> Page:
     """Returns the whole report."""
     frame = Frame(
         "Evaluation report",

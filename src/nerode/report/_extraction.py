@@ -14,7 +14,7 @@ from nerode.report._extraction_findings import (
     language_name,
 )
 from nerode.report._machines import machine_view
-from nerode.report._page import Frame, render_page
+from nerode.report._page import Frame, Page, render_page
 from nerode.report._symbols import compact, spell
 from nerode.report._wording import percent, shortened
 from nerode.search._fidelity import Agreement
@@ -33,7 +33,7 @@ class _Failure:
     compact: str
 
 
-def page(result: Extraction, title: str | None) -> str:
+def page(result: Extraction, title: str | None) -> Page:
     """Returns the whole report."""
     dfa, fidelity, curve = result.automaton, result.fidelity, result.curve
     frame = Frame(

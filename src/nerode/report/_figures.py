@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 import matplotlib
@@ -18,7 +17,6 @@ from matplotlib.rcsetup import cycler
 
 from nerode.report._figure_files import note_figure
 from nerode.report._ids import with_own_ids
-from nerode.storage._files import write_atomically
 
 # Okabe and Ito's colours, which stay apart under colour blindness. Vary the marker too.
 BLUE, ORANGE, GREEN, PURPLE = "#0072b2", "#d55e00", "#009e73", "#cc79a7"
@@ -87,10 +85,6 @@ class Chart:
             f'<svg class="chart" role="img" aria-label="{escape(self.description)}" {root[1]} '
             f'style="max-width:{self.size[0] * 7.5:.1f}rem">{body}'
         )
-
-    def save(self, path: Path) -> None:
-        """Writes a file that ends in `.svg` or `.pdf`."""
-        write_atomically(path, self._drawn()(path.suffix.removeprefix(".")))
 
     def _drawn(self) -> Callable[[str], bytes]:
         """Draws once. What it returns gives the content of an `svg` or a `pdf` file."""

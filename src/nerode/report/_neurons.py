@@ -11,7 +11,7 @@ from nerode.neurons._steering import Steering
 from nerode.neurons._top import TopNeuron
 from nerode.report import _neurons_charts as charts
 from nerode.report import _neurons_findings as words
-from nerode.report._page import Frame, render_page
+from nerode.report._page import Frame, Page, render_page
 from nerode.report._wording import label, percent, shortened, visible
 
 _LISTED_TAGS, _LISTED_RANKS, _LISTED_CHANGES = 300, 20, 5
@@ -21,7 +21,7 @@ _LEVELS = 10
 Rows = list[tuple[str, ...]]
 
 
-def page(result: Neurons, title: str | None) -> str:
+def page(result: Neurons, title: str | None) -> Page:
     """Returns the whole report."""
     probe, ablations = result.probe, result.ablations
     frame = Frame(

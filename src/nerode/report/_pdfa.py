@@ -3,13 +3,14 @@
 from nerode.extraction._pdfa._result import PDFAExtraction
 from nerode.extraction._result import Score
 from nerode.report._machine_extraction import render
+from nerode.report._page import Page
 from nerode.report._pdfa_findings import findings
 from nerode.report._wording import percent
 
 __all__ = ["findings", "page"]
 
 
-def page(result: PDFAExtraction, title: str | None) -> str:
+def page(result: PDFAExtraction, title: str | None) -> Page:
     """Returns the whole report."""
     return render(
         result,

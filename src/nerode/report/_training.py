@@ -8,14 +8,14 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from nerode.report import _evaluation, _transduction_scores
 from nerode.report._evaluation_findings import data_name, number, share
 from nerode.report._figures import BLUE, GREY, ORANGE, Chart
-from nerode.report._page import Frame, render_page
+from nerode.report._page import Frame, Page, render_page
 from nerode.report._training_findings import findings, later_notes
 from nerode.training._results import Epoch, Evaluation, Training
 
 _MOST_MARKERS = 40
 
 
-def page(result: Training, title: str | None) -> str:
+def page(result: Training, title: str | None) -> Page:
     """Returns the whole report."""
     curve, best = result.curve, result.best_epoch
     frame = Frame(

@@ -5,7 +5,7 @@ from typing import Any
 
 from nerode.automata._alphabet import is_characters
 from nerode.report._evaluation_findings import data_name
-from nerode.report._page import Frame, render_page
+from nerode.report._page import Frame, Page, render_page
 from nerode.report._transduction_analysis_findings import coverage_text, findings, scope_text
 from nerode.report._transduction_attention import attention_caption, attention_chart
 from nerode.report._transduction_findings import kind_name
@@ -17,7 +17,7 @@ _BEFORE, _AFTER = 60, 40
 _ELLIPSIS = "\N{HORIZONTAL ELLIPSIS}"
 
 
-def page(result: Analysis, title: str | None) -> str:
+def page(result: Analysis, title: str | None) -> Page:
     """Returns the whole report."""
     frame = Frame(
         "Transduction report",

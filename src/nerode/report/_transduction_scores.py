@@ -3,13 +3,13 @@
 from typing import Any
 
 from nerode.report._evaluation_findings import data_name
-from nerode.report._page import Frame, render_page
+from nerode.report._page import Frame, Page, render_page
 from nerode.report._transduction_charts import accuracy_chart, error_chart, partial_chart
 from nerode.report._transduction_findings import error_table, length_table, score_findings
 from nerode.training._transduction_scores import TransductionScores
 
 
-def page(result: TransductionScores, title: str | None) -> str:
+def page(result: TransductionScores, title: str | None) -> Page:
     """Returns the whole report."""
     frame = Frame(
         "Evaluation report",

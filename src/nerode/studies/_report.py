@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from nerode.report._figures import Chart
-from nerode.report._page import Finding, Frame, render_page
+from nerode.report._page import Finding, Frame, Page, render_page
 from nerode.report._wording import plural
 from nerode.studies import _overview
 from nerode.studies._results import Runs
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from nerode.studies._outputs import StudyResult
 
 
-def report_page(result: "StudyResult", plots: Sequence[Plot]) -> str:
+def report_page(result: "StudyResult", plots: Sequence[Plot]) -> Page:
     """Returns the whole page. A study with figures of its own gets no general ones."""
     runs = Runs(result.runs)
     steps = [

@@ -15,6 +15,7 @@ from nerode.models._folder import SETTINGS_FILE, WEIGHTS_FILE, save_folder
 from nerode.models._seq2seq._model import TransducerModel
 from nerode.storage._errors import InputError
 from nerode.storage._files import (
+    FIGURES_FOLDER,
     REPORT_FILE,
     RESULT_FILE,
     Format,
@@ -27,7 +28,7 @@ from nerode.training._trainer import Position, Trainer
 
 CHECKPOINT_FILE = "checkpoint.safetensors"
 _LOCK_FILE = ".training.lock"
-_FINISHED_FILES = (SETTINGS_FILE, WEIGHTS_FILE, RESULT_FILE, REPORT_FILE)
+_FINISHED_FILES = (SETTINGS_FILE, WEIGHTS_FILE, RESULT_FILE, REPORT_FILE, FIGURES_FOLDER)
 _AFRESH = "Name another folder, or pass --overwrite (overwrite=True in Python) to start afresh."
 
 

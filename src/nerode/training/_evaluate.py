@@ -19,6 +19,7 @@ from nerode.data._language_names import LanguageSpec, resolve_language
 from nerode.models._architecture import TaskKind
 from nerode.models._bag import BagModel
 from nerode.models._network_model import NetworkModel
+from nerode.storage._arguments import checked
 from nerode.storage._errors import InputError, preview
 from nerode.storage._files import validate
 from nerode.training._examples import Examples, Indices
@@ -26,7 +27,7 @@ from nerode.training._languages import LABELS, MAX_LENGTH, check_size, labelled
 from nerode.training._problem import Split
 from nerode.training._results import Evaluation
 from nerode.training._scores import Outcomes, judge, judge_network
-from nerode.training._settings import Sampling, Settings, checked
+from nerode.training._settings import Sampling, Settings
 from nerode.training._sources import corpus_path, required_file
 from nerode.training._summary import summarise
 from nerode.training._targets import kinds_for, ordered_labels, split_of, truth, written_labels

@@ -3,9 +3,10 @@
 import math
 from typing import Annotated, Any, Literal, cast, get_args
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field
 
 from nerode.models._architecture import Architecture, CellName, Layer
+from nerode.storage._arguments import checked
 from nerode.storage._errors import InputError, did_you_mean
 from nerode.training._problem import Problem
 
@@ -65,20 +66,6 @@ class Sampling(BaseModel):
     examples: Count | None = None
     min_count: Count | None = None
     vocabulary_size: int | None = Field(default=None, ge=2)
-
-
-def checked(schema: type[BaseModel], asked: dict[str, Any]) -> dict[str, Any]:
-    """Returns the arguments that are not None, or says which of them is wrong."""
-    given = {name: value for name, value in asked.items() if value is not None}
-    try:
-        return schema(**given).model_dump(exclude_unset=True)
-    except ValidationError as error:
-        first = error.errors()[0]
-        name = str(first["loc"][0])
-        raise InputError(
-            f"--{name.replace('_', '-')} ({name} in Python) is {first['input']!r}. "
-            f"{first['msg'].replace('Input should', 'It should')}."
-        ) from None
 
 
 def checked_settings(asked: dict[str, Any], pooling: str | None) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from difflib import get_close_matches
 from pathlib import Path
 
 from nerode.automata._formats import has_automaton_suffix
-from nerode.data._language_names import NAMES, LanguageSpec
+from nerode.data._language_names import NAMES, LanguageSpec, is_built_in
 from nerode.data._tasks import TASKS
 from nerode.storage._errors import InputError, did_you_mean, preview
 from nerode.storage._text import read_text
@@ -30,9 +30,8 @@ def corpus_path(task: LanguageSpec) -> Path | None:
         return None
     if path.is_dir():
         # `train tomita3 --out tomita3` must not change what the name means.
-        named = task in (*NAMES, *TASKS, *TRANSDUCTIONS)
-        built_in = named or re.fullmatch(r"dyck\d+|random:[\dx:]+", str(task))
-        return None if isinstance(task, str) and built_in else path
+        named = isinstance(task, str) and (is_built_in(task) or task in (*TASKS, *TRANSDUCTIONS))
+        return None if named else path
     return None if is_automaton_file(path) else path
 
 

@@ -19,6 +19,7 @@ from nerode.data._transductions import Transduction
 from nerode.models._adapters._alphabet import read_alphabet
 from nerode.models._adapters._options import usable_device
 from nerode.models._adapters._user_code import names_code
+from nerode.storage._arguments import checked
 from nerode.storage._errors import InputError, did_you_mean
 from nerode.storage._files import refuse_occupied
 from nerode.training._checkpoint import refuse_finished
@@ -30,7 +31,7 @@ from nerode.training._pair_files import pair_problem
 from nerode.training._pair_tasks import drawn_problem
 from nerode.training._results import Progress, TrainedKind, Training
 from nerode.training._run import run
-from nerode.training._settings import Sampling, checked, checked_settings
+from nerode.training._settings import Sampling, checked_settings
 from nerode.training._sources import corpus_path, find_file, refuse_mistyped, required_file
 from nerode.training._tasks import named_task, task_problem
 from nerode.training._transducing import Transducing

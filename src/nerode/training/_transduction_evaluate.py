@@ -17,9 +17,9 @@ from nerode.data._transductions import Pairs, Transduction
 from nerode.data._transductions_splits import TRAINING_LENGTHS
 from nerode.models._adapters._user_code import names_code
 from nerode.models._seq2seq._model import TransducerModel
+from nerode.storage._arguments import checked
 from nerode.storage._errors import InputError
 from nerode.storage._files import validate
-from nerode.training._settings import checked
 from nerode.training._sources import required_file
 from nerode.training._train import refuse_unused
 from nerode.training._transduction_names import (

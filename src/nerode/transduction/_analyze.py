@@ -9,9 +9,9 @@ from pydantic import BaseModel, Field
 from nerode.core._contracts import Scorer
 from nerode.core._transducer import Transducer
 from nerode.data._corpus import FileOptions
+from nerode.storage._arguments import checked
 from nerode.storage._errors import InputError
 from nerode.storage._limits import Budget, Limit, LimitReached
-from nerode.training._settings import checked
 from nerode.training._transduction_evaluate import Exam, exam_for
 from nerode.training._transduction_metrics import Matches
 from nerode.training._transduction_names import TransductionSpec

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, Self
 
-from nerode.extraction._result import StoredDFA
+from nerode.automata._stored import StoredDFA
 from nerode.search._fidelity import Agreement
 from nerode.storage._files import Format
 from nerode.storage._stored_result import StoredResult

@@ -10,7 +10,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from nerode.extraction._result import Disagreement, StoredDFA
+from nerode.automata._stored import StoredDFA
+from nerode.extraction._result import Disagreement
 from nerode.models._folder import load_folder, save_folder
 from nerode.models._network_model import NetworkModel
 from nerode.search._fidelity import Agreement

@@ -12,7 +12,7 @@ from nerode.data._tasks import TASKS, TOY_WORDS
 from nerode.storage._files import write_atomically
 from nerode.studies._paths import NameOrPath
 from nerode.studies._step import Job, Outcome, Value
-from nerode.studies._steps import OnModel, Reading
+from nerode.studies._step_settings import OnModel, Reading
 
 if TYPE_CHECKING:
     from nerode.dynamics._perturbations import Perturbation

@@ -11,7 +11,8 @@ from nerode.data._language import Language
 from nerode.data._language_names import resolve_language
 from nerode.studies._paths import NameOrPath
 from nerode.studies._step import Curve, Job, Outcome, Step, Value
-from nerode.studies._steps import ExtractSettings, extracted, extraction_outcome, same_language
+from nerode.studies._step_settings import ExtractSettings
+from nerode.studies._steps import extracted, extraction_outcome, same_language
 
 if TYPE_CHECKING:
     from nerode.core._contracts import Scorer

@@ -18,7 +18,8 @@ from nerode.studies._builtin._words import first_error
 from nerode.studies._paths import DataPath
 from nerode.studies._results import Runs
 from nerode.studies._step import Job, Outcome, Step, Value
-from nerode.studies._steps import ExtractSettings, extracted, extraction_outcome, same_seed
+from nerode.studies._step_settings import ExtractSettings
+from nerode.studies._steps import extracted, extraction_outcome, same_seed
 from nerode.studies._summary import Claim, Plot, Study, Summary, Table, judge
 
 if TYPE_CHECKING:

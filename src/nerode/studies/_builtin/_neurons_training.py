@@ -14,7 +14,7 @@ from nerode.storage._errors import InputError
 from nerode.storage._prose import split_prose
 from nerode.studies._paths import DataPath
 from nerode.studies._step import MODEL_FOLDER, Job, Outcome, Settings, Value
-from nerode.studies._steps import Share
+from nerode.studies._step_settings import Share
 
 if TYPE_CHECKING:
     from nerode.core._contracts import Scorer
