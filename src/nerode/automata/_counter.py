@@ -12,8 +12,8 @@ from nerode.automata._alphabet import checked_alphabet
 from nerode.automata._arcs import MAX_TABLE_CELLS
 from nerode.automata._linear import Numbers, numbers
 from nerode.automata._machine import Machine
-from nerode.automata._minimize import Bools, Ints
 from nerode.automata._wfa import WFA, empty_transitions
+from nerode.storage._dtypes import Bools, Ints
 from nerode.storage._errors import InputError, preview
 
 UPDATES = {"+0": (1, 0), "+1": (1, 1), "-1": (1, -1), "=0": (0, 0), "=1": (0, 1), "=-1": (0, -1)}

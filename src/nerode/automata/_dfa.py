@@ -11,10 +11,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from nerode.automata._alphabet import checked_alphabet, is_characters, positions
-from nerode.automata._minimize import Bools, Ints, minimal_table
+from nerode.automata._minimize import minimal_table
 from nerode.automata._product import product_table, shortest_disagreement
 from nerode.automata._sampling import sample_ids
 from nerode.storage._display import Displayable
+from nerode.storage._dtypes import Bools, Ints
 from nerode.storage._errors import InputError, preview
 
 

@@ -5,10 +5,9 @@ from collections.abc import Iterator, Sequence
 from typing import TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
-Ints = NDArray[np.int32]
-Bools = NDArray[np.bool_]
+from nerode.storage._dtypes import Bools, Ints
+
 Labels = TypeVar("Labels", Bools, Ints)
 """Whether each state accepts, or the number of its output."""
 

@@ -12,8 +12,9 @@ from nerode.automata._alphabet import checked_alphabet, positions
 from nerode.automata._arcs import MAX_TABLE_CELLS
 from nerode.automata._dfa import checked_state, checked_table
 from nerode.automata._machine import Machine
-from nerode.automata._minimize import Ints, minimal_table
+from nerode.automata._minimize import minimal_table
 from nerode.automata._product import shortest_disagreement
+from nerode.storage._dtypes import Ints
 from nerode.storage._errors import InputError, preview
 
 Output = str | int

@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nerode.automata._dfa import DFA
-from nerode.automata._minimize import Bools, Ints, moore_rounds
+from nerode.automata._minimize import moore_rounds
 from nerode.automata._product import shortest_disagreement
+from nerode.storage._dtypes import Bools, Ints
 
 UNREACHABLE = 2**29
 """The distance where there is no path. Three of them can be added within int32."""

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from nerode.automata._minimize import Ints
+from nerode.storage._dtypes import Ints
 
 if TYPE_CHECKING:
     from nerode.automata._dfa import DFA

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from nerode.automata._minimize import Bools, Ints
+from nerode.storage._dtypes import Bools, Ints
 from nerode.storage._errors import InputError
 
 if TYPE_CHECKING:

@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 
 from nerode.automata._alphabet import is_characters
 from nerode.automata._dfa import DFA, reordered
-from nerode.automata._minimize import Bools, Ints
 from nerode.automata._paths import pad, prefix_states
 from nerode.automata._sampling import UniformWords, check_sizes
 from nerode.data._language_edits import edited
+from nerode.storage._dtypes import Bools, Ints
 from nerode.storage._errors import InputError
 
 Ids = NDArray[np.integer]

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from nerode.automata._dfa import DFA
-from nerode.automata._minimize import Bools, Ints
 from nerode.data._language import Ids, Language
+from nerode.storage._dtypes import Bools, Ints
 from nerode.storage._errors import InputError, preview
 
 SAMPLE_DEPTH = 11

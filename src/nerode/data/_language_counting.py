@@ -3,8 +3,8 @@
 import numpy as np
 
 from nerode.automata._dfa import DFA
-from nerode.automata._minimize import Bools, Ints
 from nerode.data._language import Ids, Language
+from nerode.storage._dtypes import Bools, Ints
 
 _GUIDE_RUN = {2: 32, 3: 12}
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nerode.automata._minimize import Ints
+from nerode.storage._dtypes import Ints
 
 _ROUNDS = 3
 

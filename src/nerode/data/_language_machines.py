@@ -5,9 +5,9 @@ import numpy as np
 from nerode.automata._counter import CounterMachine
 from nerode.automata._counter_graph import unrolled
 from nerode.automata._dfa import DFA
-from nerode.automata._minimize import Bools, Ints
 from nerode.automata._sampling import UniformWords
 from nerode.data._language import Ids, Language
+from nerode.storage._dtypes import Bools, Ints
 
 _GUIDE_BOUND = 32
 _BAND = 5

@@ -7,11 +7,11 @@ from itertools import chain
 import numpy as np
 from numpy.typing import NDArray
 
-from nerode.automata._minimize import Bools, Ints
 from nerode.core._contracts import Recurrent
 from nerode.core._stepper import Floats
 from nerode.extraction._job import Job
 from nerode.search._oracle import BlackBox, IdWord, Oracle, Rows, WhiteBox, padded_groups
+from nerode.storage._dtypes import Bools, Ints
 
 START = -1
 """Stands in the slot of each word's empty prefix."""

@@ -13,9 +13,10 @@ from nerode.extraction._counter_control import Count, learn_control, simplified
 from nerode.extraction._result import Hypothesis
 from nerode.search._guide import Guide
 from nerode.search._hankel import all_words, margin_block
-from nerode.search._oracle import Bools, IdWord, Oracle
+from nerode.search._oracle import IdWord, Oracle
 from nerode.search._shrink import shortlex
 from nerode.search._staircase import Staircase, symbol_steps, verdict_rows
+from nerode.storage._dtypes import Bools
 
 _LESSON_STEPS = 4
 _SHORT_WORDS = 4000

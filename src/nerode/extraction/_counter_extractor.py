@@ -26,8 +26,9 @@ from nerode.extraction._result import (
 )
 from nerode.search._fidelity import GROUPS, Agreement, Group, agreement, keep_short
 from nerode.search._finds import Finds
-from nerode.search._oracle import Bools, IdWord, Oracle
+from nerode.search._oracle import IdWord, Oracle
 from nerode.search._staircase import Staircase, find_staircases, symbol_steps
+from nerode.storage._dtypes import Bools
 
 _LEARN_BY, _MEASURE_BY = 0.6, 0.9
 _WORDS_BY_LENGTH = {6: 500, 10: 500, 20: 500, 50: 300, 100: 200, 200: 100, 500: 60, 1000: 40}

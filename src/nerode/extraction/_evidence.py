@@ -12,7 +12,8 @@ from nerode.core._stepper import Floats, Symbols
 from nerode.data._language import RegularLanguage
 from nerode.search._guide import Guide, Lengths
 from nerode.search._hunt import Hunter
-from nerode.search._oracle import Bools, IdWord
+from nerode.search._oracle import IdWord
+from nerode.storage._dtypes import Bools
 
 LONGEST_JUDGED = 48
 """Automata are compared on generated words up to this length. Longer ones only test the winner."""

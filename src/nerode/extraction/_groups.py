@@ -10,7 +10,6 @@ from scipy.special import softmax
 from threadpoolctl import threadpool_limits
 
 from nerode.automata._lexicon import Lexicon
-from nerode.automata._minimize import Ints
 from nerode.core._contracts import symbolic
 from nerode.core._stepper import Floats
 from nerode.core._vocabulary import Vocabulary
@@ -19,6 +18,7 @@ from nerode.extraction._job import Job
 from nerode.extraction._kinds import MAX_SYMBOLS, needs_groups
 from nerode.search._hankel import cursors_after
 from nerode.search._oracle import IdWord, Oracle, to_margins
+from nerode.storage._dtypes import Ints
 from nerode.storage._errors import InputError
 
 _PROBE_BY, _SORT_BY = 0.4, 0.5

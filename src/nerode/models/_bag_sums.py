@@ -10,7 +10,8 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float32]
+from nerode.core._stepper import Floats
+
 Integers = NDArray[np.int64]
 Occurrences = tuple[Integers, Integers, Floats]
 

@@ -7,8 +7,9 @@ from numpy.typing import NDArray
 
 from nerode.core._stepper import Symbols
 from nerode.data._language import Language
-from nerode.search._oracle import Bools, Cursors, IdWord, Oracle
+from nerode.search._oracle import Cursors, IdWord, Oracle
 from nerode.search._tally import Tally
+from nerode.storage._dtypes import Bools
 
 _BLOCK = 4096  # Words a call: their states stay in the processor's cache.
 _MOST_WORDS = 1 << 26  # Of one length. Each takes a byte.

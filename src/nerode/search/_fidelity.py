@@ -12,7 +12,8 @@ from nerode.automata._paths import distances_to, final_states
 from nerode.automata._sampling import UniformWords
 from nerode.core._stepper import Symbols
 from nerode.search._hunt import Hunter
-from nerode.search._oracle import Bools, IdWord, WhiteBox
+from nerode.search._oracle import IdWord, WhiteBox
+from nerode.storage._dtypes import Bools
 
 Group = Literal["accepted", "rejected", "near_miss"]
 GROUPS: tuple[Group, ...] = ("accepted", "rejected", "near_miss")

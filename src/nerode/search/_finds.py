@@ -6,8 +6,9 @@ import numpy as np
 
 from nerode.data._language import Language
 from nerode.search._guide import Guide
-from nerode.search._oracle import Bools, IdWord, Oracle, contradicts
+from nerode.search._oracle import IdWord, Oracle, contradicts
 from nerode.search._shrink import shortlex, shrink
+from nerode.storage._dtypes import Bools
 
 MOST_LISTED = 10
 _MOST_SUSPECTS = 64

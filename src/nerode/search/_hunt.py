@@ -15,9 +15,10 @@ from nerode.search._beam import margin_search
 from nerode.search._exhaustive import ShortWords
 from nerode.search._finds import MOST_LISTED, Finds
 from nerode.search._guide import Guide, Lengths, plain_pumps
-from nerode.search._oracle import Bools, IdWord, Oracle, WhiteBox, contradicts, padded_groups
+from nerode.search._oracle import IdWord, Oracle, WhiteBox, contradicts, padded_groups
 from nerode.search._shrink import shortlex
 from nerode.search._tally import Tally
+from nerode.storage._dtypes import Bools
 from nerode.storage._limits import Budget, LimitReached
 
 LONGEST = 1000

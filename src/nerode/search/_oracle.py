@@ -12,11 +12,11 @@ from nerode.automata._paths import pad
 from nerode.core._contracts import Recurrent, Scorer
 from nerode.core._stepper import Floats, Symbols
 from nerode.search._pacing import Pacer
+from nerode.storage._dtypes import Bools
 from nerode.storage._errors import InputError
 from nerode.storage._limits import Budget
 
 IdWord = tuple[int, ...]
-Bools = NDArray[np.bool_]
 Rows = NDArray[np.intp]
 
 Cursors = NDArray[Any]

@@ -6,7 +6,8 @@ import numpy as np
 
 from nerode.automata._dfa import DFA
 from nerode.automata._paths import prefix_states
-from nerode.search._oracle import Bools, IdWord
+from nerode.search._oracle import IdWord
+from nerode.storage._dtypes import Bools
 
 _SYMBOLS_A_ROUND = 1 << 12
 

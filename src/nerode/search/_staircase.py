@@ -12,7 +12,8 @@ from itertools import permutations, product
 import numpy as np
 
 from nerode.search._hankel import advanced
-from nerode.search._oracle import Bools, IdWord, Oracle, WhiteBox
+from nerode.search._oracle import IdWord, Oracle, WhiteBox
+from nerode.storage._dtypes import Bools
 
 FEWEST_STEPS = 8
 MOST_STEPS = 64

@@ -7,7 +7,7 @@ from numba import njit
 from numpy.typing import NDArray
 
 from nerode.core._stepper import Symbols
-from nerode.search._oracle import Bools
+from nerode.storage._dtypes import Bools
 
 Hashes = NDArray[np.uint64]
 

@@ -20,9 +20,10 @@ from nerode.models._architecture import TaskKind
 from nerode.models._bag import BagModel
 from nerode.models._network_model import NetworkModel
 from nerode.storage._arguments import checked
+from nerode.storage._dtypes import Indices
 from nerode.storage._errors import InputError, preview
 from nerode.storage._files import validate
-from nerode.training._examples import Examples, Indices
+from nerode.training._examples import Examples
 from nerode.training._languages import LABELS, MAX_LENGTH, check_size, labelled
 from nerode.training._problem import Split
 from nerode.training._results import Evaluation

@@ -11,7 +11,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-Indices = NDArray[np.intp]
+from nerode.storage._dtypes import Indices
 
 Per = Literal["sequence", "position", "prefix"]
 """What has a target: the whole input, each position, or each prefix from the empty one."""

@@ -12,8 +12,9 @@ from nerode.data._corpus_files import read_corpus
 from nerode.data._tokenize import MAX_SYMBOLS, build_vocabulary
 from nerode.models._adapters._tokens import with_tokenizer
 from nerode.models._architecture import TaskKind
+from nerode.storage._dtypes import Indices
 from nerode.storage._errors import InputError
-from nerode.training._examples import Examples, Indices
+from nerode.training._examples import Examples
 from nerode.training._held_out import read_held_out
 from nerode.training._problem import Problem, Split
 from nerode.training._targets import (

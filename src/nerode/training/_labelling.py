@@ -8,7 +8,8 @@ import torch
 from torch import Tensor
 
 from nerode.models._network_model import NetworkModel, as_model
-from nerode.training._examples import Batch, Indices
+from nerode.storage._dtypes import Indices
+from nerode.training._examples import Batch
 from nerode.training._lesson import CONVERGED_LOSS, Lesson
 from nerode.training._noise import descend_with_adversary, without_words
 from nerode.training._objective import loss_with_prefixes, losses, outputs_of

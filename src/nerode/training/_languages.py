@@ -5,9 +5,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from nerode.automata._minimize import Ints
 from nerode.core._vocabulary import Vocabulary
 from nerode.data._language import Language
+from nerode.storage._dtypes import Ints
 from nerode.storage._errors import InputError
 from nerode.training._examples import Examples, offsets_of
 from nerode.training._problem import Problem, Split

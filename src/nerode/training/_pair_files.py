@@ -10,8 +10,8 @@ from nerode.core._vocabulary import Tokenize, Vocabulary
 from nerode.data._corpus import FileOptions, ParallelTexts
 from nerode.data._tokenize import choose_tokenizer, encode_all
 from nerode.data._transductions import Pairs
+from nerode.storage._dtypes import Indices
 from nerode.storage._errors import InputError
-from nerode.training._examples import Indices
 from nerode.training._files import FEWEST_DEV, TOO_FEW, Tokens, carve, vocabulary_of
 from nerode.training._held_out import read_held_out
 from nerode.training._pairs import EncodedPairs, HeldOut, PairProblem, as_examples

@@ -12,7 +12,8 @@ from nerode.core._vocabulary import Vocabulary
 from nerode.data._tokenize import Encoded, encode_all
 from nerode.data._transductions import Pairs
 from nerode.models._seq2seq._architecture import Blanks
-from nerode.training._examples import Examples, Indices
+from nerode.storage._dtypes import Indices
+from nerode.training._examples import Examples
 
 
 class PairBatch(NamedTuple):

@@ -13,7 +13,8 @@ from torch import Tensor
 
 from nerode.core._precision import full_precision
 from nerode.models._network import Network
-from nerode.training._examples import UNKNOWN_LABEL, Examples, Indices
+from nerode.storage._dtypes import Indices
+from nerode.training._examples import UNKNOWN_LABEL, Examples
 from nerode.training._objective import losses, outputs_of
 from nerode.training._results import ClassScore, LengthScore
 

@@ -15,8 +15,8 @@ from nerode.models._seq2seq._build import build_network
 from nerode.models._seq2seq._dense import cross_entropy
 from nerode.models._seq2seq._model import TransducerModel, as_transducer
 from nerode.models._seq2seq._recurrent import RecurrentEncoderDecoder
+from nerode.storage._dtypes import Indices
 from nerode.storage._errors import InputError
-from nerode.training._examples import Indices
 from nerode.training._lesson import CONVERGED_LOSS, Lesson
 from nerode.training._pair_settings import architecture_for, memory_for, settle
 from nerode.training._pairs import EncodedPairs, HeldOut, PairProblem

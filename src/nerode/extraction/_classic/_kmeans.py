@@ -5,8 +5,9 @@ from sklearn.cluster import kmeans_plusplus
 
 from nerode.automata._dfa import DFA
 from nerode.core._stepper import Floats
-from nerode.extraction._classic._prefix_tree import Indices, PrefixTree, growing_samples
+from nerode.extraction._classic._prefix_tree import PrefixTree, growing_samples
 from nerode.extraction._run import Run
+from nerode.storage._dtypes import Indices
 
 _CLUSTERS = 20
 _MOST_ITERATIONS = 100

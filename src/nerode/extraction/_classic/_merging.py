@@ -5,8 +5,9 @@ from collections import defaultdict
 import numpy as np
 
 from nerode.automata._dfa import DFA
-from nerode.extraction._classic._prefix_tree import Indices, PrefixTree, growing_samples
+from nerode.extraction._classic._prefix_tree import PrefixTree, growing_samples
 from nerode.extraction._run import Run
+from nerode.storage._dtypes import Indices
 
 _LEAST_COSINE = 0.99
 

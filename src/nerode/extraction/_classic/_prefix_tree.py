@@ -4,15 +4,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from nerode.automata._paths import pad
 from nerode.core._stepper import Floats
 from nerode.extraction._classic._vectors import finite
 from nerode.extraction._run import Run
-from nerode.search._oracle import Bools, IdWord
-
-Indices = NDArray[np.intp]
+from nerode.search._oracle import IdWord
+from nerode.storage._dtypes import Bools, Indices
 
 _SAMPLE_SIZES = (16, 64, 256, 1024)
 _RANDOM_LENGTH = 10

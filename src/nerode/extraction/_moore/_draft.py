@@ -6,10 +6,11 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from nerode.automata._minimize import Bools, Ints, minimal_table
+from nerode.automata._minimize import minimal_table
 from nerode.core._stepper import Floats
 from nerode.extraction._answers import Answers
 from nerode.extraction._groups import Groups
+from nerode.storage._dtypes import Bools, Ints
 
 
 @dataclass(frozen=True, eq=False)

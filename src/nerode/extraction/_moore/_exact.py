@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from nerode.automata._minimize import Ints
 from nerode.core._stepper import Floats
 from nerode.extraction._answers import Answers, Asker
 from nerode.extraction._inputs import LONGEST, Inputs, capped
 from nerode.extraction._moore._draft import Draft
 from nerode.extraction._table import TOLERANCE, Table
 from nerode.search._oracle import IdWord
+from nerode.storage._dtypes import Ints
 from nerode.storage._limits import Limit, LimitReached
 
 LONGEST_RULE = 13

@@ -5,8 +5,8 @@ from itertools import permutations
 
 import numpy as np
 
-from nerode.automata._minimize import Ints
 from nerode.extraction._moore._draft import Draft, Evidence
+from nerode.storage._dtypes import Ints
 from nerode.storage._limits import Budget
 
 _WORTH_AN_ARC, _WORTH_A_GROUP = 0.001, 0.003

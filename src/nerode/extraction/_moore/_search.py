@@ -6,13 +6,13 @@ from itertools import islice
 import numpy as np
 
 from nerode.automata._dfa import DFA
-from nerode.automata._minimize import Bools
 from nerode.extraction._answers import Answers, Asker
 from nerode.extraction._groups import Groups
 from nerode.extraction._inputs import shortest_words
 from nerode.extraction._moore._draft import Draft
 from nerode.search._oracle import IdWord
 from nerode.search._shrink import shortlex, shrink
+from nerode.storage._dtypes import Bools
 
 MOST_LISTED = 10
 

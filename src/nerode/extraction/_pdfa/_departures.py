@@ -7,7 +7,8 @@ from nerode.core._stepper import Floats
 from nerode.extraction._pdfa._reading import Reading
 from nerode.extraction._pdfa._teacher import Teacher
 from nerode.extraction._result import Departure
-from nerode.search._oracle import Bools, IdWord
+from nerode.search._oracle import IdWord
+from nerode.storage._dtypes import Bools
 
 _MOST_KEPT, _LONGEST = 20, 12
 _WIDEST, _MOST_VALUES = 4096, 2**23

@@ -13,7 +13,8 @@ from nerode.core._stepper import Floats, Symbols
 from nerode.extraction._pdfa._kernels import arrivals
 from nerode.extraction._pdfa._sample import Sample
 from nerode.extraction._pdfa._teacher import Prefixes, Teacher
-from nerode.search._oracle import Bools, IdWord
+from nerode.search._oracle import IdWord
+from nerode.storage._dtypes import Bools
 
 _MOST_SUFFIXES, _LONGEST_COUNTEREXAMPLE, _COUNTEREXAMPLES = 32, 48, 16
 _PREFIXES_CHECKED = 50_000

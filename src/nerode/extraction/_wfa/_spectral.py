@@ -7,9 +7,9 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from nerode.automata._minimize import Ints
 from nerode.search._hankel import cursors_after
 from nerode.search._oracle import IdWord, Oracle
+from nerode.storage._dtypes import Ints
 
 Reals = NDArray[np.float64]
 

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 from pydantic import Field, NonNegativeInt, PositiveInt
 
-from nerode.automata._minimize import Ints
 from nerode.data._language_machines import with_runs
 from nerode.data._language_names import resolve_language
 from nerode.models._architecture import Architecture, Layer
+from nerode.storage._dtypes import Ints
 from nerode.studies._step import Curve, Job, Outcome, Settings
 
 if TYPE_CHECKING:

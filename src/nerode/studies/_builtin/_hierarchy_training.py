@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 
-from nerode.automata._minimize import Bools, Ints
 from nerode.data._language_machines import with_runs
 from nerode.data._language_names import resolve_language
 from nerode.models._architecture import Architecture, CellName, Head, Layer
+from nerode.storage._dtypes import Bools, Ints
 from nerode.studies._step import MODEL_FOLDER, Curve, Job, Outcome, Settings
 
 if TYPE_CHECKING:
