@@ -4,7 +4,6 @@ import textwrap
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
-from rich.cells import cell_len
 from rich.console import Console
 from rich.live import Live
 from rich.text import Text
@@ -12,7 +11,7 @@ from rich.text import Text
 from nerode.automata._dfa import DFA
 from nerode.automata._machine import Machine
 from nerode.automata._wfa import WFA
-from nerode.cli._shared import stderr
+from nerode.cli._shared import aligned, stderr
 from nerode.extraction._result import (
     Departure,
     Disagreement,
@@ -108,14 +107,9 @@ def _print_automaton(automaton: DFA | Machine, console: Console) -> None:
 
 
 def _print_table(heading: str, table: TransitionTable, console: Console) -> None:
-    rows = [table.head, *table.rows]
-    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
     console.print(f"\n{heading}", style="bold")
-    for row in filter(None, rows):
-        cells = (
-            cell + " " * (room - cell_len(cell)) for cell, room in zip(row, widths, strict=True)
-        )
-        console.print(f"  {'   '.join(cells)}".rstrip())
+    for line in aligned([table.head, *table.rows]) if table.head else ():
+        console.print(f"  {line}".rstrip())
     if table.note:
         console.print(f"  {table.note} automaton.json has it all.")
 

@@ -7,7 +7,6 @@ import re
 import shutil
 import sys
 import tempfile
-import zlib
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
@@ -17,7 +16,7 @@ from typing import IO, TYPE_CHECKING, Any
 from nerode.cli._shared import stderr
 from nerode.data._corpus import Corpus, FileOptions
 from nerode.storage._errors import InputError
-from nerode.storage._text import MAX_TEXT_BYTES, decode
+from nerode.storage._text import MAX_TEXT_BYTES, decode, read_errors_named
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -103,24 +102,17 @@ def _noted(corpus: Corpus) -> Corpus:
 def _line_batches(file: str) -> Iterator[Batch]:
     """Yields the lines of a file, gzipped or not, or of standard input."""
     name = "Standard input" if file == STDIN else file
-    try:
-        with ExitStack() as stack:
-            stream: Any = (
-                sys.stdin.buffer if file == STDIN else stack.enter_context(Path(file).open("rb"))
-            )
-            if file == STDIN or not stream.seekable():
-                # Kept on disk, as it is read twice.
-                shutil.copyfileobj(stream, stream := stack.enter_context(tempfile.TemporaryFile()))
-                stream.seek(0)
-            if stream.peek(2)[:2] == _GZIP:
-                stream = gzip.GzipFile(fileobj=stream, mode="rb")
-            yield from _batches(_lines(stream, name), lambda index: f"{name}, line {index + 1}")
-    except FileNotFoundError:
-        raise InputError(f"{name}: no such file. Check the path.") from None
-    except IsADirectoryError:
-        raise InputError(f"{name}: this is a folder. Name a file inside it.") from None
-    except (OSError, EOFError, zlib.error) as error:
-        raise InputError(f"{name}: cannot be read ({error}). Check or copy it again.") from None
+    with read_errors_named(name), ExitStack() as stack:
+        stream: Any = (
+            sys.stdin.buffer if file == STDIN else stack.enter_context(Path(file).open("rb"))
+        )
+        if file == STDIN or not stream.seekable():
+            # Kept on disk, as it is read twice.
+            shutil.copyfileobj(stream, stream := stack.enter_context(tempfile.TemporaryFile()))
+            stream.seek(0)
+        if stream.peek(2)[:2] == _GZIP:
+            stream = gzip.GzipFile(fileobj=stream, mode="rb")
+        yield from _batches(_lines(stream, name), lambda index: f"{name}, line {index + 1}")
 
 
 def _lines(stream: IO[bytes], name: str) -> Iterator[str]:

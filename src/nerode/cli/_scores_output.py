@@ -1,14 +1,13 @@
-"""What `nerode train` and `nerode evaluate` show in the terminal."""
+"""Training's progress, and notes, findings and scores, as the terminal shows them."""
 
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
 from rich import progress as bars
-from rich.cells import cell_len
 from rich.console import Console
 
-from nerode.cli._shared import stderr
+from nerode.cli._shared import aligned, stderr
 from nerode.report._evaluation_findings import Table, number, share
 from nerode.report._page import Finding
 from nerode.report._wording import visible
@@ -68,12 +67,8 @@ def print_table(table: Table, console: Console) -> None:
     """Prints a table with its cells aligned right, unless it is empty."""
     if not table.rows:
         return
-    rows = [table.head, *table.rows]
-    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        cells = zip(row, widths, strict=True)
-        line = "   ".join(" " * (room - cell_len(cell)) + cell for cell, room in cells)
-        console.print(f"  {line}", style="bold" if row is table.head else None)
+    for place, line in enumerate(aligned([table.head, *table.rows], right=True)):
+        console.print(f"  {line}", style=None if place else "bold")
     console.print(f"  {table.note}\n" if table.note else "")
 
 

@@ -1,10 +1,11 @@
 """The options and the output conventions that all commands share."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+from rich.cells import cell_len
 from rich.console import Console
 
 from nerode.storage._files import to_json
@@ -55,3 +56,14 @@ def setting(help: str, metavar: str = "N", **limits: Any) -> Any:
 def print_json(fields: Mapping[str, Any]) -> None:
     """Prints a result for programs."""
     typer.echo(to_json(fields), nl=False)
+
+
+def aligned(rows: Sequence[Sequence[str]], gap: str = "   ", *, right: bool = False) -> list[str]:
+    """Returns a table's lines, with each column as wide in a terminal as its widest cell."""
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+
+    def padded(cell: str, width: int) -> str:
+        room = " " * (width - cell_len(cell))
+        return room + cell if right else cell + room
+
+    return [gap.join(map(padded, row, widths)) for row in rows]

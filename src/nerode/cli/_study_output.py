@@ -8,7 +8,7 @@ from pathlib import Path
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
-from nerode.cli._shared import print_json, stderr, stdout
+from nerode.cli._shared import aligned, print_json, stderr, stdout
 from nerode.report._wording import plural, shortened, visible
 from nerode.storage._files import REPORT_FILE, RESULT_FILE
 from nerode.studies import _folder
@@ -89,6 +89,5 @@ def print_result(result: StudyResult, folder: Path, console: Console) -> None:
 
 def _print_table(table: Table, console: Console) -> None:
     rows = [[visible(str(cell)) for cell in row] for row in (table.head, *table.rows)]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        console.print("  ".join(map(str.ljust, row, widths)).rstrip())
+    for line in aligned(rows, "  "):
+        console.print(line.rstrip())

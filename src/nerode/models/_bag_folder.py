@@ -9,13 +9,13 @@ from nerode.models._bag import BagDesign, BagModel, BagTask
 from nerode.models._folder import (
     SETTINGS_FILE,
     StoredVocabulary,
-    is_model_folder,
+    holds_format,
     read_weights,
     restored_vocabulary,
     write_folder,
 )
 from nerode.storage._errors import InputError
-from nerode.storage._files import Format, read_json, refuse_occupied
+from nerode.storage._files import Format, refuse_occupied
 
 
 class _Settings(BaseModel):
@@ -34,8 +34,7 @@ _FORMAT = Format("nerode.bag_of_words", 1, _Settings)
 
 def is_bag_folder(folder: Path) -> bool:
     """Says whether `save_bag` wrote this folder."""
-    fields = read_json(folder / SETTINGS_FILE) if is_model_folder(folder) else None
-    return isinstance(fields, dict) and fields.get("format") == _FORMAT.name
+    return holds_format(folder, _FORMAT)
 
 
 def save_bag(model: BagModel, folder: Path, *, overwrite: bool = False) -> None:

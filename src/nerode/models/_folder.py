@@ -16,7 +16,14 @@ from nerode.models._architecture import Architecture, TaskKind
 from nerode.models._network import Network
 from nerode.models._network_model import NetworkModel, as_model
 from nerode.storage._errors import InputError, preview
-from nerode.storage._files import Format, refuse_occupied, to_json, validate, write_atomically
+from nerode.storage._files import (
+    Format,
+    read_json,
+    refuse_occupied,
+    to_json,
+    validate,
+    write_atomically,
+)
 
 Module = TypeVar("Module", bound=torch.nn.Module)
 
@@ -62,6 +69,12 @@ _FORMAT = Format("nerode.model", 1, _Settings)
 def is_model_folder(path: Path) -> bool:
     """Says whether `path` looks like a folder that `save_folder` wrote."""
     return (path / SETTINGS_FILE).is_file()
+
+
+def holds_format(folder: Path, kind: Format[Any]) -> bool:
+    """Says whether `folder` is a model's, with settings of this format."""
+    fields = read_json(folder / SETTINGS_FILE) if is_model_folder(folder) else None
+    return isinstance(fields, dict) and fields.get("format") == kind.name
 
 
 def save_folder(model: NetworkModel, folder: Path, *, overwrite: bool = False) -> None:

@@ -4,6 +4,8 @@ import codecs
 import gzip
 import io
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from nerode.storage._errors import InputError
@@ -13,25 +15,31 @@ _SAMPLE_BYTES = 200_000
 _WIDE_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
 
 
+@contextmanager
+def read_errors_named(name: object) -> Iterator[None]:
+    """Turns a failure to read or unzip a file into a message for its user."""
+    try:
+        yield
+    except FileNotFoundError:
+        raise InputError(f"{name}: no such file. Check the path.") from None
+    except IsADirectoryError:
+        raise InputError(f"{name}: this is a folder. Name a file inside it.") from None
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(f"{name}: cannot be read ({error}). Check or copy it again.") from None
+
+
 def read_bytes(path: Path, *, max_bytes: int = MAX_TEXT_BYTES) -> bytes:
     """Reads a file, unpacking it if it is gzipped, and refuses one past `max_bytes`."""
     too_large = f"{path}: larger than the limit of {max_bytes:,} bytes. Use a part of it."
-    try:
-        with path.open("rb") as file:
-            if path.stat().st_size > max_bytes:
-                raise InputError(too_large)
-            zipped = file.peek(2)[:2] == b"\x1f\x8b"
-            stream = gzip.GzipFile(fileobj=file) if zipped else file
-            # In pieces, because one large read reserves its whole size up front.
-            data = io.BytesIO()
-            while data.tell() <= max_bytes and (piece := stream.read(2**20)):
-                data.write(piece)
-    except FileNotFoundError:
-        raise InputError(f"{path}: no such file. Check the path.") from None
-    except IsADirectoryError:
-        raise InputError(f"{path}: this is a folder. Name a file inside it.") from None
-    except (OSError, EOFError, zlib.error) as error:
-        raise InputError(f"{path}: cannot be read ({error}). Check or copy it again.") from None
+    with read_errors_named(path), path.open("rb") as file:
+        if path.stat().st_size > max_bytes:
+            raise InputError(too_large)
+        zipped = file.peek(2)[:2] == b"\x1f\x8b"
+        stream = gzip.GzipFile(fileobj=file) if zipped else file
+        # In pieces, because one large read reserves its whole size up front.
+        data = io.BytesIO()
+        while data.tell() <= max_bytes and (piece := stream.read(2**20)):
+            data.write(piece)
     if data.tell() > max_bytes:
         raise InputError(too_large)
     return data.getvalue()

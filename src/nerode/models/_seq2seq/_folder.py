@@ -9,7 +9,7 @@ from nerode.models._folder import (
     SETTINGS_FILE,
     StoredVocabulary,
     filled,
-    is_model_folder,
+    holds_format,
     lists_for_tuples,
     read_weights,
     restored_vocabulary,
@@ -19,7 +19,7 @@ from nerode.models._seq2seq._architecture import TransducerArchitecture
 from nerode.models._seq2seq._build import build_network
 from nerode.models._seq2seq._model import TransducerModel, as_transducer
 from nerode.storage._errors import InputError
-from nerode.storage._files import Format, read_json, refuse_occupied
+from nerode.storage._files import Format, refuse_occupied
 
 
 class _Settings(BaseModel):
@@ -38,8 +38,7 @@ _FORMAT = Format("nerode.transducer", 1, _Settings)
 
 def is_transducer_folder(folder: Path) -> bool:
     """Says whether `save_transducer` wrote this folder."""
-    fields = read_json(folder / SETTINGS_FILE) if is_model_folder(folder) else None
-    return isinstance(fields, dict) and fields.get("format") == _FORMAT.name
+    return holds_format(folder, _FORMAT)
 
 
 def save_transducer(model: TransducerModel, folder: Path, *, overwrite: bool = False) -> None:
