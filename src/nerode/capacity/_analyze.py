@@ -102,7 +102,7 @@ def analyze(model: Scorer | str, *, against: LanguageSpec | None = None, seed: i
 def placed_architecture(model: Scorer) -> Capacity | None:
     """Returns the place of a model's architecture, if it has one, and measures nothing."""
     found = _place_of(model)
-    return found and _placed(found)
+    return None if found is None else _placed(found)
 
 
 def find_counters(model: Scorer) -> tuple[_counters.Counter, ...]:

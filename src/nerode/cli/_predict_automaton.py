@@ -29,7 +29,7 @@ def walks(automaton: Automaton, file: InputFile, tokenizer: str | None) -> Itera
                 raise InputError(f"{batch.place(index)}: {error}") from None
 
 
-def _verdict(dfa: DFA, word: str | Sequence[str]) -> dict[str, Any]:
+def _verdict(dfa: Any, word: str | Sequence[str]) -> dict[str, Any]:
     return {"label": int(dfa.accepts(word)), "logits": None}
 
 

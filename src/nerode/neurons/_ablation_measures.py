@@ -69,7 +69,9 @@ def measure_for(model: Scorer, inputs: Inputs, targets: Sequence[Any] | None = N
 
 
 def _accuracy(outputs: Outputs, targets: Sequence[Any] | None) -> Score:
-    right = outputs.answers(()) if targets is None else [np.atleast_1d(it) for it in targets]
+    right: Sequence[Any] = (
+        outputs.answers(()) if targets is None else [np.atleast_1d(it) for it in targets]
+    )
     for number, (one, classes) in enumerate(zip(outputs.inputs, right, strict=True), 1):
         count = len(one) if outputs.tags else 1
         if len(classes) != count or (count and np.asarray(classes).dtype.kind not in "iub"):

@@ -217,7 +217,7 @@ def _recorder(
     skipped = int(model.architecture.start is not None)
 
     def fused(inputs: Sequence[Encoded]) -> dict[str, Tensor]:
-        recorded = {}
+        recorded: dict[str, Tensor] = {}
 
         def run(name: str, cell: Cell, x: Tensor, steps: Tensor) -> tuple[Tensor, Tensor]:
             state = cell.bind(cell.initial(len(x)), steps)

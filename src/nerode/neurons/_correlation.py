@@ -55,7 +55,7 @@ def correlate(models: Sequence[Matrix]) -> list[Correlation]:
         counts = ", ".join(f"{reader.tokens:,}" for reader in readers)
         raise InputError(f"The models' activations have {counts} rows. Run them on the same text.")
     running = [RunningMoments(reader.width) for reader in readers]
-    products = {
+    products: dict[tuple[int, int], Floats] = {
         (one, other): np.zeros((readers[one].width, readers[other].width))
         for one, other in combinations(range(len(readers)), 2)
     }

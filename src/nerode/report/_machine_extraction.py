@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from importlib import import_module
 from types import ModuleType
+from typing import Any
 
 from nerode.automata._alphabet import is_characters
 from nerode.extraction._result import Departure, Extraction, Fit, MachineExtraction, Score
@@ -33,7 +34,7 @@ def render(
     title: str | None,
     found: Sequence[Finding],
     template: str,
-    **context: object,
+    **context: Any,
 ) -> Page:
     """Fills a template that extends `machine_extraction.html`."""
     frame = Frame(

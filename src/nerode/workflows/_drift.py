@@ -98,7 +98,9 @@ def _follow(
     moved = np.argsort(-np.abs(hidden[crossing] - hidden[1]), kind="stable")[:_MOVERS]
     angle = abs(np.angle(value))
     return Drift(
-        *map(spell, (prefix, loop, suffix)),
+        prefix=spell(prefix),
+        loop=spell(loop),
+        suffix=spell(suffix),
         state=int(prefix_states(dfa, np.array([prefix], np.int32).reshape(1, -1))[0, -1]),
         accepts=accepts,
         crossing=crossing,

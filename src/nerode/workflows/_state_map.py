@@ -69,9 +69,16 @@ def map_states(model: Recurrent, dfa: DFA, seed: int) -> StateMap:
     kinds = np.sort(np.unique(dfa.table, axis=1, return_index=True)[1])[:MOST_SYMBOLS]
     suffixes = Suffixes(stepper, dfa, rng)
     rests = [
-        Rest(dfa.alphabet[symbol], plane.at(state[None])[0], *facts, suffixes.acts_as(state))
+        Rest(
+            dfa.alphabet[symbol],
+            plane.at(state[None])[0],
+            verdict,
+            stability,
+            timescale,
+            suffixes.acts_as(state),
+        )
         for symbol in kinds
-        for state, *facts in _rests(model, dfa, int(symbol), means, rng)
+        for state, verdict, stability, timescale in _rests(model, dfa, int(symbol), means, rng)
     ]
     loops = {(dfa.alphabet[a], q) for a in kinds for q in range(dfa.size) if dfa.table[q, a] == q}
     holding = Verdict.FIXED, Stability.STABLE

@@ -7,6 +7,7 @@ import numpy as np
 from nerode.automata._dfa import DFA
 from nerode.core._contracts import Recurrent
 from nerode.core._stepper import Floats
+from nerode.neurons._probe_rows import Integers
 from nerode.neurons._rankings import probeless_ranking
 from nerode.workflows._state_sample import Rows, Suffixes, Visits, visit
 
@@ -75,11 +76,11 @@ class _Trials:
         self._chosen = suffixes.telling(visits.states[rows], state, rng)
         self._wanted, self._rng = suffixes.expected[state, self._chosen], rng
 
-    def success(self, neurons: Rows) -> float:
+    def success(self, neurons: Integers) -> float:
         accepted = self._suffixes.margins(self._steered(neurons), self._chosen) > 0
         return float((accepted == self._wanted).mean())
 
-    def enough_neurons(self, ranking: Rows) -> Rows:
+    def enough_neurons(self, ranking: Integers) -> Integers:
         """Adds, from the front of a ranking, the neurons that most help the trials that fail.
 
         A neuron that differs between states need not be one that the network reads, so the ranking
@@ -92,7 +93,7 @@ class _Trials:
             chosen, ranking = np.concatenate([chosen, ranking[best]]), np.delete(ranking, best)
         return chosen
 
-    def _gains(self, chosen: Rows, candidates: Rows) -> Floats:
+    def _gains(self, chosen: Integers, candidates: Integers) -> Floats:
         hidden, signs = self._steered(chosen), np.where(self._wanted, 1, -1)
         failing = self._suffixes.margins(hidden, self._chosen) * signs <= 0
         rows = np.argsort(self._rng.random(len(failing)) - failing)[:_TRIALS_A_CANDIDATE]

@@ -125,7 +125,8 @@ def _read_hdf5(h5py: Any, where: Any, config: Any, version: Any) -> KerasFile:
 
 def _objects(h5py: Any, file: Any) -> dict[str, Any]:
     """Returns every group and dataset by its path, and follows no link."""
-    found, waiting = {}, [("", file)]
+    found: dict[str, Any] = {}
+    waiting = [("", file)]
     while waiting:
         prefix, group = waiting.pop()
         for name in group:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -193,7 +194,7 @@ def _hard_sigmoid(
 
 
 def _fixed_length(first: KerasLayer) -> int | None:
-    shape = first.config.get("batch_shape") or first.config.get("batch_input_shape") or ()
+    shape: Any = first.config.get("batch_shape") or first.config.get("batch_input_shape") or []
     return shape[1] if len(shape) > 1 and isinstance(shape[1], int) else None
 
 

@@ -67,7 +67,7 @@ def _weights(node: Node, values: Values) -> dict[str, Array]:
         raise Obstacle(f"has weights that cannot be read, as {obstacle}") from None
     if any(key not in found or found[key].ndim != 3 or not found[key].size for key in "WR"):
         raise Obstacle("lacks a W and an R of three dimensions")
-    hidden = node.attributes.get("hidden_size", found["R"].shape[2])
+    hidden: Any = node.attributes.get("hidden_size", found["R"].shape[2])
     rows = len(_CELLS[node.op][1]) * hidden
     shapes = {"W": (rows, found["W"].shape[2]), "R": (rows, hidden), "B": (2 * rows,)}
     for key, tensor in found.items():

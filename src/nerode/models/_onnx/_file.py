@@ -96,7 +96,8 @@ class _Reader:
     def graph(self, graph: Any, opset: int) -> Graph:
         constants = {tensor.name: self._array(tensor) for tensor in graph.initializer}
         inputs = {it.name: self._input(it) for it in graph.input if it.name not in constants}
-        nodes, makers = [], {}
+        nodes = []
+        makers: dict[str, Node] = {}
         known = {"", *constants, *inputs, *(it.values.name for it in graph.sparse_initializer)}
         for node in map(self._node, graph.node):
             made = [name for name in node.outputs if name]
