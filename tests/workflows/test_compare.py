@@ -78,6 +78,20 @@ def test_classifiers_differ_where_their_best_classes_do():
     assert found.automata is None
 
 
+@pytest.mark.parametrize("moment", ["Extracting the second automaton", "Matching neurons"])
+def test_ctrl_c_between_the_searches_keeps_the_differences(moment):
+    def press(stage):
+        if stage == moment:
+            raise KeyboardInterrupt
+
+    first, second = (recurrent_model(tomita(number)) for number in (1, 4))
+
+    found = nerode.compare(first, second, progress=press, **QUICK)
+
+    assert (found.status, found.matches) == ("interrupted", ())
+    assert found.differences or moment != "Matching neurons"  # The last second may find none.
+
+
 def test_models_with_nothing_in_common_are_refused():
     binary = recurrent_model(tomita(1))
     three = nerode.wrap(lambda word: [0.0, 1.0, 2.0], alphabet="0,1")

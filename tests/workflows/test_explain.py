@@ -1,5 +1,6 @@
 import json
 import signal
+import sys
 from dataclasses import replace
 
 import pytest
@@ -14,9 +15,12 @@ import nerode
 from nerode import InputError
 from nerode.capacity._constructions import anbn_lstm
 from nerode.cli._app import app
+from nerode.cli._conclusion import write_report
 from nerode.data._language_regular import tomita
 from nerode.models._network_model import as_model
+from nerode.report._figure_files import save_figures
 from nerode.workflows import Explanation, _explain, _steps
+from nerode.workflows._deadline import OutOfTime, deadline
 
 # The queries end each search and the sizes are the smallest, so the machine's speed plays no part.
 QUICK = {"seconds": 3000, "max_queries": 30_000}
@@ -32,6 +36,7 @@ def headlines(explanation):
 
 
 def accounted_for(explanation):
+    assert "failed" not in [one.cause for one in explanation.skipped], explanation.skipped
     names = [one.name for one in (*explanation.ran, *explanation.skipped)]
     return sorted(names) == sorted(_steps.TITLES)
 
@@ -54,7 +59,7 @@ def test_a_counting_lstm_gets_its_counter_and_a_sound_page(tmp_path, open_report
     found = nerode.explain(anbn_lstm(), seconds=3000, max_queries=300_000)
     nerode.report.write(found, tmp_path / "report.html")
 
-    assert found.analyses["counter"].automaton.kind == "counter"
+    assert found.analyses["counter"].automaton.kind == "counter" and accounted_for(found)
     assert "is a counter" in headlines(found) or "are counters" in headlines(found)
     visit = open_report(tmp_path / "report.html")
     visit.assert_sound()
@@ -65,7 +70,7 @@ def test_a_counting_lstm_gets_its_counter_and_a_sound_page(tmp_path, open_report
 def test_a_sentiment_model_names_the_neurons_that_its_modifiers_set():
     found = nerode.explain(fading_machine(words=70), **QUICK)
 
-    assert found.kind == "classifier"
+    assert found.kind == "classifier" and accounted_for(found)
     assert '"not"' in headlines(found)
     assert set(found.modifier_neurons.neurons) <= {"h[1]", "h[2]"}
     assert found.modifier_neurons.left < found.modifier_neurons.random
@@ -97,6 +102,7 @@ def test_an_encoder_decoder_is_scored_on_the_users_pairs(tmp_path):
     assert any(right)  # It stops at once, so it cannot write these targets.
     assert (found.kind, found.analyses["transduction"].accuracy) == ("transducer", 0)
     assert "dynamics" in found.analyses and "extraction" not in found.analyses
+    assert accounted_for(found)
 
 
 def test_the_command_explains_an_onnx_layer_by_its_fixed_points(tmp_path):
@@ -128,6 +134,46 @@ def test_an_analysis_that_overruns_is_stopped_and_named(monkeypatch):
         "Raise --seconds to make time for: capacity.",
     )
     assert signal.getitimer(signal.ITIMER_REAL) == (0, 0)
+
+
+def test_the_alarm_waits_for_an_import_to_end(tmp_path, monkeypatch):
+    (tmp_path / "alarming.py").write_text("import signal\nsignal.raise_signal(signal.SIGALRM)\n")
+    monkeypatch.syspath_prepend(tmp_path)
+
+    with pytest.raises(OutOfTime), deadline(3000):
+        __import__("alarming")
+        while True:
+            pass
+
+    assert sys.modules.pop("alarming")
+
+
+def test_an_analysis_that_fails_does_not_cost_the_others(monkeypatch):
+    broken = replace(_steps.STEPS[0], name="neurons", run=lambda *_: 1 / 0)
+    monkeypatch.setattr(_explain, "STEPS", [broken, _steps.STEPS[1]])
+
+    found = nerode.explain(black_box(bool, "01"), against="tomita1", **QUICK)
+
+    assert (found.status, list(found.analyses)) == ("analysis_failed", ["evaluation"])
+    assert "ZeroDivisionError" in found.skipped[0].why
+
+
+def test_a_second_run_leaves_nothing_of_the_first_but_the_users_own_files(tmp_path, monkeypatch):
+    out, model = tmp_path / "out", small.model()
+    monkeypatch.setenv("NERODE_STORE", str(tmp_path / "store"))
+    monkeypatch.setattr(_explain, "STEPS", [it for it in _steps.STEPS if it.name == "neurons"])
+    nerode.explain(model, data=["ab", "bba", "a"] * 4, **QUICK).save(out)
+    drawn = dict.fromkeys(["old", "liked"], lambda kind: b"figure")
+    save_figures(drawn, out / "figures", overwrite=False)
+    (out / "figures/liked.svg").rename(out / "figures/mine.svg")
+    assert (out / "neurons").is_dir() and not (tmp_path / "store").exists()
+
+    second = nerode.explain(model, **QUICK)
+    second.save(out, overwrite=True)
+    write_report(second, out, None)
+
+    left = {path.name for path in out.rglob("*")}
+    assert left == {"result.json", "report.html", "figures", "mine.svg", "liked.pdf"}
 
 
 def test_ctrl_c_keeps_what_was_found():

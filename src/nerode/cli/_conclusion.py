@@ -37,9 +37,11 @@ def report_folder(out: Path | None, name: str, *beside: str, overwrite: bool) ->
 
 def write_report(result: object, folder: Path, title: str | None) -> None:
     """Writes the report, with its figures as SVG and PDF beside it."""
+    from nerode.report._figure_files import remove_figures
     from nerode.report._pages import write
 
     figures = folder / FIGURES_FOLDER
+    remove_figures(figures)  # An earlier run's would pass for this one's.
     write(result, folder / REPORT_FILE, title=title, figures=figures, overwrite=True)
 
 

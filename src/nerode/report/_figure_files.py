@@ -1,7 +1,7 @@
 """The figures of a page as files of their own, for papers."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
 
@@ -46,4 +46,17 @@ def save_figures(figures: Figures, folder: Path, *, overwrite: bool) -> None:
     if not overwrite:
         refuse_occupied(folder, files)
     for name, (render, kind) in files.items():
-        write_atomically(folder / name, render(kind))
+        write_atomically(folder / name, render(kind) + _mark(name) * (kind == "svg"))
+
+
+def remove_figures(folder: Path) -> None:
+    """Removes what `save_figures` wrote there, and nothing that the user has added or renamed."""
+    for path in list(folder.glob("*.svg")):
+        with suppress(OSError):
+            if path.read_bytes().endswith(_mark(path.name)):
+                path.with_suffix(".pdf").unlink(missing_ok=True)
+                path.unlink()
+
+
+def _mark(name: str) -> bytes:
+    return f"<!-- nerode: {name} -->\n".encode()

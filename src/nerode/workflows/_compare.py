@@ -31,6 +31,7 @@ from nerode.workflows._matches import matching_neurons
 from nerode.workflows._pair import Pair
 
 _EXTRACTION_SHARE, _SAMPLING_SHARE = 0.2, 0.3
+_SECONDS_AFTER_CTRL_C = 1.0
 _MOST_AUTOMATON_SYMBOLS = 256
 _MOST_GUIDE_STATES = 2000
 _WORDS_BY_LENGTH = {5: 1000, 10: 1000, 20: 1000, 50: 500, 100: 200, 200: 100, 500: 50, 1000: 50}
@@ -92,13 +93,13 @@ def compare(
     if unshared := len({*first.alphabet, *second.alphabet}) - len(pair.alphabet):
         notes.append(f"Symbols that only one of them reads were not tried: {unshared:,}.")
     examples = _examples(pair, data, notes)
-    extractions = _extractions(pair, settings, stage, notes)
-    interrupted = any(map(_was_interrupted, extractions))
+    extractions, interrupted = _extractions(pair, settings, stage, notes)
     automata = _automata(*extractions) if len(extractions) == 2 else None
 
     stage("Searching for differences")
-    share = 0.05 if interrupted else 1 - _EXTRACTION_SHARE * len(extractions)
-    search = _Search(pair, examples, automata, settings, share * settings.seconds)
+    left = (1 - _EXTRACTION_SHARE * len(extractions)) * settings.seconds
+    left = min(left, _SECONDS_AFTER_CTRL_C) if interrupted else left
+    search = _Search(pair, examples, automata, settings, left)
     leads = [found.symbols for one in extractions for found in one.departures]
     leads += [automata.difference] if automata and automata.difference is not None else []
     interrupted |= search.run([tuple(symbolic(pair).encode(word)) for word in leads])
@@ -108,8 +109,11 @@ def compare(
     if not all(isinstance(model, Traceable) for model in (first, second)):
         notes.append("The neurons were not matched, because a black box does not show them.")
     elif not interrupted:
-        stage("Matching neurons")
-        matches, unrelated = matching_neurons(*pair.sides, search.typical_words())
+        try:
+            stage("Matching neurons")
+            matches, unrelated = matching_neurons(*pair.sides, search.typical_words())
+        except KeyboardInterrupt:
+            interrupted = True
     words, tally = list(search.finds.confirmed), search.hunter.tally
     spelled = map(symbolic(pair).decode, words)
     differences = tuple(map(Difference, spelled, *(side.answers(words) for side in pair.sides)))
@@ -228,34 +232,36 @@ def _examples(pair: Pair, data: Iterable[Word], notes: list[str]) -> list[IdWord
 
 def _extractions(
     pair: Pair, settings: _Settings, stage: Callable[[str], None], notes: list[str]
-) -> list[Extraction]:
+) -> tuple[list[Extraction], bool]:
+    """Returns those that were made, and whether Ctrl-C came."""
     models = [side.model for side in pair.sides]
     if not all(map(_is_small_acceptor, models)) or set(models[0].alphabet) != set(
         models[1].alphabet
     ):
         notes.append(
             "Automata are set side by side only for acceptors with one alphabet of at most "
-            f"{_MOST_AUTOMATON_SYMBOLS} symbols. `nerode extract` gives each its own."
+            f"{_MOST_AUTOMATON_SYMBOLS} symbols."
+            + " `nerode extract` gives each its own."
+            * (not isinstance(models[0], Transducer))
         )
-        return []
+        return [], False
     found: list[Extraction] = []
+    limits = {"max_queries": settings.max_queries, "seed": settings.seed}
     for which, model in zip(("first", "second"), models, strict=True):
-        stage(f"Extracting the {which} automaton")
-        limits = {"max_queries": settings.max_queries, "seed": settings.seed}
-        found.append(extract_dfa(model, seconds=_EXTRACTION_SHARE * settings.seconds, **limits))
-        if _was_interrupted(found[-1]):
-            break
-    return found
+        try:
+            stage(f"Extracting the {which} automaton")
+            found.append(extract_dfa(model, seconds=_EXTRACTION_SHARE * settings.seconds, **limits))
+        except KeyboardInterrupt:
+            return found, True
+        if Search.INTERRUPTED in (found[-1].status, found[-1].search_stopped_by):
+            return found, True
+    return found, False
 
 
 def _is_small_acceptor(model: Scorer) -> bool:
     if isinstance(model, Transducer) or getattr(model, "task", None) == "language_model":
         return False
     return model.outputs <= 2 and len(model.alphabet) <= _MOST_AUTOMATON_SYMBOLS
-
-
-def _was_interrupted(found: Extraction) -> bool:
-    return Search.INTERRUPTED in (found.status, found.search_stopped_by)
 
 
 def _automata(first: Extraction, second: Extraction) -> Automata:

@@ -54,8 +54,8 @@ def page(result: Comparison, title: str | None) -> Page:
         differences=[
             (
                 f"{len(one.symbols):,}",
-                quoted(one.symbols, result.alphabet, 400),
                 *map(_answer, (one.first, one.second)),
+                quoted(one.symbols, result.alphabet, 400),
             )
             for one in result.differences
         ],
@@ -101,9 +101,12 @@ def _agreement(result: Comparison) -> Finding:
     )
     if worst.rate < overall.rate:
         detail += f" It is least at length {worst.length:,}, with {percent(worst.rate)}."
+    shares = f"{percent(overall.rate)} of drawn strings"
     if own := result.on_data:
-        detail += f" Of your {plural(own.tested, 'input')}, they agree on {percent(own.rate)}."
-    return Finding(f"They agree on {percent(overall.rate)} of drawn strings.", detail, "agreement")
+        shares = f"{percent(own.rate)} of your {plural(own.tested, 'input')}, and on {shares}"
+    elif result.automata is None:
+        detail += " Their symbols are drawn evenly, unlike real text's. --data tries your own."
+    return Finding(f"They agree on {shares}.", detail, "agreement")
 
 
 def _automata(result: Comparison, automata: Automata) -> Finding:

@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from nerode.core._contracts import Scorer
 from nerode.data._corpus import FileOptions
 from nerode.data._language_names import LanguageSpec
+from nerode.models._adapters._user_code import UserCodeError, describe_error
 from nerode.storage._errors import InputError
 from nerode.storage._version import software_versions
 from nerode.training._settings import checked
@@ -45,7 +46,7 @@ def explain(
 ) -> Explanation:
     """Works out what kind of model this is, runs the analyses that apply, and joins them.
 
-    Ctrl-C returns what has been found so far.
+    Ctrl-C returns what has been found so far. An analysis that fails is listed in `skipped`.
 
     Args:
         model: From `nerode.wrap`, `load` or `train`. It is left unchanged.
@@ -70,13 +71,10 @@ def explain(
     subject = subject_of(model, data, against, file_options, settings.seed)
     schedule = _Schedule(subject, settings, began, progress or (lambda name: None))
     schedule.run()
-    found, causes = schedule.found, {one.cause for one in schedule.skipped}
-    status = Status.TIME_LIMIT if "time_limit" in causes else Status.COMPLETE
-    status = Status.INTERRUPTED if schedule.interrupted else status
-    late = [one.name for one in schedule.skipped if one.cause == "time_limit"]
+    found, (status, remedy) = schedule.found, _ending(schedule.skipped)
     return Explanation(
-        status=status,
-        remedy=f"Raise --seconds to make time for: {', '.join(late)}." if late else None,
+        status=Status.INTERRUPTED if schedule.interrupted else status,
+        remedy=remedy,
         kind=subject.kind,
         description=description(subject),
         findings=tuple(main_findings(subject.kind, found)),
@@ -92,6 +90,19 @@ def explain(
         versions=software_versions(),
         analyses={name: found[name] for name in ANALYSES if name in found},
     )
+
+
+def _ending(skipped: list[Skipped]) -> tuple[Status, str | None]:
+    late, failed = (
+        ", ".join(one.name for one in skipped if one.cause == cause)
+        for cause in ("time_limit", "failed")
+    )
+    remedies = [f"These failed, and the list of what was skipped says how: {failed}."] * bool(
+        failed
+    )
+    remedies += [f"Raise --seconds to make time for: {late}."] * bool(late)
+    status = Status.ANALYSIS_FAILED if failed else Status.TIME_LIMIT if late else Status.COMPLETE
+    return status, " ".join(remedies) or None
 
 
 class _Schedule:
@@ -131,6 +142,8 @@ class _Schedule:
             self._stage(TITLES[step.name])
             with deadline(limit):
                 result = step.run(self._subject, self.found, allowed)
+        except UserCodeError as error:
+            return Skipped(step.name, "failed", str(error))
         except (Inapplicable, InputError) as reason:
             return Skipped(step.name, "does_not_apply", str(reason))
         except OutOfTime:
@@ -138,6 +151,8 @@ class _Schedule:
         except KeyboardInterrupt:
             self.interrupted = True
             return Skipped(step.name, "interrupted", "Ctrl-C stopped it.")
+        except Exception as error:  # One analysis must not cost the others their results.
+            return Skipped(step.name, "failed", f"It raised {describe_error(error)}.")
         # A search takes Ctrl-C as a limit of its own, and returns what it has.
         endings = getattr(result, "status", None), getattr(result, "search_stopped_by", None)
         self.interrupted = Status.INTERRUPTED in endings

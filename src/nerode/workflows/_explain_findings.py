@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
+from nerode.dynamics._result import Dynamics
 from nerode.extraction._result import CounterExtraction, Extraction
 from nerode.report import (
     _capacity_findings,
@@ -15,48 +16,84 @@ from nerode.report import (
 from nerode.report._machine_extraction import findings_of
 from nerode.report._page import Finding
 from nerode.report._wording import percent, plural
+from nerode.transduction._result import Analysis
 from nerode.workflows import _link_findings as links
 from nerode.workflows._steps import Found
 from nerode.workflows._subject import Kind
 
-_DYNAMICS_SHOWN = {
-    Kind.CLASSIFIER: ("attractor", "modifiers"),
-    Kind.REAL_VALUED: ("attractor", "fixed-points"),
-    Kind.REGRESSION: ("attractor", "fixed-points"),
-    Kind.LANGUAGE_MODEL: ("fixed-points",),
-    Kind.TRANSDUCER: ("fixed-points",),
-}
+
+def main_findings(kind: Kind, found: Found) -> list[Finding]:
+    """Returns what a reader should know first. Each links to a section of the page."""
+    chosen = [*_scores(found), *_machines(found), *_insides(kind, found)]
+    if not chosen and (result := found.get("capacity")):
+        # This is true of the architecture, and says nothing of what the network learned.
+        return _within("capacity", _capacity_findings.findings(result)[:1])
+    return chosen
 
 
-def main_findings(kind: Kind, found: Found) -> Iterator[Finding]:
-    """Yields what a reader should know first. Each links to a section of the page."""
+def _scores(found: Found) -> Iterator[Finding]:
     if result := found.get("transduction"):
-        yield from _within("transduction", _transduction_analysis_findings.findings(result))
+        yield from _within("transduction", _transduction(result))
     if result := found.get("evaluation"):
-        yield from _within("evaluation", _evaluation_findings.findings(result)[:1])
-    counter = found.get("counter")
+        score, *caveats = _evaluation_findings.findings(result)
+        yield from _within("evaluation", [score, *(one for one in caveats if one.adverse)])
+
+
+def _machines(found: Found) -> Iterator[Finding]:
+    capacity, counter = found.get("capacity"), found.get("counter")
+    units = _about(_capacity_findings.findings(capacity), ["counters"]) if capacity else []
+    counts = capacity is not None and capacity.counting is not None
+    if counts:
+        yield from _within("capacity", units)
     if isinstance(counter, CounterExtraction):
         yield from _within("counter", findings_of(counter)[:1])
     if result := found.get("extraction"):
         yield from _within("extraction", _automaton(result))
-    if drift := found.get("drift"):
-        yield links.drift_finding(drift, found["extraction"].automaton.alphabet)
-    if result := found.get("capacity"):
-        shown = "counters" if kind is Kind.ACCEPTOR else "place"
-        yield from _within("capacity", _about(_capacity_findings.findings(result), [shown]))
+        if drift := found.get("drift"):
+            yield links.drift_finding(drift, result)
+    if counts:  # A finite automaton only approximates it, so the places of its states say little.
+        return
+    yield from _within("capacity", units)
     if result := found.get("state_map"):
         yield links.state_map_finding(result)
     if result := found.get("state_neurons"):
         yield links.state_neurons_finding(result)
+
+
+def _insides(kind: Kind, found: Found) -> Iterator[Finding]:
     if result := found.get("dynamics"):
-        chosen = _about(_dynamics_findings.findings(result), _DYNAMICS_SHOWN[kind])
-        if kind is Kind.TRANSDUCER:
-            chosen = [replace(one, headline=f"Its encoder: {one.headline}") for one in chosen]
-        yield from _within("dynamics", chosen)
+        yield from _within("dynamics", _dynamics(kind, result))
     if result := found.get("modifier_neurons"):
         yield links.modifier_neurons_finding(result)
     if result := found.get("neurons"):
-        yield from _within("neurons", _neurons_findings.findings(result)[:2])
+        own = _neurons_findings.findings(result)
+        probe = _about(own, ["probe"])
+        shown = [*probe[:1], *(control for control in probe[1:] if control.adverse)]
+        relied_on = [one for one in _about(own, ["ablation"]) if not one.adverse]
+        yield from _within("neurons", shown or relied_on)
+
+
+def _transduction(result: Analysis) -> list[Finding]:
+    own = _transduction_analysis_findings.findings(result)
+    # A failure at the trained lengths says more than one on an input shorter than any seen.
+    scopes = [search.scope for search in result.searches]
+    at = scopes.index("trained") if "trained" in scopes else 0
+    failure = _about(own, ["failures"])[at : at + 1]
+    scores = own[: 1 + (result.text is not None)]
+    return [*scores, *_about(own, ["by-length"])[1:2], *_about(own, ["attention"]), *failure]
+
+
+def _dynamics(kind: Kind, result: Dynamics) -> list[Finding]:
+    own = _dynamics_findings.findings(result)
+    if kind is Kind.CLASSIFIER:
+        return _about(own, ["attractor", "modifiers"])
+    if kind in (Kind.REAL_VALUED, Kind.REGRESSION):
+        return _about(own, ["attractor", "fixed-points"])
+    if not (count := len(result.fixed_points.fixed)):
+        return []
+    subject = "its encoder" if kind is Kind.TRANSDUCER else "it"
+    headline = f"With no input, {subject} has at least {plural(count, 'fixed point')}."
+    return [replace(one, headline=headline) for one in _about(own, ["fixed-points"])]
 
 
 def _automaton(result: Any) -> list[Finding]:

@@ -1,5 +1,6 @@
 """The report of an explanation: its findings and links, then each analysis's own report."""
 
+from collections import Counter
 from dataclasses import dataclass, replace
 
 from markupsafe import Markup
@@ -19,6 +20,12 @@ from nerode.workflows._steps import TITLES
 
 _MOST_BYTES = 4_000_000  # With the links' own figures, this keeps the page under 5 MB.
 _NAMED_NEURONS = 4
+_COMMANDS = {
+    "transduction": "evaluate",
+    "evaluation": "evaluate",
+    "extraction": "extract",
+    "counter": "extract --method counter",
+}
 
 
 @dataclass(frozen=True)
@@ -30,6 +37,11 @@ class _Part:
     findings: list[Finding]
     page: Page
     content: Markup | None
+
+    @property
+    def command(self) -> str:
+        """The command that runs it alone, and has the options that its remedy names."""
+        return _COMMANDS.get(self.name, self.name)
 
 
 def page(result: Explanation, title: str | None) -> Page:
@@ -88,7 +100,11 @@ def _links(result: Explanation) -> dict[str, object]:
     automaton = result.analyses["extraction"].automaton
     if result.state_map:
         shown["map_chart"] = charts.state_map_chart(result.state_map, automaton)
-        shown["rests"] = [_rest_row(rest) for rest in result.state_map.rests]
+        rows = Counter(map(_rest_row, result.state_map.rests))
+        shown["rests"] = [
+            (symbol, kind + f" ({count} alike)" * (count > 1), *figures)
+            for (symbol, kind, *figures), count in rows.items()
+        ]
     if result.state_neurons:
         shown["steering_chart"] = charts.steering_chart(result.state_neurons)
         shown["steering"] = [

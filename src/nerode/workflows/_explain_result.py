@@ -2,14 +2,17 @@
 
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, Literal
 
+from nerode.dynamics._result import ARRAYS_FILE
 from nerode.report._page import Finding
 from nerode.storage._display import Displayable
+from nerode.storage._errors import InputError
 from nerode.storage._files import RESULT_FILE, Format, refuse_occupied
 from nerode.workflows._drift import Drift
 from nerode.workflows._modifier_neurons import ModifierNeurons
@@ -36,6 +39,7 @@ class Status(StrEnum):
 
     COMPLETE = "complete"
     TIME_LIMIT = "time_limit"
+    ANALYSIS_FAILED = "analysis_failed"
     INTERRUPTED = "interrupted"
 
 
@@ -52,7 +56,7 @@ class Skipped:
     """One that did not. `why` is a sentence or two."""
 
     name: str
-    cause: Literal["does_not_apply", "time_limit", "interrupted"]
+    cause: Literal["does_not_apply", "time_limit", "failed", "interrupted"]
     why: str
 
 
@@ -106,6 +110,7 @@ class Explanation(_Record, Displayable):
         """Writes `result.json` into a folder, and each analysis into a folder of its name."""
         if not overwrite:
             refuse_occupied(Path(folder), [RESULT_FILE, *self.analyses])
+        _remove_earlier_analyses(Path(folder))
         for name, result in self.analyses.items():
             result.save(Path(folder) / name, overwrite=True)
         _FORMAT.save(Path(folder) / RESULT_FILE, self)
@@ -122,6 +127,19 @@ class Explanation(_Record, Displayable):
             if name in ran
         }
         return Explanation(**vars(record), analyses=analyses)
+
+
+def _remove_earlier_analyses(folder: Path) -> None:
+    """Those of an explanation that is being replaced would pass for the new one's."""
+    try:
+        earlier = {one.name for one in _FORMAT.load(folder / RESULT_FILE).ran}
+    except InputError:
+        return
+    for name in earlier.intersection(ANALYSES):
+        with suppress(OSError):  # The folder stays if the user has put anything there.
+            for file in (RESULT_FILE, ARRAYS_FILE):
+                (folder / name / file).unlink(missing_ok=True)
+            (folder / name).rmdir()
 
 
 _FORMAT = Format("nerode.explanation", 1, _Record)

@@ -19,6 +19,7 @@ from nerode.workflows._state_neurons import StateNeurons
 
 _SYMBOL_MARKERS = ("D", "^", "s", "v")
 _MOST_ARROWS = 40
+_RING_WIDTH = 0.055  # As a share of the axes.
 _MOST_BARS = 16
 
 
@@ -27,14 +28,11 @@ def state_map_chart(found: StateMap, dfa: DFA) -> Chart:
 
     def draw(figure: Figure) -> None:
         axes = figure.subplots()
-        for state, (points, centre) in enumerate(zip(found.cloud, found.centres, strict=True)):
-            colour = PALETTE[state % (len(PALETTE) - 1)]
-            axes.scatter(*np.array(points).T, s=9, color=colour, alpha=0.5, linewidths=0)
-            width = 2.6 if state in dfa.accepting else 1
-            ring = {"boxstyle": "circle,pad=0.25", "fc": "white", "ec": colour, "lw": width}
-            axes.text(*centre, str(state), ha="center", va="center", bbox=ring, zorder=4)
+        for state, points in enumerate(found.cloud):
+            axes.scatter(*np.array(points).T, s=9, color=_colour(state), alpha=0.5, linewidths=0)
         axes.margins(0.12)
         axes.set(xlim=axes.get_xlim(), ylim=axes.get_ylim(), xticks=[], yticks=[])
+        _numbers(axes, found, dfa)
         _arrows(axes, found, dfa)
         _rests(axes, found)
         handles = [
@@ -45,6 +43,24 @@ def state_map_chart(found: StateMap, dfa: DFA) -> Chart:
 
     description = "The automaton's states and each symbol's fixed points among the hidden states"
     return Chart("state-map", description, draw, (4.8, 4.4))
+
+
+def _colour(state: int) -> str:
+    return PALETTE[state % (len(PALETTE) - 1)]
+
+
+def _numbers(axes: Axes, found: StateMap, dfa: DFA) -> None:
+    """Rings each state's number, or leaves a small ring where a number would hide another."""
+    places = np.array(found.centres) / np.ptp([axes.get_xlim(), axes.get_ylim()], axis=1)
+    numbered: list[int] = []
+    for state, centre in enumerate(found.centres):
+        width = 2.6 if state in dfa.accepting else 1
+        if (np.linalg.norm(places[numbered] - places[state], axis=1) < _RING_WIDTH).any():
+            axes.plot(*centre, "o", ms=6, mfc="white", mec=_colour(state), mew=width, zorder=3)
+            continue
+        numbered.append(state)
+        ring = {"boxstyle": "circle,pad=0.25", "fc": "white", "ec": _colour(state), "lw": width}
+        axes.text(*centre, str(state), ha="center", va="center", bbox=ring, zorder=4)
 
 
 def _arrows(axes: Axes, found: StateMap, dfa: DFA) -> None:

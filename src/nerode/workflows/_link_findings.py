@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from statistics import mean, median
 
+from nerode.extraction._result import Extraction
 from nerode.report._page import Finding
 from nerode.report._symbols import spell
 from nerode.report._wording import percent, plural, shortened
@@ -23,9 +24,8 @@ def state_map_finding(found: StateMap) -> Finding:
     detail = f"Sampled: {percent(found.separation)} lie nearest the mean of their own state."
     if found.loops:
         detail += (
-            f" Of the {plural(found.loops, 'loop')} that a single symbol makes, {found.loops_held} "
-            f"{'has' if found.loops_held == 1 else 'have'} a stable fixed point that acts as "
-            "that state."
+            f" For {found.loops_held} of the {plural(found.loops, 'loop')} of one symbol that were "
+            "tried, a stable fixed point was found that acts as the loop's state."
         )
         if found.loops_held < found.loops:
             detail += " On the others, a long run of the symbol may carry the network away."
@@ -37,7 +37,8 @@ def state_neurons_finding(found: Sequence[StateNeurons]) -> Finding:
     sizes = [len(one.neurons) for one in found]
     confirmed = sum(one.steered >= CONFIRMED for one in found)
     which = "each state" if confirmed == len(found) else f"{confirmed} of the {len(found)} states"
-    count = f"{min(sizes):,} to " * (min(sizes) < max(sizes)) + plural(max(sizes), "neuron")
+    count = f"between {min(sizes):,} and " * (min(sizes) < max(sizes))
+    count += plural(max(sizes), "neuron")
     return Finding(
         f"Setting {count} makes the network behave as from {which}.",
         f"Sampled: steered from other states, it gives the new state's verdict on "
@@ -49,12 +50,15 @@ def state_neurons_finding(found: Sequence[StateNeurons]) -> Finding:
     )
 
 
-def drift_finding(drift: Drift, alphabet: Sequence[str]) -> Finding:
+def drift_finding(drift: Drift, extraction: Extraction) -> Finding:
     """Says which loop carries the network over its decision boundary, and how."""
-    loop = shortened(spell(drift.loop, alphabet), 40)
+    loop = shortened(spell(drift.loop, extraction.automaton.alphabet), 40)
+    cause = "It departs because its hidden state drifts"
+    if drift.length > len(extraction.departures[0].symbols):  # The shortest has another cause.
+        cause = f"At length {drift.length:,} it departs because its hidden state drifts"
     return Finding(
-        f"It departs because its hidden state drifts: {drift.crossing:,} repeats of the loop "
-        f'"{loop}" take it over the decision boundary.',
+        f'{cause}: {drift.crossing:,} repeats of the loop "{loop}" take it over the decision '
+        "boundary.",
         f"The automaton stays in state {drift.state} all the while. {eigenvalue_text(drift)}",
         "drift",
     )

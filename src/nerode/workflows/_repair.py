@@ -3,7 +3,6 @@
 import math
 import time
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
@@ -19,7 +18,7 @@ from nerode.models._network_model import NetworkModel, as_model
 from nerode.search._fidelity import Agreement, agreement, pooled
 from nerode.search._oracle import oracle_for
 from nerode.storage._errors import InputError
-from nerode.storage._limits import Budget, LimitReached
+from nerode.storage._limits import Budget, Limit, LimitReached
 from nerode.storage._version import software_versions
 from nerode.training._settings import checked
 from nerode.workflows._repair_result import Check, Repair, Round, Status
@@ -155,8 +154,11 @@ class _Work:
         found = self._search(model, _CHECK_SEARCH * seconds, self.check_seed)
         rows: list[Agreement] = []
         budget = Budget(self._allowed(_CHECK_SAMPLE * seconds))
-        with suppress(LimitReached):
-            rows.extend(_accuracies(model, self.language, self.check_seed, budget))
+        try:
+            with budget.catching_interrupts():
+                rows.extend(_accuracies(model, self.language, self.check_seed, budget))
+        except LimitReached as reached:
+            self.interrupted |= reached.limit is Limit.INTERRUPTED
         assert found.against is not None
         return Check(
             shortest_error=len(found.errors[0].symbols) if found.errors else None,

@@ -4,6 +4,7 @@ from nerode.report._drawing import draw
 from nerode.report._page import Finding, Frame, Page, render_page
 from nerode.report._symbols import quoted
 from nerode.report._wording import percent, plural, shortened, visible
+from nerode.search._fidelity import pooled
 from nerode.workflows._rate_chart import rate_chart
 from nerode.workflows._repair_result import Check, Repair
 from nerode.workflows._wording import coverage
@@ -15,6 +16,8 @@ def findings(result: Repair) -> list[Finding]:
     tuned = result.rounds[1 : result.kept_round + 1]
     if not tuned:
         why = "No round of fine-tuning did better."
+        if len(result.rounds) < 2:
+            why = "The run ended before any round of fine-tuning was finished."
         if result.rounds and not result.rounds[0].errors_found:
             why = "The first search found no error to learn from."
         return [
@@ -23,15 +26,17 @@ def findings(result: Repair) -> list[Finding]:
         ]
     updates = plural(sum(one.updates for one in tuned), "update")
     found = [_errors(after, "The repaired copy"), _errors(before, "The original")]
-    if before.accuracy is not None and after.accuracy is not None:
-        longest = after.by_length[-1].length
+    # Time may have ended one check's sample at a shorter length than the other's.
+    if lengths := min(len(before.by_length), len(after.by_length)):
+        old, new = (pooled(check.by_length[:lengths]) for check in (before, after))
+        longest = after.by_length[lengths - 1].length
         found.append(
             Finding(
-                f"Accuracy went from {percent(before.accuracy)} to {percent(after.accuracy)}.",
-                f"Sampled: {sum(row.tested for row in after.by_length):,} fresh strings of up to "
+                f"Accuracy went from {percent(old.rate)} to {percent(new.rate)}.",
+                f"Sampled: {new.tested:,} fresh strings of up to "
                 f"{longest:,} symbols, after {updates} in {plural(len(tuned), 'round')}.",
                 "accuracy",
-                adverse=after.accuracy < before.accuracy,
+                adverse=new.rate < old.rate,
             )
         )
     return found
@@ -58,8 +63,8 @@ def page(result: Repair, title: str | None) -> Page:
             (
                 name,
                 f"{len(error.symbols):,}",
-                quoted(error.symbols, check.automaton.alphabet, 400),
                 "accepts" if error.network else "rejects",
+                quoted(error.symbols, check.automaton.alphabet, 400),
             )
             for name, check in checks.items()
             for error in check.errors[:5]
@@ -75,6 +80,10 @@ def page(result: Repair, title: str | None) -> Page:
 
 
 def _errors(check: Check, subject: str) -> Finding:
+    if not check.errors and (slips := [row for row in check.by_length if row.rate < 1]):
+        detail = "A fresh search found no error, but a fresh sample did. A shorter one may exist."
+        headline = f"{subject} is wrong at length {slips[0].length:,}."
+        return Finding(headline, detail, "accuracy", adverse=True)
     if not check.errors:
         searched = coverage(check.checked_up_to, check.longest_tested, check.prefixes_tested)
         return Finding(f"{subject} made no error in a fresh search.", searched, "errors")

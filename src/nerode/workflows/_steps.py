@@ -1,7 +1,8 @@
 """The analyses that `explain` may run, in order: when each applies, and how large to make it."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from nerode.automata._dfa import DFA
@@ -11,6 +12,7 @@ from nerode.core._transducer import Transducer
 from nerode.dynamics import _analyze as dynamics
 from nerode.extraction._extract import extract
 from nerode.neurons import _analyze as neurons
+from nerode.storage._limits import Limit
 from nerode.training._evaluate import evaluate
 from nerode.transduction import _analyze as transduction
 from nerode.workflows._drift import trace_drift
@@ -22,6 +24,7 @@ from nerode.workflows._subject import Kind, Subject
 Found = Mapping[str, Any]
 """The results so far, by the names of their steps."""
 
+_DEFAULT_TOTAL = 36.0
 _MOST_LINKED_STATES = 40
 _SEARCH_SHARE_OF_ALL = 0.3  # A DFA's search uses all that it is given, and gains little from more.
 _NOT_STEPPED = "The model cannot be stepped one symbol at a time. `nerode inspect` says why."
@@ -48,7 +51,7 @@ class Allowance:
 
     def scaled(self, count: int, most: int) -> int:
         """Scales a size that suits the default budget."""
-        return max(4, min(int(count * self.total / 36), most))
+        return max(2, min(int(count * self.total / _DEFAULT_TOTAL), most))
 
 
 @dataclass(frozen=True)
@@ -103,6 +106,14 @@ def _transduction(subject: Subject, found: Found, allowed: Allowance) -> Any:
     )
 
 
+def _no_automaton(subject: Subject) -> str | None:
+    if subject.kind in (Kind.TRANSDUCER, Kind.REAL_VALUED):
+        return "It needs a model that scores strings of symbols."
+    if subject.kind is Kind.REGRESSION and subject.model.outputs > 1:
+        return "An automaton follows one output. `nerode extract --logit N` picks it."
+    return None
+
+
 def _extraction(subject: Subject, found: Found, allowed: Allowance) -> Any:
     seconds = 0.85 * allowed.seconds
     if subject.kind is Kind.ACCEPTOR:
@@ -135,21 +146,24 @@ def _reader(model: Scorer) -> Scorer:
 
 
 def _no_dynamics(subject: Subject) -> str | None:
+    if not isinstance(_reader(subject.model), Recurrent):
+        return _NOT_STEPPED
     if subject.kind is Kind.ACCEPTOR:
         return "An acceptor's fixed points are shown with its automaton, one symbol at a time."
-    return None if isinstance(_reader(subject.model), Recurrent) else _NOT_STEPPED
+    return None
 
 
 def _dynamics(subject: Subject, found: Found, allowed: Allowance) -> Any:
     model = _reader(subject.model)
     assert isinstance(model, Recurrent)
     labelled = subject.kind in (Kind.CLASSIFIER, Kind.REAL_VALUED) and subject.file
+    size = model.layout.size  # Each search for a fixed point costs the cube of this.
     return dynamics.analyze(
         model,
         subject.file if labelled else subject.words or None,
-        words=allowed.scaled(1000, 2000),
+        words=allowed.scaled(1000 if subject.kind is Kind.CLASSIFIER else 100, 2000),
         examples=allowed.scaled(200, 2000),
-        starts=allowed.scaled(max(2**12 // model.layout.size, 8), 512),
+        starts=allowed.scaled(max(min(2**12 // size, 2**27 // size**3), 1), 512),
         seed=subject.seed,
         file_options=subject.options if labelled else None,
     )
@@ -162,14 +176,20 @@ def _no_neurons(subject: Subject) -> str | None:
 
 
 def _neurons(subject: Subject, found: Found, allowed: Allowance) -> Any:
-    return neurons.analyze(
-        subject.model,
-        subject.file or subject.words,
-        tokens=allowed.scaled(10_000, 100_000),
-        seconds=0.7 * allowed.seconds,
-        seed=subject.seed,
-        file_options=subject.options,
-    )
+    # So few activations are quick to record again, and not worth room in the user's cache.
+    with TemporaryDirectory(prefix="nerode-", ignore_cleanup_errors=True) as store:
+        result = neurons.analyze(
+            subject.model,
+            subject.file or subject.words,
+            tokens=allowed.scaled(10_000, 100_000),
+            seconds=0.7 * allowed.seconds,
+            seed=subject.seed,
+            store=store,
+            file_options=subject.options,
+        )
+    if result.status in (Limit.TIME, Limit.INTERRUPTED):
+        return replace(result, remedy="Some tests were not run. Give it more --seconds.")
+    return result
 
 
 def _linked(subject: Subject, found: Found, most: float = _MOST_LINKED_STATES) -> tuple[Any, DFA]:
@@ -209,8 +229,7 @@ def _modifier_neurons(subject: Subject, found: Found, allowed: Allowance) -> Any
     return find_modifier_neurons(subject.model, found["dynamics"], subject.seed)
 
 
-_JUDGES = Kind.ACCEPTOR, Kind.CLASSIFIER, Kind.LANGUAGE_MODEL, Kind.REGRESSION
-_has_automaton = _only(*_JUDGES, why="It needs a model that scores strings of symbols.")
+_judges = _only(Kind.ACCEPTOR, why="It needs an acceptor.")
 _accepts = _only(Kind.ACCEPTOR, why="It needs an acceptor.", stepped=True)
 _writes = _only(Kind.TRANSDUCER, why="It needs an encoder-decoder.")
 _classifies = _only(Kind.CLASSIFIER, why="It needs a classifier of text.", stepped=True)
@@ -223,10 +242,10 @@ STEPS = (
     Step("modifier_neurons", "The neurons of modifiers", 0.3, _classifies, _modifier_neurons),
     Step("neurons", "Neurons", 2, _no_neurons, _neurons),
     Step("transduction", "Transduction", 4, _writes, _transduction),
-    Step("extraction", "Extraction", 4, _has_automaton, _extraction),
+    Step("extraction", "Extraction", 4, _no_automaton, _extraction),
     Step("state_map", "The automaton in the hidden states", 0.3, _accepts, _state_map),
     Step("state_neurons", "The neurons of each state", 0.5, _accepts, _state_neurons),
     Step("drift", "Why it departs", 0.2, _accepts, _drift),
-    Step("counter", "The counter machine", 2, _accepts, _counter),
+    Step("counter", "The counter machine", 2, _judges, _counter),
 )
 TITLES = {step.name: step.title for step in STEPS}

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from nerode.core._contracts import Scorer
+from nerode.core._contracts import Scorer, Traceable
 from nerode.core._transducer import Transducer
 from nerode.core._vocabulary import Word
 from nerode.data._corpus import FileOptions
@@ -17,6 +17,7 @@ from nerode.data._language_names import LanguageSpec, is_built_in, resolve_langu
 from nerode.dynamics._sample import sample_for
 from nerode.extraction._kinds import choose_kind
 from nerode.models._network_model import NetworkModel
+from nerode.report._wording import plural
 from nerode.storage._errors import InputError
 
 Data = str | os.PathLike[str] | Iterable[Word] | None
@@ -88,19 +89,25 @@ def subject_of(
 def description(subject: Subject) -> str:
     """Says in a sentence what the model is."""
     model, kind = subject.model, subject.kind
+    classes = max(model.outputs, 2)
     noun = {
         Kind.ACCEPTOR: "An acceptor",
-        Kind.CLASSIFIER: f"A classifier with {max(model.outputs, 2):,} classes",
+        Kind.CLASSIFIER: f"A classifier with {classes:,} classes",
         Kind.LANGUAGE_MODEL: "A language model",
-        Kind.REGRESSION: "A model of real values",
+        Kind.REGRESSION: f"A model with {plural(model.outputs, 'real output')}",
         Kind.TRANSDUCER: "An encoder-decoder",
         Kind.REAL_VALUED: "A model that reads real values",
     }[kind]
+    if getattr(model, "task", None) == "tagger":
+        noun = f"A tagger with {classes:,} tags"
     over = f" over {len(model.alphabet):,} symbols" if model.vocabulary else ""
+    if isinstance(model, Transducer):
+        return f"{noun} from {len(model.alphabet):,} symbols to {len(model.target.symbols):,}."
     if not isinstance(model, NetworkModel):
-        return f"{noun}{over}."
+        return f"{noun}{over}{'' if isinstance(model, Traceable) else ', as a black box'}."
     layers = (
-        f"{layer.cell.upper()} of {layer.hidden:,} units" for layer in model.architecture.layers
+        f"{'bidirectional ' * layer.bidirectional}{layer.cell.upper()} of {layer.hidden:,} units"
+        for layer in model.architecture.layers
     )
     return f"{noun}{over}: {', then '.join(layers)}."
 
