@@ -21,11 +21,12 @@ from nerode.extraction._result import Status as Search
 from nerode.search._fidelity import Agreement, agreement
 from nerode.search._finds import Finds
 from nerode.search._hunt import Hunter, choose_effort
-from nerode.search._oracle import Bools, IdWord
+from nerode.search._oracle import IdWord
+from nerode.storage._arguments import checked
+from nerode.storage._dtypes import Bools
 from nerode.storage._errors import InputError
 from nerode.storage._limits import Budget, Limit, LimitReached
 from nerode.storage._version import software_versions
-from nerode.training._settings import checked
 from nerode.workflows._compare_result import Automata, Comparison, Difference, Match, Status
 from nerode.workflows._matches import matching_neurons
 from nerode.workflows._pair import Pair

@@ -10,9 +10,9 @@ from nerode.core._contracts import Scorer
 from nerode.data._corpus import FileOptions
 from nerode.data._language_names import LanguageSpec
 from nerode.models._adapters._user_code import UserCodeError, describe_error
+from nerode.storage._arguments import checked
 from nerode.storage._errors import InputError
 from nerode.storage._version import software_versions
-from nerode.training._settings import checked
 from nerode.workflows._deadline import OutOfTime, deadline
 from nerode.workflows._explain_findings import main_findings
 from nerode.workflows._explain_result import ANALYSES, Explanation, Ran, Skipped, Status

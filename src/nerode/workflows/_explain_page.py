@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, replace
+from typing import Any
 
 from markupsafe import Markup
 
@@ -91,7 +92,7 @@ def _pointed(finding: Finding, folded: list[str]) -> Finding:
     return replace(finding, evidence=name) if name in folded else finding
 
 
-def _links(result: Explanation) -> dict[str, object]:
+def _links(result: Explanation) -> dict[str, Any]:
     shown: dict[str, object] = {}
     if result.modifier_neurons:
         shown["modifier_chart"] = charts.modifier_neurons_chart(result.modifier_neurons)

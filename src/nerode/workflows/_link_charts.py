@@ -29,7 +29,8 @@ def state_map_chart(found: StateMap, dfa: DFA) -> Chart:
     def draw(figure: Figure) -> None:
         axes = figure.subplots()
         for state, points in enumerate(found.cloud):
-            axes.scatter(*np.array(points).T, s=9, color=_colour(state), alpha=0.5, linewidths=0)
+            x, y = np.array(points).T
+            axes.scatter(x, y, s=9, color=_colour(state), alpha=0.5, linewidths=0)
         axes.margins(0.12)
         axes.set(xlim=axes.get_xlim(), ylim=axes.get_ylim(), xticks=[], yticks=[])
         _numbers(axes, found, dfa)
@@ -80,7 +81,9 @@ def _arrows(axes: Axes, found: StateMap, dfa: DFA) -> None:
         middle = (start + end) / 2 + 0.06 * np.array([along[1], -along[0]]) * scale
         backing = {"boxstyle": "round,pad=0.1", "fc": "white", "ec": "none"}
         label = ",".join(symbols)
-        axes.text(*middle, label, size=8, color=GREY, ha="center", va="center", bbox=backing)
+        axes.text(
+            middle[0], middle[1], label, size=8, color=GREY, ha="center", va="center", bbox=backing
+        )
 
 
 def _rests(axes: Axes, found: StateMap) -> None:

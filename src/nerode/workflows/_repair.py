@@ -17,10 +17,10 @@ from nerode.models._network import Network
 from nerode.models._network_model import NetworkModel, as_model
 from nerode.search._fidelity import Agreement, agreement, pooled
 from nerode.search._oracle import oracle_for
+from nerode.storage._arguments import checked
 from nerode.storage._errors import InputError
 from nerode.storage._limits import Budget, Limit, LimitReached
 from nerode.storage._version import software_versions
-from nerode.training._settings import checked
 from nerode.workflows._repair_result import Check, Repair, Round, Status
 from nerode.workflows._tuning import Tuner
 

@@ -9,7 +9,7 @@ from nerode.core._contracts import Recurrent
 from nerode.core._stepper import Floats
 from nerode.neurons._probe_rows import Integers
 from nerode.neurons._rankings import probeless_ranking
-from nerode.workflows._state_sample import Rows, Suffixes, Visits, visit
+from nerode.workflows._state_sample import Suffixes, Visits, visit
 
 CONFIRMED = 0.9
 _ENOUGH = 0.97  # On the words that choose the count, so that fresh ones still reach CONFIRMED.
@@ -103,7 +103,7 @@ class _Trials:
         margins = self._suffixes.margins(tried.reshape(len(suffixes), -1), suffixes)
         return np.minimum(margins.reshape(len(candidates), -1) * signs[rows], 1).mean(1)
 
-    def _steered(self, neurons: Rows) -> Floats:
+    def _steered(self, neurons: Integers) -> Floats:
         hidden = self._hidden.copy()
         hidden[:, neurons] = self._values[neurons]
         return hidden

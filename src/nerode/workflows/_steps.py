@@ -129,7 +129,11 @@ def _counter(subject: Subject, found: Found, allowed: Allowance) -> Any:
 
 
 def _extracted(subject: Subject, allowed: Allowance, **arguments: Any) -> Any:
-    given = {"against": subject.against, "data": subject.words, "seed": subject.seed}
+    given: dict[str, Any] = {
+        "against": subject.against,
+        "data": subject.words,
+        "seed": subject.seed,
+    }
     return extract(subject.model, max_queries=allowed.max_queries, **given, **arguments)
 
 
