@@ -84,7 +84,7 @@ def test_the_claims_of_deletang_hold_on_its_pattern_and_fail_on_the_opposite():
         [
             run(
                 "scores",
-                {"longer": float(solves(network, task) == side)},
+                {"longer": float(solves(network, task) == side), "trained": 1.0},
                 network=network,
                 task=task,
             )
@@ -95,6 +95,9 @@ def test_the_claims_of_deletang_hold_on_its_pattern_and_fail_on_the_opposite():
 
     assert failing(_chomsky, pattern) == []
     assert failing(_chomsky, opposite) == [0, 1, 2, 3, 4]
+    for unfitted in Runs(pattern).where(network="Transformer"):
+        unfitted.metrics["trained"] = 0.5
+    assert _chomsky.summarize(Runs(pattern)).claims[-1].holds is None
 
 
 def test_seeds_are_chosen_by_validation_accuracy_and_then_loss():

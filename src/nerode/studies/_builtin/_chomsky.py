@@ -1,6 +1,7 @@
 """The study of Delétang et al. (2022): which architectures generalise to longer inputs."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 
 from nerode.data._transductions_chomsky import CHOMSKY
@@ -90,7 +91,12 @@ def _claim(name: str, holds: bool, groups: Sequence[Runs], test: str, published:
         if len(best := best_on_dev(runs))
     )
     test += f" To solve is to get {SOLVED:.0%} of tokens right on longer inputs."
-    return judge(name, holds, groups, test=test, ours=ours or MISSING, published=published)
+    claim = judge(name, holds, groups, test=test, ours=ours or MISSING, published=published)
+    # The first group is the claim's subject. Its rivals may fail to fit, which counts against them.
+    fitted = [best_on_dev(it).mean("trained") >= SOLVED for it in groups[0].by("task").values()]
+    if claim.doubt is None and not any(fitted):
+        return replace(claim, holds=None, doubt="The network did not fit the trained lengths.")
+    return claim
 
 
 def _solved(runs: Runs) -> list[bool]:
