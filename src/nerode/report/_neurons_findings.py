@@ -195,7 +195,7 @@ def _ablation(result: Neurons, name: str, ablation: Ablation) -> Finding:
 
 def _steering(steering: Steering) -> Finding:
     headline = (
-        f"Holding {visible(steering.unit)} at {steering.value:g} changes the answer on "
+        f"Holding {visible(steering.unit)} at {steering.value:g} changes the output on "
         f"{percent(steering.changed)} of {plural(steering.inputs, 'input')}."
     )
     detail = "No output moves."
