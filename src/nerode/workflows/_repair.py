@@ -151,7 +151,11 @@ class _Work:
         """Searches and samples with a seed that no round used."""
         self._stage(name)
         seconds = self._settings.seconds
-        found = self._search(model, _CHECK_SEARCH * seconds, self.check_seed)
+        try:
+            found = self._search(model, _CHECK_SEARCH * seconds, self.check_seed)
+        except KeyboardInterrupt:  # It came before the search could take it as a limit.
+            self.interrupted = True
+            found = self._search(model, _CHECK_SEARCH * seconds, self.check_seed)
         rows: list[Agreement] = []
         budget = Budget(self._allowed(_CHECK_SAMPLE * seconds))
         try:

@@ -19,7 +19,7 @@ from nerode.search._oracle import IdWord
 from nerode.training._optimizer import Optimizer
 
 _SYMBOLS_AN_UPDATE = 6000
-_ERRORS_AN_UPDATE = 4
+_ERRORS_AN_UPDATE, _ERRORS_WEIGHT = 4, 0.5
 # Past the lengths that are searched, since a slow drift is only trained out as far as it is seen.
 _SHORTEST, _LONGEST = 8, 2 * LONGEST
 _MARGIN = 4.0
@@ -61,26 +61,40 @@ class Tuner:
             if done >= 1:
                 return update
             loss = self._every_prefix_loss if self._one_pass else self._whole_word_loss
-            loss(*self._batch()).backward()
+            loss(*self._fresh_words()).backward()
+            if self.errors:  # Apart, or one long error would pad hundreds of short words.
+                (_ERRORS_WEIGHT * loss(*self._known_errors())).backward()
             rate = _RATE * min((update + 1) / _WARM_UP, 1 - done)
             if not self._optimizer.step(rate):  # A long word's gradient can overflow.
                 self.network.zero_grad(set_to_none=False)
         return updates
 
-    def _batch(self) -> tuple[Symbols, Lengths]:
-        """Draws walks and pumped loops of one length, and some errors, each a little extended."""
+    def _fresh_words(self) -> tuple[Symbols, Lengths]:
+        """Draws walks, pumped loops and members with near misses, all of one length."""
         rng, guide = self._rng, self._guide
         length = int(_SHORTEST * (_LONGEST / _SHORTEST) ** rng.random() ** 1.5)
-        count = max(2, _SYMBOLS_AN_UPDATE // length // 3)
+        count = max(2, _SYMBOLS_AN_UPDATE // length // 4)
         drawn = (
             guide.walks(count, length, rng, bias=rng.choice([0.0, 1.0, 2.0])),
             guide.pumped(count, length, rng),
+            self._long_runs(count, length),
             self._language.sample(length, count, rng),
         )
-        words = [word for ids in drawn for word in ids.tolist()]
-        known = list(self.errors)
-        for index in rng.integers(len(known), size=_ERRORS_AN_UPDATE) if known else ():
-            ending = rng.integers(guide.symbols, size=rng.integers(4)).tolist()
+        ids = np.concatenate(drawn)
+        return ids, np.full(len(ids), length, np.intp)
+
+    def _long_runs(self, count: int, length: int) -> Symbols:
+        """Draws a few symbols and repeats the last one or two, which is what drains a cell."""
+        rng = self._rng
+        stems, periods = rng.integers(2, _SHORTEST, (count, 1)), rng.integers(1, 3, (count, 1))
+        places = np.arange(length)
+        places = np.where(places < stems, places, stems - periods + (places - stems) % periods)
+        return np.take_along_axis(self._guide.walks(count, _SHORTEST, rng), places, 1)
+
+    def _known_errors(self) -> tuple[Symbols, Lengths]:
+        known, rng, words = list(self.errors), self._rng, []
+        for index in rng.integers(len(known), size=_ERRORS_AN_UPDATE):
+            ending = rng.integers(self._guide.symbols, size=rng.integers(4)).tolist()
             words.append([*known[index], *ending] if self._one_pass else known[index])
         return pad(words)
 
@@ -98,7 +112,7 @@ class Tuner:
         # Each word counts by its worst prefix too, or one bad step in a thousand would be lost.
         words = self._tensor(live.nonzero()[0])
         worst = shortfalls.new_zeros(len(ids)).scatter_reduce(0, words, shortfalls, "amax")
-        return torch.cat([worst, empty]).mean() + shortfalls.mean()
+        return torch.cat([worst, empty]).mean() + shortfalls.sum() / max(len(shortfalls), 1)
 
     def _whole_word_loss(self, ids: Symbols, lengths: Lengths) -> Tensor:
         # Without the shorter words, an odd length or the empty word might never be seen.
