@@ -51,7 +51,7 @@ def test_a_classifier_gives_a_moore_machine_that_predicts_as_it_does(workspace, 
 
     assert done.exit_code == 1
     assert "A Moore machine is extracted, because" in done.stdout
-    assert "length 2, network 3, automaton 2: 12" in done.stdout
+    assert "length 2, network 3, expected 2: 12" in done.stdout
     for name in ("automaton.json", "automaton.dot", "result.json"):
         assert labels(f"out/{name}", "inputs.txt") == labels(SUMS[0], "inputs.txt", *SUMS[1:5])
     assert labels("out/automaton.att", "inputs.txt")[:2] == [["1", "3"], []]

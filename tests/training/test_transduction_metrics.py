@@ -86,7 +86,7 @@ def test_a_function_is_read_from_a_file_and_its_errors_name_the_input_and_line(t
 def test_a_function_needs_an_alphabet_and_must_return_symbols():
     with pytest.raises(InputError, match="--alphabet"):
         resolve_transduction(str.upper)
-    with pytest.raises(InputError, match="len returned 2"):
+    with pytest.raises(InputError, match=r"len\(\) returned 2"):
         resolve_transduction(len, "ab")("ab")
 
 
