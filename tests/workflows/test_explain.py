@@ -67,10 +67,11 @@ def test_a_counting_lstm_gets_its_counter_and_a_sound_page(tmp_path, open_report
     assert "ccept" in visit.page.inner_text("#walk-verdict")
 
 
-def test_a_sentiment_model_names_the_neurons_that_its_modifiers_set():
-    found = nerode.explain(fading_machine(words=70), **QUICK)
+@pytest.mark.parametrize(("words", "kind"), [(70, "classifier"), (2, "acceptor")])
+def test_a_sentiment_model_names_the_neurons_that_its_modifiers_set(words, kind):
+    found = nerode.explain(fading_machine(words=words), **QUICK)
 
-    assert found.kind == "classifier" and accounted_for(found)
+    assert found.kind == kind and accounted_for(found)
     assert '"not"' in headlines(found)
     assert set(found.modifier_neurons.neurons) <= {"h[1]", "h[2]"}
     assert found.modifier_neurons.left < found.modifier_neurons.random

@@ -85,7 +85,9 @@ def _transduction(result: Analysis) -> list[Finding]:
 
 def _dynamics(kind: Kind, result: Dynamics) -> list[Finding]:
     own = _dynamics_findings.findings(result)
-    if kind is Kind.CLASSIFIER:
+    if kind is Kind.ACCEPTOR:
+        return _about(own, ["modifiers"])
+    if kind is Kind.CLASSIFIER or (kind is Kind.REGRESSION and result.subspace):
         return _about(own, ["attractor", "modifiers"])
     if kind in (Kind.REAL_VALUED, Kind.REGRESSION):
         return _about(own, ["attractor", "fixed-points"])

@@ -7,7 +7,7 @@ from typing import Any
 
 from nerode.automata._dfa import DFA
 from nerode.capacity import _analyze as capacity
-from nerode.core._contracts import Recurrent, Scorer, Traceable
+from nerode.core._contracts import Recurrent, Scorer, Traceable, symbolic
 from nerode.core._transducer import Transducer
 from nerode.dynamics import _analyze as dynamics
 from nerode.extraction._extract import extract
@@ -152,9 +152,21 @@ def _reader(model: Scorer) -> Scorer:
 def _no_dynamics(subject: Subject) -> str | None:
     if not isinstance(_reader(subject.model), Recurrent):
         return _NOT_STEPPED
-    if subject.kind is Kind.ACCEPTOR:
+    if subject.kind is Kind.ACCEPTOR and not _reads_words(subject):
         return "An acceptor's fixed points are shown with its automaton, one symbol at a time."
     return None
+
+
+def _reads_words(subject: Subject) -> bool:
+    """A sentiment model of few words counts as an acceptor, and has modifiers all the same."""
+    return symbolic(subject.model).tokenizer != "chars"
+
+
+def _no_modifiers(subject: Subject) -> str | None:
+    judges_words = subject.kind is Kind.ACCEPTOR and _reads_words(subject)
+    if not judges_words and subject.kind not in (Kind.CLASSIFIER, Kind.REGRESSION):
+        return "It needs a model that classifies or rates text."
+    return _no_dynamics(subject)
 
 
 def _dynamics(subject: Subject, found: Found, allowed: Allowance) -> Any:
@@ -236,14 +248,13 @@ def _modifier_neurons(subject: Subject, found: Found, allowed: Allowance) -> Any
 _judges = _only(Kind.ACCEPTOR, why="It needs an acceptor.")
 _accepts = _only(Kind.ACCEPTOR, why="It needs an acceptor.", stepped=True)
 _writes = _only(Kind.TRANSDUCER, why="It needs an encoder-decoder.")
-_classifies = _only(Kind.CLASSIFIER, why="It needs a classifier of text.", stepped=True)
 
 # Steps whose work is fixed come first, so that the searches can have what time they leave.
 STEPS = (
     Step("capacity", "Capacity", 1, lambda subject: None, _capacity),
     Step("evaluation", "Evaluation", 1, _no_scores, _evaluation),
     Step("dynamics", "Dynamics", 3, _no_dynamics, _dynamics),
-    Step("modifier_neurons", "The neurons of modifiers", 0.3, _classifies, _modifier_neurons),
+    Step("modifier_neurons", "The neurons of modifiers", 0.3, _no_modifiers, _modifier_neurons),
     Step("neurons", "Neurons", 2, _no_neurons, _neurons),
     Step("transduction", "Transduction", 4, _writes, _transduction),
     Step("extraction", "Extraction", 4, _no_automaton, _extraction),
