@@ -28,6 +28,8 @@ def demo(
 
     Needs no download. Writes what `nerode extract` writes, and the network in the folder `model`.
     """
+    from threadpoolctl import threadpool_limits
+
     from nerode.cli._scores_output import progress_bar
     from nerode.training import Status, train
 
@@ -35,7 +37,9 @@ def demo(
     files = (*EXTRACTION_FILES, _MODEL_FOLDER)
     with claimed_folder(out, "demo", files, overwrite=overwrite) as folder:
         console.print(f"1. Training a GRU on {_LANGUAGE}: {_RULE}.")
-        with progress_bar(f"It sees strings of up to {_LONGEST} symbols.") as show:
+        # So small a network gains little from threads, which stall on a busy machine.
+        opening = f"It sees strings of up to {_LONGEST} symbols."
+        with threadpool_limits(1), progress_bar(opening) as show:
             trained = train(
                 _LANGUAGE,
                 hidden=16,
