@@ -84,6 +84,7 @@ def _save_as_checkpoint(result: "Repair", source: Path, path: Path) -> bool:
     from safetensors.torch import save
 
     from nerode.models._adapters._checkpoint import find_state_dict, read_checkpoint
+    from nerode.models._folder import WEIGHTS_METADATA
 
     path.unlink(missing_ok=True)  # An earlier repair's weights must not pass for this one's.
     try:
@@ -95,8 +96,6 @@ def _save_as_checkpoint(result: "Repair", source: Path, path: Path) -> bool:
     except InputError as error:
         stderr.print(f"{WEIGHTS_FILE} was not written. {error}")
         return False
-    stamp = {"nerode.weights.format_version": "1"}
-    write_atomically(
-        path, save({name: it.contiguous().clone() for name, it in tensors.items()}, stamp)
-    )
+    apart = {name: values.contiguous().clone() for name, values in tensors.items()}
+    write_atomically(path, save(apart, WEIGHTS_METADATA))
     return True

@@ -22,7 +22,7 @@ from nerode.extraction._extractor import Extractor
 from nerode.extraction._job import Job
 from nerode.extraction._kinds import MAX_SYMBOLS, RECIPES, choose_kind
 from nerode.extraction._methods import CLASSIC, COUNTER, DEFAULT, NEED_STATE, load_classic
-from nerode.extraction._result import Extraction, MachineExtraction, Progress, Settings
+from nerode.extraction._result import Extraction, MachineExtraction, Progress, Settings, Status
 from nerode.search._hunt import choose_effort
 from nerode.search._oracle import IdWord, oracle_for
 from nerode.search._pacing import PacedLanguage
@@ -117,7 +117,7 @@ def extract(
     )
     if recipe.run is None:
         return replace(_dfa(model, settings, against, data, progress), why=why)
-    run, examples = resolve_name(recipe.run), _encoded(model, data)
+    run, examples = resolve_name(recipe.run), encoded_words(model, data)
     job = Job(model, settings, _budget(settings), examples, against, why)
     if progress is not None:
         job.budget.on_tick = lambda: progress(job.progress())
@@ -132,6 +132,11 @@ def extract_dfa(model: Scorer, **arguments: Any) -> Extraction:
     return result
 
 
+def was_interrupted(found: Extraction) -> bool:
+    """Says whether Ctrl-C ended the learning or the search."""
+    return Status.INTERRUPTED in (found.status, found.search_stopped_by)
+
+
 def _dfa(
     model: Scorer, settings: Settings, against: Any, data: Iterable[Word], progress: Watcher | None
 ) -> Extraction:
@@ -140,7 +145,7 @@ def _dfa(
     if method == COUNTER and settings.states is not None:
         raise InputError("--states picks among finite automata. Leave it out of --method counter.")
     language = None if against is None else resolve_language(against, model.alphabet)
-    examples = sorted(set(_encoded(model, data)), key=shortlex)
+    examples = sorted(set(encoded_words(model, data)), key=shortlex)
     oracle = oracle_for(model)
     if method in CLASSIC:
         load_classic(method)  # Its imports belong to start-up, not to its time or memory.
@@ -212,7 +217,7 @@ def _check_numbers(seconds: float, seed: int, counts: dict[str, int | None]) -> 
             raise InputError(f"{name} is {value!r}. Give a whole number, 1 or more.")
 
 
-def _encoded(model: Scorer, data: Iterable[Word]) -> Sequence[IdWord]:
+def encoded_words(model: Scorer, data: Iterable[Word]) -> Sequence[IdWord]:
     if isinstance(data, str | os.PathLike):
         raise InputError(f"data takes a list of words. For one word, pass [{data!r}].")
     vocabulary, words = symbolic(model), []

@@ -33,7 +33,7 @@ WEIGHTS_FILE = "weights.safetensors"
 # Holds new weights under their hash until model.json names them, so that it always has its match.
 _PENDING_FILE = ".weights.{}.pending"
 # One key, because safetensors writes several in no fixed order.
-_WEIGHTS_METADATA = {"nerode.weights.format_version": "1"}
+WEIGHTS_METADATA = {"nerode.weights.format_version": "1"}
 _RESTORE = "Copy the whole folder again, or train again."
 
 
@@ -104,7 +104,7 @@ def write_folder(
     folder: Path, format: Format[Any], fields: dict[str, Any], tensors: dict[str, Tensor]
 ) -> None:
     """Writes the weights, and `model.json` with these fields and the weights' hash."""
-    weights = safetensors.torch.save(tensors, _WEIGHTS_METADATA)
+    weights = safetensors.torch.save(tensors, WEIGHTS_METADATA)
     sha256 = hashlib.sha256(weights).hexdigest()
     checked = validate(format.schema, fields | {"weights_sha256": sha256}, folder / SETTINGS_FILE)
     settings = to_json(format.stamp(checked))

@@ -15,9 +15,8 @@ from nerode.core._contracts import Scorer, Traceable, symbolic
 from nerode.core._transducer import Transducer
 from nerode.core._vocabulary import Word
 from nerode.data._language import Ids, Language
-from nerode.extraction._extract import extract_dfa
+from nerode.extraction._extract import encoded_words, extract_dfa, was_interrupted
 from nerode.extraction._result import Extraction
-from nerode.extraction._result import Status as Search
 from nerode.search._fidelity import Agreement, agreement
 from nerode.search._finds import Finds
 from nerode.search._hunt import Hunter, choose_effort
@@ -210,16 +209,11 @@ def _check(first: object, second: object, names: Sequence[str]) -> None:
 
 def _examples(pair: Pair, data: Iterable[Word], notes: list[str]) -> list[IdWord]:
     """Cuts the user's inputs as the first model does, and keeps those that both can read."""
-    if isinstance(data, str):
-        raise InputError(f"data takes a list of words. For one word, pass [{data!r}].")
-    own, shared = symbolic(pair.sides[0].model), symbolic(pair)
+    first = pair.sides[0].model
+    own, shared = symbolic(first), symbolic(pair)
     unknown = own.unknown if own.unknown in shared.ids else None
     examples, left_out = [], 0
-    for index, word in enumerate(data):
-        try:
-            symbols = own.decode(own.encode(word))
-        except InputError as error:
-            raise InputError(f"data[{index}]: {error}") from None
+    for symbols in map(own.decode, encoded_words(first, data)):
         if unknown is None and not all(symbol in shared.ids for symbol in symbols):
             left_out += 1
             continue
@@ -254,7 +248,7 @@ def _extractions(
             found.append(extract_dfa(model, seconds=_EXTRACTION_SHARE * settings.seconds, **limits))
         except KeyboardInterrupt:
             return found, True
-        if Search.INTERRUPTED in (found[-1].status, found[-1].search_stopped_by):
+        if was_interrupted(found[-1]):
             return found, True
     return found, False
 

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from nerode.automata._dfa import DFA
-from nerode.automata._paths import prefix_states
+from nerode.automata._paths import final_states, prefix_states
 from nerode.core._contracts import Recurrent, symbolic
 from nerode.core._stepper import Floats, Stepper
 from nerode.dynamics._modes import decay_time
@@ -101,7 +101,7 @@ def _follow(
         prefix=spell(prefix),
         loop=spell(loop),
         suffix=spell(suffix),
-        state=int(prefix_states(dfa, np.array([prefix], np.int32).reshape(1, -1))[0, -1]),
+        state=int(final_states(dfa, [prefix])[0]),
         accepts=accepts,
         crossing=crossing,
         length=len(prefix) + crossing * len(loop) + len(suffix),

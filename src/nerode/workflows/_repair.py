@@ -10,9 +10,8 @@ from pydantic import BaseModel, ConfigDict, Field
 from nerode.core._contracts import Scorer, symbolic
 from nerode.data._language import Language
 from nerode.data._language_names import LanguageSpec, resolve_language
-from nerode.extraction._extract import extract_dfa
+from nerode.extraction._extract import extract_dfa, was_interrupted
 from nerode.extraction._result import Extraction
-from nerode.extraction._result import Status as Search
 from nerode.models._network import Network
 from nerode.models._network_model import NetworkModel, as_model
 from nerode.search._fidelity import Agreement, agreement, pooled
@@ -183,7 +182,7 @@ class _Work:
             max_queries=self._settings.max_queries,
             seed=seed,
         )
-        self.interrupted |= Search.INTERRUPTED in (found.status, found.search_stopped_by)
+        self.interrupted |= was_interrupted(found)
         return found
 
     def _allowed(self, seconds: float) -> float:
