@@ -15,7 +15,7 @@ import safetensors
 from nerode.cli import app
 from nerode.studies import study
 from nerode.studies.step import Step
-from nerode.studies.steps import run_training, standard_steps, step_for
+from nerode.studies.steps import standard_steps, step_for
 from nerode.training import TrainSettings
 
 REAL = """
@@ -48,7 +48,7 @@ def held_training(settings, job):
 
     hold, save = Path(os.environ[HOLD]), checkpoint.Checkpoint.save
     if not hold.exists():
-        return run_training(settings, job)
+        return step_for("train").run(settings, job)
 
     def save_and_wait(folder, trainer):
         save(folder, trainer)
@@ -59,7 +59,7 @@ def held_training(settings, job):
         patch.object(checkpoint.Checkpoint, "save", save_and_wait),
         patch.multiple(run_module, CHECKPOINT_SECONDS=0, _CHECKPOINT_SHARE=math.inf),
     ):
-        return run_training(settings, job)
+        return step_for("train").run(settings, job)
 
 
 def main():

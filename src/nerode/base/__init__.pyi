@@ -1,6 +1,7 @@
 from .analysis import ANALYSES as ANALYSES
 from .analysis import Analysis as Analysis
 from .analysis import Chapter as Chapter
+from .analysis import InStudy as InStudy
 from .analysis import Kind as Kind
 from .analysis import NotApplicable as NotApplicable
 from .analysis import Plan as Plan

@@ -98,6 +98,26 @@ class Chapter:
 
 
 @dataclass(frozen=True)
+class InStudy:
+    """How an analysis's runs in a study differ from its command. Most need none of this.
+
+    Attributes:
+        makes_model: Its result is a model's folder, made on the run's device for later runs.
+        inherit: `module:function` from the settings of the run that it uses, and those written for
+            it, to defaults for its own. It always gets the seed and, as `against`, the language.
+        own_axes: An axis of the study's grid with one of these names goes to no other analysis.
+        max_queries: The limit where none is given, so that its numbers repeat on any machine.
+        in_every_id: Defaults that count in a run's id, as they do in stored study folders.
+    """
+
+    makes_model: bool = False
+    inherit: str | None = None
+    own_axes: tuple[str, ...] = ()
+    max_queries: int | None = None
+    in_every_id: Mapping[str, Any] = field(default_factory=dict, hash=False)
+
+
+@dataclass(frozen=True)
 class Analysis:
     """One analysis. Code is named as `module:name`, so that listing analyses imports no torch.
 
@@ -112,6 +132,7 @@ class Analysis:
         model_options: What the opener takes, if a subclass of `ModelOptions` with more options.
         command: Whether the command line offers it.
         chapter: Its part in `explain`, if it has one.
+        in_study: What is special about its runs in a study.
     """
 
     help: str
@@ -125,6 +146,7 @@ class Analysis:
     model_options: type[Settings] | None = None
     command: bool = True
     chapter: Chapter | None = None
+    in_study: InStudy = InStudy()
 
     def open(self, paths: Sequence[str], options: Settings) -> list[Any]:
         """Opens its models."""

@@ -9,6 +9,7 @@ from nerode.base import (
     BudgetSettings,
     Chapter,
     FileOrData,
+    InStudy,
     NameOrFile,
     Registry,
     option,
@@ -137,4 +138,9 @@ EXTRACT = Analysis(
     results=("nerode.extraction.result:Extraction",),
     opener="nerode.training:open_model_or_dfa",
     chapter=Chapter("extraction", "Extraction", 4, "nerode.extraction.chapter:plan", search=True),
+    in_study=InStudy(
+        own_axes=("seconds", "max_states"),
+        max_queries=10_000_000,
+        in_every_id={"method": "tolerant"},
+    ),
 )

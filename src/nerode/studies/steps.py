@@ -1,12 +1,12 @@
 """The kinds of run that every study has: one for each analysis, made from its record."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any
 
-from pydantic import create_model, model_validator
+from pydantic import create_model
 
 from nerode.base import (
     ANALYSES,
@@ -21,23 +21,10 @@ from nerode.base import (
 from nerode.models import ModelOptions
 from nerode.studies.on_model import OnModel
 from nerode.studies.step import Job, Step
-from nerode.training import EvaluateSettings, TrainSettings, names_task
+from nerode.training import language_in
 
 if TYPE_CHECKING:
     from nerode.core import Scorer
-
-# Without `seconds`, an extraction is limited by queries, so that its numbers repeat.
-DEFAULT_QUERIES = 10_000_000
-
-_Inherit = Callable[[dict[str, Any], dict[str, Any]], dict[str, Any]]
-
-
-class _Evaluation(OnModel, EvaluateSettings):
-    @model_validator(mode="after")
-    def _check(self) -> Self:
-        if self.task is None and self.test is None:
-            raise ValueError('name a language or a test file to score on, as in task = "tomita3".')
-        return self
 
 
 def analyzed(
@@ -47,8 +34,8 @@ def analyzed(
     analysis = ANALYSES[name]
     own = settings.model_fields_set & analysis.settings.model_fields.keys()
     given = {key: getattr(settings, key) for key in own} | changes
-    if (queries := _rules(name).queries) and not given.keys() & {"seconds", "max_queries"}:
-        given["max_queries"] = queries
+    if analysis.in_study.max_queries and not given.keys() & {"seconds", "max_queries"}:
+        given["max_queries"] = analysis.in_study.max_queries
     result = analysis.run(
         models, analysis.settings.of(**given), Context(folder=folder, overwrite=True)
     )
@@ -57,7 +44,15 @@ def analyzed(
     return result
 
 
-def _run(name: str, settings: OnModel, job: Job) -> Outcome:
+def _run(name: str, settings: Settings, job: Job) -> Outcome:
+    models = _models(name, settings, job) if isinstance(settings, OnModel) else []
+    if ANALYSES[name].in_study.makes_model:
+        folder = job.folder / MODEL_FOLDER
+        return _outcome(analyzed(name, settings, models, folder, device=job.device))
+    return _outcome(analyzed(name, settings, models, job.folder))
+
+
+def _models(name: str, settings: OnModel, job: Job) -> "list[Scorer]":
     analysis = ANALYSES[name]
     wanted = None if analysis.models == "many" else analysis.models
     models = settings.open_all(job, name, wanted)
@@ -66,7 +61,7 @@ def _run(name: str, settings: OnModel, job: Job) -> Outcome:
             f"{name} takes {wanted} models, and this run has {len(models)}. List them in model, "
             'or join runs, as in across = ["seed"].'
         )
-    return _outcome(analyzed(name, settings, models, job.folder))
+    return models
 
 
 def _outcome(result: Result) -> Outcome:
@@ -76,11 +71,6 @@ def _outcome(result: Result) -> Outcome:
     return replace(outcome, metrics=outcome.metrics | timed, details=outcome.details | verdict)
 
 
-def run_training(settings: TrainSettings, job: Job) -> Outcome:
-    """Trains a model into the run's folder, from its checkpoint if there is one."""
-    return _outcome(analyzed("train", settings, [], job.folder / MODEL_FOLDER, device=job.device))
-
-
 def same_seed(source: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
     """Passes a source's seed on."""
     return {"seed": source.get("seed")}
@@ -88,58 +78,15 @@ def same_seed(source: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
 
 def same_language(source: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
     """Passes on the seed, and as `against` the language that the source was trained on."""
-    language = _language(source.get("task")) or source.get("against")
+    language = language_in(source.get("task")) or source.get("against")
     return {**same_seed(source, given), "against": language}
 
 
-def _what_to_score(source: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
-    """Offers the source's test file, or else its task or language, but never its training file."""
-    task, named = source.get("task", source.get("against")), "task" in given or "test" in given
-    is_scorable = names_task(task) or (isinstance(task, Path) and task.is_dir())
-    inherited = {"test": source.get("test"), "task": task if is_scorable else _language(task)}
-    return {**same_seed(source, given), **({} if named else inherited)}
-
-
-def _language(task: str | Path | None) -> str | Path | None:
-    if not isinstance(task, Path):
-        return None if names_task(task) else task
-    from nerode.data import file_kind
-
-    return task if file_kind(task) == "automaton" else None
-
-
-@dataclass(frozen=True)
-class _Rules:
-    """How an analysis's step differs from its command. Most need none of this.
-
-    Attributes:
-        in_every_id: Defaults that count in a run's id, as they do in stored study folders.
-        not_shared: An axis of the study's grid with one of these names is the extraction's.
-        queries: The limit where none is given.
-    """
-
-    settings: type[Settings] | None = None
-    run: Callable[[Any, Job], Outcome] | None = None
-    inherit: _Inherit | None = None
-    in_every_id: dict[str, Any] = field(default_factory=dict)
-    not_shared: frozenset[str] = frozenset({"seconds", "max_states"})
-    queries: int | None = None
-
-
-_RULES = {
-    "train": _Rules(
-        run=run_training,
-        in_every_id={"cell": "gru", "layers": 1, "bidirectional": False, "trained_initial": False},
-    ),
-    "evaluate": _Rules(_Evaluation, inherit=_what_to_score),
-    "extract": _Rules(
-        in_every_id={"method": "tolerant"}, not_shared=frozenset(), queries=DEFAULT_QUERIES
-    ),
-}
-
-
-def _rules(name: str) -> _Rules:
-    return _RULES.get(name, _Rules())
+def _inherited(name: str, source: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
+    analysis = ANALYSES[name]
+    usual = same_language if "against" in analysis.settings.model_fields else same_seed
+    own = analysis.in_study.inherit
+    return usual(source, given) | (resolve_name(own)(source, given) if own else {})
 
 
 @dataclass(frozen=True)
@@ -153,21 +100,21 @@ class _AnalysisStep(Step):
 @cache
 def step_for(name: str) -> Step:
     """Returns the step that runs an analysis, with all its options."""
-    analysis, rules = ANALYSES[name], _rules(name)
-    settings = rules.settings or analysis.settings
+    analysis = ANALYSES[name]
+    settings: type[Settings] = analysis.settings
     if analysis.models and not issubclass(settings, OnModel):
         options: Any = (analysis.model_options or ModelOptions) | None
         settings = create_model(
             settings.__name__, __base__=(OnModel, settings), load_options=(options, None)
         )
-    usual = same_language if "against" in settings.model_fields else same_seed
+    owned = frozenset(axis for it in ANALYSES.values() for axis in it.in_study.own_axes)
     return _AnalysisStep(
         settings,
-        rules.run or partial(_run, name),
+        partial(_run, name),
         analysis=bool(analysis.models),
         optional_model=analysis.optional_model,
-        inherit=rules.inherit or usual,
-        not_shared=rules.not_shared,
+        inherit=partial(_inherited, name),
+        not_shared=owned.difference(analysis.in_study.own_axes),
         id_defaults=partial(id_defaults, name),
         name=name,
     )
@@ -178,8 +125,9 @@ def id_defaults(name: str, settings: Settings) -> dict[str, Any]:
 
     The analysis's own do not, so that it can gain an option without renaming finished runs.
     """
-    own = set(ANALYSES[name].settings.model_fields)
-    return settings.model_dump(exclude=own) | {"seed": 0} | _rules(name).in_every_id
+    analysis = ANALYSES[name]
+    own = set(analysis.settings.model_fields)
+    return settings.model_dump(exclude=own) | {"seed": 0} | dict(analysis.in_study.in_every_id)
 
 
 def standard_steps() -> dict[str, Step]:

@@ -56,8 +56,9 @@ from .settings import EvaluateSettings as EvaluateSettings
 from .settings import TrainSettings as TrainSettings
 from .sources import check_name as check_name
 from .sources import is_training_file as is_training_file
-from .sources import names_task as names_task
+from .sources import language_in as language_in
 from .sources import training_file as training_file
+from .sources import what_to_score as what_to_score
 from .tasks.seq2seq_defaults import memory_for as memory_for
 from .trainer import Task as Task
 from .trainer import Trainer as Trainer

@@ -11,6 +11,7 @@ from nerode.base import (
     FileOrData,
     FilePath,
     InputError,
+    InStudy,
     NameOrFile,
     RunSettings,
     Settings,
@@ -241,6 +242,12 @@ class EvaluateSettings(RunSettings, DecodingSettings):
     def _listed(cls, labels: Any) -> Any:
         return split_at_commas(labels) if isinstance(labels, str) else labels
 
+    @model_validator(mode="after")
+    def _named_in_a_study(self, info: ValidationInfo) -> Self:
+        if info.context and self.task is None and self.test is None:
+            raise ValueError('name a language or a test file to score on, as in task = "tomita3".')
+        return self
+
 
 TRAIN = Analysis(
     help="Train a network on a language, a transduction or a corpus.\n\n"
@@ -251,4 +258,8 @@ TRAIN = Analysis(
     function="nerode.training:train",
     results=("nerode.training:Training",),
     models=0,
+    in_study=InStudy(
+        makes_model=True,
+        in_every_id={"cell": "gru", "layers": 1, "bidirectional": False, "trained_initial": False},
+    ),
 )

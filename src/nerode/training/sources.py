@@ -67,6 +67,22 @@ def names_task(name: object) -> bool:
     return isinstance(name, str) and name in (*TASKS, *TRANSDUCTIONS)
 
 
+def language_in(task: str | Path | None) -> str | Path | None:
+    """Returns a study's task if it is a language: a name, a pattern or an automaton's file."""
+    if isinstance(task, Path):
+        return task if file_kind(task) == "automaton" else None
+    return None if names_task(task) else task
+
+
+def what_to_score(source: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
+    """Offers a run's test file, or else its task or language, but never its training file."""
+    if "task" in given or "test" in given:
+        return {}
+    task = source.get("task", source.get("against"))
+    is_scorable = names_task(task) or (isinstance(task, Path) and task.is_dir())
+    return {"test": source.get("test"), "task": task if is_scorable else language_in(task)}
+
+
 def check_name(name: object, *, may_be_task: bool) -> None:
     """Raises for a name that nothing built in has. Patterns and code need an alphabet, and pass."""
     if not isinstance(name, str) or name.startswith("re:") or names_code(name):

@@ -1,6 +1,6 @@
 """The options of a transducer's analysis, and the records of `evaluate`."""
 
-from nerode.base import Analysis, Chapter, option
+from nerode.base import Analysis, Chapter, InStudy, option
 from nerode.training import EvaluateSettings
 
 SECONDS = 60.0
@@ -35,6 +35,7 @@ EVALUATE = Analysis(
     chapter=Chapter(
         "evaluation", "Evaluation", 1, "nerode.transduction.chapter:plan_evaluation", scores=True
     ),
+    in_study=InStudy(inherit="nerode.training:what_to_score"),
 )
 TRANSDUCTION = Analysis(
     help="Score a transducer, and find its kinds of error and its shortest failing inputs.",
