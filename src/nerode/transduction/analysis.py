@@ -22,8 +22,8 @@ from nerode.training import (
     score_pairs,
 )
 from nerode.transduction.alignment import alignment_score, attention_maps
-from nerode.transduction.failures import DecodingSearch, shortest_in_file
-from nerode.transduction.result import Analysis, Scope, Search, TaskFacts
+from nerode.transduction.failures import LengthRange, shortest_in_file, shortest_on_task
+from nerode.transduction.result import Analysis, Search, TaskFacts
 from nerode.transduction.settings import SECONDS, TransductionSettings
 
 # The fraction of the time for scoring on a task, where a search follows, and on a file.
@@ -97,9 +97,9 @@ def _analyzed(model: Transducer, settings: EvaluateSettings, context: Context) -
     )
 
 
-def _ranges(data: PairSplit) -> list[tuple[Scope, int, int]]:
+def _ranges(data: PairSplit) -> list[LengthRange]:
     first, last = data.lengths[0], data.lengths[-1]
-    ranges: list[tuple[Scope, int, int]] = [("any", first, last)]
+    ranges: list[LengthRange] = [("any", first, last)]
     if data.trained:
         low, high = data.trained
         ranges += [("trained", max(low, first), min(high, last))]
@@ -114,17 +114,13 @@ def _searches(
 ) -> tuple[Search, ...]:
     ranges = _ranges(data)
     if data.task is None:
-        found = (
+        return tuple(
             shortest_in_file(model, data.examples, matches.right, data.beam, *r) for r in ranges
         )
-        return tuple(found)
-    fails = dict(zip(data.examples.sources, (~matches.right).tolist(), strict=True))
-    search = DecodingSearch(model, data.task, fails, data.beam, context)
-    for done, (_, low, high) in enumerate(ranges):
-        share = context.used + (1 - context.used) / (len(ranges) - done)
-        with context.stage(share):
-            search.run(low, high)
-    return tuple(search.found(*range_) for range_ in ranges)
+    found = shortest_on_task(
+        model, data.task, data.examples, matches.right, data.beam, ranges, context
+    )
+    return tuple(found)
 
 
 def _facts(data: PairSplit) -> TaskFacts | None:

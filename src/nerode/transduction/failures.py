@@ -1,150 +1,195 @@
-"""Finding the shortest inputs on which a transducer is wrong."""
+"""Finding the shortest inputs on which a transducer is wrong.
+
+On a task, its correctness is a black box, and a `CounterexampleSearch` looks for where that is 0.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 from heapq import nsmallest
-from itertools import islice, product
 
 import numpy as np
-from numpy.typing import NDArray
+import torch
+from torch import Tensor
 
-from nerode.base import Context
-from nerode.core import Transducer
+from nerode.base import Bools, Context, Effort, Vocabulary
+from nerode.core import Encoded, Floats, Scorer, Transducer
+from nerode.core import Symbols as Ids
 from nerode.data import Pairs, Symbols, Transduction
-from nerode.search import IdWord, constant_dfa, shortlex, shrink
+from nerode.search import (
+    BlackBox,
+    Counterexamples,
+    CounterexampleSearch,
+    IdWord,
+    Outputs,
+    Target,
+    ValueMetric,
+    as_words,
+    constant_dfa,
+    shortlex,
+)
 from nerode.training import decode_freely, first_error, kind_of, match_pairs, target_ids
 from nerode.transduction.result import Failure, Scope, Search
 
 SHOWN = 6
 MOST_ENUMERATED = 20_000
 
-_DRAWS_A_LENGTH = 2000
-_STEPS_A_CALL = 1 << 13
-_FEW_SYMBOLS = 3
+_DRAWS_A_LENGTH, _BATCHES_A_LENGTH = 2000, 5
+_STEPS_A_CALL, _FEWEST_A_CALL = 1 << 13, 16
+_FEW_SYMBOLS_BIAS = 4.0
+
+LengthRange = tuple[Scope, int, int]
 
 
-class DecodingSearch:
-    """Decodes a task's inputs, length by length, and compares each whole output with its target.
+class _Correctness(Scorer):
+    """Scores 1 where a transducer's output is right, 0 where it is wrong, and NaN for no input.
 
-    A `CounterexampleSearch` needs an answer after each prefix and an automaton to steer by, and a
-    transduction has neither, so the two share only `shrink`. What this has found stays when a
-    limit stops it.
+    Attributes:
+        right: The outcome on each input that has been decoded.
     """
 
-    def __init__(
-        self,
-        model: Transducer,
-        task: Transduction,
-        verdicts: dict[Symbols, bool],
-        beam: int,
-        context: Context,
-    ) -> None:
-        """`verdicts` says of each input that was already tried whether it fails."""
+    vocabulary: Vocabulary
+
+    def __init__(self, model: Transducer, task: Transduction, beam: int, context: Context) -> None:
+        self.vocabulary, self.outputs = Vocabulary.of(task.alphabet), 1
         self._model, self._task, self._beam, self._context = model, task, beam, context
-        self._rng = context.rng("failures")
-        self._ids = {symbol: index for index, symbol in enumerate(task.alphabet)}
-        self._guide = constant_dfa(task.alphabet)
-        self._shrunk: set[tuple[Symbols, int]] = set()
-        self._drawn: set[int] = set()
-        self._exhausted: set[int] = set()
-        self._finished: set[tuple[int, int]] = set()
-        self._verdicts = verdicts
+        self.right: dict[IdWord, bool] = {}
 
-    def run(self, low: int, high: int) -> None:
-        """Shrinks the known failures, then tries each length from the shortest until one fails."""
-        self._shrink_shortest(low, high)
-        for length in self._task.lengths(low, high):
-            if any(len(word) < length for word in self._shortest(low, high)):
-                break
-            # With two symbols, 64 are already too many, and the power is cheap to take.
-            if len(self._task.alphabet) ** min(length, 64) <= MOST_ENUMERATED:
-                self._enumerate(length)
-            elif not self._shortest(length, length):
-                self._draw(length)
-        self._shrink_shortest(low, high)
-        self._finished.add((low, high))
+    def words(self, sources: Iterable[Symbols]) -> list[IdWord]:
+        """Turns the task's inputs into ids."""
+        return [tuple(map(self.vocabulary.ids.__getitem__, source)) for source in sources]
 
-    def found(self, scope: Scope, low: int, high: int) -> Search:
-        """Describes the shortest failures so far in a range."""
-        failures = described(self._model, self._task.pairs(self._shortest(low, high)), self._beam)
-        shorter = self._task.lengths(low, len(failures[0].symbols) - 1) if failures else []
-        return Search(
+    def source(self, word: IdWord) -> Symbols:
+        """Turns ids into an input of the task."""
+        return self._task.spell(self.vocabulary.decode(word))
+
+    def failing(self, low: int, high: int) -> list[IdWord]:
+        """Lists the decoded inputs of these lengths whose output was wrong."""
+        return [it for it, right in self.right.items() if not right and low <= len(it) <= high]
+
+    def score(self, inputs: Sequence[Encoded]) -> Tensor:
+        words = [tuple(map(int, one)) for one in inputs]
+        for batch in self._batches(it for it in dict.fromkeys(words) if it not in self.right):
+            self._context.check()
+            matches = match_pairs(
+                self._model, Pairs(*zip(*batch.values(), strict=True)), beam=self._beam
+            )
+            self.right.update(zip(batch, matches.right.tolist(), strict=True))
+        return torch.tensor([float(self.right.get(word, np.nan)) for word in words]).view(-1, 1)
+
+    def _batches(self, words: Iterable[IdWord]) -> Iterator[dict[IdWord, tuple[Symbols, Symbols]]]:
+        """Gives inputs their targets, few enough at a time for the limits to be checked often."""
+        batch, steps = {}, 0
+        for word in words:
+            source = self.source(word)
+            if word and (target := self._task.rule(source)) is not None:
+                batch[word] = source, target
+                steps += (len(source) + len(target)) * self._beam
+                if steps >= _STEPS_A_CALL and len(batch) >= _FEWEST_A_CALL:
+                    yield batch
+                    batch, steps = {}, 0
+        if batch:
+            yield batch
+
+
+class _Unpaced(BlackBox):
+    """Leaves the batches to the model. A long output is slow even alone, and misleads a `Pacer`."""
+
+    def word_answers(self, words: Sequence[IdWord]) -> Floats:
+        self.context.check()
+        return self.source_answers(words)
+
+
+class _RightWithin(Target):
+    """Expects a right output in a range of lengths. Outside it, NaN contradicts no answer."""
+
+    def __init__(self, alphabet: Sequence[str], scope: Scope, low: int, high: int) -> None:
+        super().__init__(scope, constant_dfa(alphabet), None)
+        self._low, self._high = low, high
+
+    def prefixes(self, ids: Ids) -> Outputs:
+        return self._at(np.tile(np.arange(ids.shape[1] + 1), (len(ids), 1)))
+
+    def words(self, words: Sequence[IdWord] | Ids) -> Outputs:
+        return self._at(np.fromiter(map(len, words), np.intp, len(words)))
+
+    def _at(self, lengths: np.ndarray) -> Outputs:
+        return np.where((self._low <= lengths) & (lengths <= self._high), 1.0, np.nan)
+
+
+def shortest_on_task(
+    model: Transducer,
+    task: Transduction,
+    scored: Pairs,
+    right: Bools,
+    beam: int,
+    ranges: Sequence[LengthRange],
+    context: Context,
+) -> Iterator[Search]:
+    """Searches each range for an equal share of the time, starting from the pairs scored."""
+    judged = _Correctness(model, task, beam, context)
+    judged.right.update(zip(judged.words(scored.sources), right.tolist(), strict=True))
+    oracle = _Unpaced(judged, context, ValueMetric(0, 0.5), max(high for *_, high in ranges))
+    search = CounterexampleSearch(oracle, context.rng("failures"), (), Effort(1.0))
+    targets = [search.add_target(_RightWithin(task.alphabet, *it)) for it in ranges]
+    sampled, finished = set[int](), list[bool]()
+    for found, (_, low, high) in zip(targets, ranges, strict=True):
+        share = context.used + (1 - context.used) / (len(ranges) - len(finished))
+        with context.stage(share) as stops:
+            found.suspect(judged.failing(low, high), "data")
+            found.shrink_next(SHOWN, search.rng)
+            for length in task.lengths(low, high):
+                if found.shortest is not None and found.shortest < length:
+                    break
+                # With two symbols, 64 are already too many, and the power is cheap to take.
+                if oracle.symbols ** min(length, 64) <= MOST_ENUMERATED:
+                    while found.checked_up_to < length:
+                        search.test_short_words(oracle.symbols ** (found.checked_up_to + 1))
+                elif length not in sampled and found.shortest != length:
+                    _sample(search, found, judged, task, length)
+                    sampled.add(length)
+        finished.append(not stops)
+    for found, (scope, low, high), done in zip(targets, ranges, finished, strict=True):
+        found.add(judged.failing(low, high), "sampling")  # Some had no time to be shrunk.
+        sources = [judged.source(word) for word in found.confirmed][:SHOWN]
+        failures = described(model, task.pairs(sources), beam)
+        exhaustive = task.lengths(low, min(found.checked_up_to, high))
+        shorter = task.lengths(low, len(failures[0].symbols) - 1) if failures else []
+        yield Search(
             scope=scope,
             lengths=(low, high),
             failures=failures,
-            exhaustive=tuple(sorted(n for n in self._exhausted if low <= n <= high)),
-            proved_shortest=bool(failures) and self._exhausted.issuperset(shorter),
-            tried=sum(low <= len(word) <= high for word in self._verdicts),
-            finished=(low, high) in self._finished,
+            exhaustive=tuple(exhaustive),
+            proved_shortest=bool(failures) and len(shorter) <= len(exhaustive),
+            tried=sum(low <= len(word) <= high for word in judged.right),
+            finished=done,
         )
 
-    def _shortest(self, low: int, high: int) -> list[Symbols]:
-        failing = (word for word, fails in self._verdicts.items() if fails)
-        within = [word for word in failing if low <= len(word) <= high]
-        return nsmallest(SHOWN, within, key=shortlex)
 
-    def _enumerate(self, length: int) -> None:
-        if length not in self._exhausted:
-            words = map(self._task.spell, product(self._task.alphabet, repeat=length))
-            for batch in self._batches(words, length):
-                self._fail(batch)
-            self._exhausted.add(length)
+def _sample(
+    search: CounterexampleSearch,
+    found: Counterexamples,
+    judged: _Correctness,
+    task: Transduction,
+    length: int,
+) -> None:
+    """Tests the task's own inputs of one length until some fail, and shrinks those.
 
-    def _draw(self, length: int) -> None:
-        """Tries random inputs until some fail."""
-        if length not in self._drawn:
-            for batch in self._batches(islice(self._random(length), _DRAWS_A_LENGTH), length):
-                if self._fail(batch).any():
-                    break
-            self._drawn.add(length)
-
-    def _random(self, length: int) -> Iterator[Symbols]:
-        """Half are made of a few symbols, whose runs and repeats uniform inputs seldom have."""
-        task, rng = self._task, self._rng
-        while True:
-            yield from task.draw(length, 1, rng)
-            if task.sampler is None:
-                few = rng.integers(len(task.alphabet), size=rng.integers(_FEW_SYMBOLS) + 1)
-                yield self._spell(rng.choice(few, length).tolist())
-
-    def _shrink_shortest(self, low: int, high: int) -> None:
-        def fails(words: Sequence[IdWord]) -> NDArray[np.bool_]:
-            allowed = np.array([len(word) >= low for word in words])
-            allowed[allowed] = self._fail([self._spell(w) for w in words if len(w) >= low])
-            return allowed
-
-        for word in self._shortest(low, high):
-            if (word, low) not in self._shrunk:
-                ids = tuple(self._ids[symbol] for symbol in word)
-                for shorter in shrink(ids, fails, self._guide, self._rng):
-                    self._shrunk.add((self._spell(shorter), low))
-                self._shrunk.add((word, low))
-
-    def _fail(self, words: Sequence[Symbols]) -> NDArray[np.bool_]:
-        """Says which inputs fail, and remembers. A string that is no input does not fail."""
-        self._context.check()
-        new = {word: self._task.rule(word) for word in words if word not in self._verdicts}
-        valid = {word: target for word, target in new.items() if target is not None}
-        if valid:
-            pairs = Pairs(list(valid), list(valid.values()))
-            wrong = ~match_pairs(self._model, pairs, beam=self._beam).right
-            self._verdicts.update(zip(valid, wrong.tolist(), strict=True))
-        return np.array([self._verdicts.get(word, False) for word in words], bool)
-
-    def _batches(self, words: Iterable[Symbols], length: int) -> Iterator[list[Symbols]]:
-        """Cuts batches small enough for the time limit to be checked often."""
-        steps = length + len(self._task.sample(length, 1, self._rng).targets[0])
-        remaining = iter(words)
-        while batch := list(islice(remaining, max(_STEPS_A_CALL // (steps * self._beam), 16))):
-            yield batch
-
-    def _spell(self, ids: Iterable[int]) -> Symbols:
-        return self._task.spell([self._task.alphabet[index] for index in ids])
+    Where every string is an input, half favor a few symbols: uniform ones seldom have long runs.
+    """
+    count, rng = _DRAWS_A_LENGTH // _BATCHES_A_LENGTH, search.rng
+    walks = 0 if task.sampler else count // 2
+    for _ in range(_BATCHES_A_LENGTH):
+        words = judged.words(task.draw(length, count - walks, rng))
+        words += as_words(found.guide.walks(walks, length, rng, bias=_FEW_SYMBOLS_BIAS))
+        search.test_words(words, "sampling")
+        if found.has_shorter_suspect:
+            found.shrink_next(SHOWN, rng)
+            return
 
 
 def shortest_in_file(
     model: Transducer,
     pairs: Pairs,
-    right: NDArray[np.bool_],
+    right: Bools,
     beam: int,
     scope: Scope,
     low: int,
