@@ -18,7 +18,8 @@ from torch.utils.data import (
 )
 
 from nerode.base.errors import InputError
-from nerode.data.readers.files import read_corpus, read_given, read_inputs
+from nerode.data.readers.any_targets import read_any
+from nerode.data.readers.files import read_corpus, read_inputs
 
 TEXTS, LABELS = ["a fine film", "dull", "so good", "too long"], [1, 0, 1, 0]
 FRAME = pd.DataFrame({"text": TEXTS, "label": LABELS})
@@ -132,10 +133,13 @@ def test_data_whose_targets_are_optional_are_read_once():
             asked.append(index)
             return super().__getitem__(index)
 
-    assert pairs(read_given(Counted(), None, ["dull"])) == list(zip(TEXTS, "1010", strict=True))
+    assert pairs(read_any(Counted(), alphabet=["dull"])) == list(zip(TEXTS, "1010", strict=True))
     assert asked == [0, 1, 2, 3]
-    assert read_given([["ab", "ba"], ["b", "ab"]], None, "ab").inputs == [("ab", "ba"), ("b", "ab")]
-    assert read_given([("ab", None), ("b", 1)], None, "ab").inputs == ["ab", "b"]
+    assert read_any([["ab", "ba"], ["b", "ab"]], alphabet="ab").inputs == [
+        ("ab", "ba"),
+        ("b", "ab"),
+    ]
+    assert read_any([("ab", None), ("b", 1)], alphabet="ab").inputs == ["ab", "b"]
 
 
 @pytest.mark.parametrize(
@@ -176,3 +180,23 @@ def test_a_loader_whose_rows_are_not_known_is_refused(how):
 
 def test_a_target_with_an_exponent_is_a_number():
     assert read_corpus((TEXTS, [5e-5, 0.5, 1.5, 2.5]), regression=True).targets[0] == "5e-05"
+
+
+@pytest.mark.parametrize("header", [["text", "label"], ["tweet", "mood"]])
+def test_a_header_above_pairs_is_not_an_example(header):
+    rows = [header, *([text, str(label)] for text, label in zip(TEXTS, LABELS, strict=True))]
+
+    assert pairs(read_corpus(rows)) == list(zip(TEXTS, "1010", strict=True))
+    assert pairs(read_corpus([row[::-1] for row in rows])) == pairs(read_corpus(rows))
+    assert read_inputs(rows, alphabet=["dull"]).inputs == TEXTS
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [("x", "y"), ("xx", "yy"), ("xy", "yx")],
+        [("hello", "greet"), ("bye now", "leave"), ("see you", "leave"), ("so long", "leave")],
+    ],
+)
+def test_a_first_pair_that_may_be_data_is_kept(rows):
+    assert pairs(read_corpus(rows)) == rows

@@ -12,6 +12,7 @@ from .batching import pad_ids as pad_ids
 from .batching import pad_values as pad_values
 from .batching import rows_at_once as rows_at_once
 from .batching import steps_per_batch as steps_per_batch
+from .batching import unmasked_steps as unmasked_steps
 from .contracts import Recurrent as Recurrent
 from .contracts import Scorer as Scorer
 from .contracts import Traceable as Traceable

@@ -58,6 +58,12 @@ def live_positions(lengths: Tensor, padded: Tensor) -> Tensor:
     return torch.arange(padded.shape[1], device=padded.device) < lengths.to(padded.device)[:, None]
 
 
+def unmasked_steps(values: Tensor | np.ndarray, mask_value: float) -> Tensor:
+    """Marks the steps of (..., features) values that a model with this `mask_value` reads."""
+    # The value is a float32, which a float64 such as -9.9 equals only once it is rounded.
+    return (torch.as_tensor(values).float() != mask_value).any(-1)
+
+
 def check_ids(ids: Tensor | np.ndarray, symbols: int, noun: str = "input") -> None:
     """Refuses (batch, time) ids, padded with 0, of which one is no symbol's."""
     wrong = (ids < 0) | (ids >= symbols)

@@ -26,6 +26,7 @@ from .languages.names import NAMES as NAMES
 from .languages.names import LanguageSpec as LanguageSpec
 from .languages.names import is_built_in as is_built_in
 from .languages.names import resolve_language as resolve_language
+from .readers.any_targets import read_any as read_any
 from .readers.arrays import npz_arrays as npz_arrays
 from .readers.arrays import numpy_errors_named as numpy_errors_named
 from .readers.conllu import Surface as Surface
@@ -33,7 +34,6 @@ from .readers.conllu import conllu_features as conllu_features
 from .readers.conllu import conllu_surfaces as conllu_surfaces
 from .readers.files import check_inputs as check_inputs
 from .readers.files import read_corpus as read_corpus
-from .readers.files import read_given as read_given
 from .readers.files import read_inputs as read_inputs
 from .readers.files import trimmed as trimmed
 from .readers.folders import SPLIT_NAMES as SPLIT_NAMES

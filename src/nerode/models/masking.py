@@ -2,7 +2,7 @@
 
 from torch import Tensor
 
-from nerode.core import live_positions
+from nerode.core import live_positions, unmasked_steps
 from nerode.models.architecture import Layer
 
 
@@ -16,8 +16,7 @@ class Mask:
     """
 
     def __init__(self, inputs: Tensor, lengths: Tensor, mask_value: float) -> None:
-        # The value is a float32, which a float64 such as -9.9 equals only once it is rounded.
-        self.kept = (inputs.float() != mask_value).any(-1) & live_positions(lengths, inputs)
+        self.kept = unmasked_steps(inputs, mask_value) & live_positions(lengths, inputs)
         self.lengths, self.places = self.kept.sum(1).cpu(), self.kept.cumsum(1) - 1
         self._order = (~self.kept).byte().argsort(dim=1, stable=True)
 

@@ -35,6 +35,7 @@ from .loss import losses as losses
 from .model_data.class_names import UnnamedClasses as UnnamedClasses
 from .model_data.class_names import class_numbers as class_numbers
 from .model_data.reading import encode_for as encode_for
+from .model_data.reading import read_any_for as read_any_for
 from .model_data.reading import read_for as read_for
 from .model_data.reading import trained_options as trained_options
 from .model_data.streams import line_tokens as line_tokens

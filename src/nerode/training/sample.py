@@ -1,7 +1,7 @@
 """The inputs that an analysis runs on: the user's, or some drawn for the model."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from numbers import Integral
 from typing import Any
@@ -19,22 +19,20 @@ from nerode.base import (
     did_you_mean,
     stream,
 )
-from nerode.core import Encoded, Scorer
+from nerode.core import Encoded, Scorer, unmasked_steps
 from nerode.data import (
     TASKS,
     Corpus,
     FileOptions,
     RealSequences,
-    check_inputs,
-    read_given,
     text_columns,
 )
 from nerode.training.datasets.step_tasks import named_task, task_split_for
 from nerode.training.datasets.targets import written_labels
-from nerode.training.model_data.class_names import class_numbers
+from nerode.training.model_data.class_names import class_numbers, may_classify
 from nerode.training.model_data.reading import (
     encode_for,
-    read_for,
+    read_any_for,
     read_inputs_for,
     rows_in_time,
 )
@@ -109,7 +107,7 @@ class InputSample:
 
 def sample_for(
     model: Scorer,
-    data: Data | InputSample,
+    data: Data | Corpus | InputSample,
     seed: int = 0,
     examples: int = 2000,
     options: FileOptions | None = None,
@@ -193,25 +191,16 @@ def _read(
     model: Scorer, data: Any, options: FileOptions, context: Context | None
 ) -> tuple[Corpus, list[int] | None]:
     """Returns the inputs and, if their labels are the model's classes, those."""
-    data, real = list(data) if isinstance(data, Iterator) else data, model.vocabulary is None
-    features = features_of(model) if real else None
-    if not real and isinstance(data, list | tuple):
-        data = read_given(data, options, model.alphabet)
-    names_targets = options.label_column or options.targets
-    if real or names_targets or model.info.task in (None, "classifier", "acceptor"):
-        try:
-            corpus = read_for(model, data, options, context)
-        except InputError:
-            if names_targets:
-                raise
-        else:
-            found = class_numbers(model, corpus)
-            if found is not None or (real and isinstance(corpus, RealSequences)):
-                check_inputs(corpus, symbols=not real, features=features)
-                return corpus, found
-    corpus = read_inputs_for(model, data, options, context)
+    real = model.vocabulary is None
+    if real:
+        features_of(model)  # It refuses a model of symbols that has no alphabet.
+    uses_targets = real or may_classify(model) or options.label_column or options.targets
+    corpus = (read_any_for if uses_targets else read_inputs_for)(model, data, options, context)
     if real and not isinstance(corpus, RealSequences):
         raise InputError(f"{corpus.path}: it holds text, but the model reads real values.")
+    found = class_numbers(model, corpus)
+    if found is not None or real:
+        return corpus, found
     note = "Found no labels that name the model's classes, so accuracy is not measured."
     return replace(corpus, notes=(*corpus.notes, note)), None
 
@@ -219,7 +208,7 @@ def _read(
 def _unmasked(model: Scorer, values: Tensor) -> Tensor:
     """Leaves out the steps that the model masks, since `step` would read them."""
     mask = model.info.mask_value
-    return values if mask is None else values[(values.float() != mask).any(1)]
+    return values if mask is None else values[unmasked_steps(values, mask)]
 
 
 def _from_task(model: Scorer, name: str, count: int, seed: int) -> InputSample:

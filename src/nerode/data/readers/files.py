@@ -1,7 +1,7 @@
 """The one reader: any file, folder or data in Python, with its targets or for its inputs."""
 
 import os
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -117,15 +117,11 @@ def read_inputs(
     return corpus
 
 
-def read_given(data: Any, options: FileOptions | None, alphabet: Collection[str] | None) -> Corpus:
-    """Reads data in Python with any targets. `alphabet` tells pairs from inputs of two symbols."""
-    data = list(data) if isinstance(data, Iterator) else data
-    try:
-        corpus = _read(data, options, FileOptions(), alphabet, None, may_lack_targets=True)
-    except InputError:  # Their inputs can be used without the targets.
-        return read_inputs(data, options, alphabet=alphabet)
-    check_inputs(corpus, symbols=alphabet is not None, features=None)
-    return corpus
+def read_given(
+    data: Any, options: FileOptions, alphabet: Collection[str] | None, like: FileOptions, **how: Any
+) -> Corpus:
+    """As `read_corpus` for data in Python, where a pair may also be an input of two symbols."""
+    return _read(data, options, like, alphabet, None, may_lack_targets=True, **how)
 
 
 def check_inputs(corpus: Corpus, *, symbols: bool, features: int | None) -> None:
@@ -160,7 +156,8 @@ def _read(
         corpus = _read_path(source, format, alphabet, features)
     else:
         source = DataSource(GIVEN, [], options, like, unit="input", **how)
-        unused = ["separator", "quoting", "header", "skip_rows", "targets"]
+        unused = ["separator", "quoting", "skip_rows", "targets"]
+        unused += ["header"] * (not isinstance(data, list | tuple))
         corpus = read_objects(source, data, format, alphabet)
     if corpus.choices.format != "treebank" and not source.inputs_only:
         unused += ["classes", "phrases"]

@@ -4,9 +4,8 @@ import json
 import re
 from typing import Any
 
-from nerode.base import preview
-from nerode.data.readers.names import JSON_SUFFIXES, is_known_header
-from nerode.data.readers.records import by_column
+from nerode.data.readers.names import JSON_SUFFIXES
+from nerode.data.readers.records import by_column, header_of
 from nerode.data.readers.source import DataSource
 from nerode.data.readers.table import MAX_COLUMNS
 
@@ -85,16 +84,13 @@ def _under_header(
     source: DataSource, records: list[tuple[int, dict[str, Any]]]
 ) -> list[tuple[int, dict[str, Any]]]:
     """Names the cells of rows that are lists, if the first is one such as `["text", "label"]`."""
-    if len(records) < 2 or source.options.header is False:
+    lists = [list(record.values()) for _, record in records]
+    if not records or list(records[0][1]) != list(_as_record(lists[0])):
         return records
-    (line, header), *rows = records
-    names = [it for key, it in header.items() if key.isdecimal() and isinstance(it, str)]
-    if len(set(names)) < len(header) or not is_known_header(names):
+    if not (names := header_of(source, lists, records[0][0])):
         return records
-    if any(row.get(key) == name for _, row in rows for key, name in header.items()):
-        return records  # Its cells recur, as labels do.
-    source.note(f"Header: {source.unit} {line}, {preview(names)}.")
-    return [(at, {header.get(key, key): it for key, it in row.items()}) for at, row in rows]
+    header = _as_record(names)
+    return [(at, {header.get(key, key): it for key, it in row.items()}) for at, row in records[1:]]
 
 
 def _frame(record: dict[str, Any]) -> list[dict[str, Any]]:

@@ -14,7 +14,7 @@ from nerode.data.readers.arrays import Array, real_sequences, rows_as_targets, t
 from nerode.data.readers.cells import cell_text, plain
 from nerode.data.readers.columns import is_spelled_in
 from nerode.data.readers.readings import question
-from nerode.data.readers.records import by_column, read_records
+from nerode.data.readers.records import by_column, header_of, read_records
 from nerode.data.readers.source import DataSource
 
 GIVEN = "the data given"
@@ -59,6 +59,10 @@ def read_objects(
         if inputs and all(isinstance(item, Mapping) for item in inputs):
             return read_records(source, by_column(inputs), format, alphabet)
         if _are_pairs(source, inputs, alphabet):
+            if names := header_of(source, inputs):
+                records = [dict(zip(names, pair, strict=True)) for pair in inputs[1:]]
+                rows = range(2, len(inputs) + 1)
+                return read_records(source, by_column(records), format, alphabet, rows)
             inputs, targets = [it[0] for it in inputs], [it[1] for it in inputs]
     if not inputs:
         raise source.error(None, "there are no examples in it. Give at least one input.")

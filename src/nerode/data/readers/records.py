@@ -3,6 +3,7 @@
 import io
 import math
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from nerode.base import damaged, import_extra, preview
@@ -13,7 +14,7 @@ from nerode.data.readers.columns import given_column, given_columns, usual_colum
 from nerode.data.readers.readings import ColumnRoles, record
 from nerode.data.readers.rows import TableRow
 from nerode.data.readers.source import DataSource, shorten
-from nerode.data.readers.table import DataTable, table_of
+from nerode.data.readers.table import DataTable, has_header, table_of
 from nerode.data.readers.tabular import read_columns
 
 
@@ -74,6 +75,31 @@ def _lists(
         if None in found[-1]:
             raise source.error(line, f"{shorten(name)} is not a list of texts. Make it one.")
     return found
+
+
+def header_of(source: DataSource, rows: Sequence[Sequence[Any]], line: int = 1) -> list[str] | None:
+    """Returns the first of some lists of values, if it is a header by the rules for a table.
+
+    Such lists seldom have one, so a row that is in doubt, or like those below it, is data.
+    """
+    names, *rest = rows
+    if not rest or not all(isinstance(it, str) for it in names) or len(set(names)) < len(names):
+        return None
+    if any(len(row) != len(names) for row in rest):
+        return None
+    table = [TableRow(line, [cell_text(it) or "" for it in row]) for row in source.in_time(rows)]
+    if not has_header(replace(source, like=source.like.replace(header=False)), table):
+        return None
+    below = list(zip(names, zip(*(row.cells for row in table[1:]), strict=True), strict=True))
+    recurs = any(name in column for name, column in below)
+    # In `x, y` above strings of x and y, those are symbols.
+    are_symbols = any(len(name) == 1 for name in names) and all(
+        set(name) <= set().union(*column) for name, column in below
+    )
+    if (recurs or are_symbols) and not source.options.header:
+        return None
+    source.note(f"Header: {source.unit} {line}, {preview(names)}.")
+    return list(names)
 
 
 def by_column(records: Sequence[Mapping[Any, Any]]) -> dict[str, list[Any]]:

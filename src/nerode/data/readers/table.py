@@ -76,7 +76,7 @@ def table_of(source: DataSource, rows: list[TableRow], separator: str) -> DataTa
         raise source.error(None, f"more than the limit of {MAX_COLUMNS:,} columns. Keep fewer.")
     rows, blanks = _even_rows(source, rows, width, separator)
     names = None
-    if rows and _has_header(source, rows):
+    if rows and has_header(source, rows):
         header, *rows = rows
         names = [cell.strip() for cell in header.cells]
         listed = preview(name[:40] for name in names)
@@ -191,7 +191,8 @@ def _even_rows(
     return kept, blanks
 
 
-def _has_header(source: DataSource, rows: list[TableRow]) -> bool:
+def has_header(source: DataSource, rows: list[TableRow]) -> bool:
+    """Whether the first of these equally wide rows names the columns. Asks if it is in doubt."""
     if source.options.header is not None:
         return source.options.header
     first, *rest = rows

@@ -17,7 +17,6 @@ from nerode.base import (
     Context,
     Indices,
     InputError,
-    LimitReached,
     Ragged,
     Vocabulary,
     offsets_of,
@@ -30,26 +29,21 @@ from nerode.data import (
     FileOptions,
     LabeledTexts,
     MayBeTagged,
-    ParallelTexts,
     RealSequences,
     TaggedSentences,
     folder_entries,
     has_class_folders,
-    read_corpus,
-    read_given,
-    read_inputs,
+    read_any,
     shorten,
 )
 from nerode.neurons.corpus.written import CutsText, Written, conllu_texts, located
 from nerode.neurons.word_types import type_ids
-from nerode.training import line_tokens, read_for, stream_lines, trained_options, written_labels
+from nerode.training import line_tokens, read_any_for, stream_lines, written_labels
 
 Words = tuple[str, ...]
 
 Data = str | os.PathLike[str] | Iterable[Any]
 """A file; or a list of texts, of lists of words, or of (steps, features) arrays."""
-
-_TAGGED = ("tagged", "conllu")
 
 
 @dataclass(frozen=True, eq=False)
@@ -184,13 +178,7 @@ def read_sentences(
         raise InputError(f"--rows is {rows!r}. Use chars or words.")
     vocabulary = model.vocabulary if isinstance(model, Scorer) else model
     vocabulary = None if isinstance(model, CutsText) else vocabulary
-    if isinstance(data, str | os.PathLike):
-        scorer = model if isinstance(model, Scorer) else None
-        corpus = _read(
-            _one_file(Path(data)), file_options or FileOptions(), scorer, vocabulary, context
-        )
-    else:
-        corpus = read_given(data, file_options, None if vocabulary is None else vocabulary.ids)
+    corpus = _corpus(data, model, vocabulary, file_options or FileOptions(), context)
     inputs: Sequence[Any] = corpus.inputs
     name, notes = str(corpus.path), corpus.notes
     found = Sentences(name, inputs, range(len(inputs)), corpus=corpus, notes=notes)
@@ -265,39 +253,22 @@ def _one_file(path: Path) -> Path:
     return files[0]
 
 
-def _read(
-    path: Path,
-    options: FileOptions,
-    model: Scorer | None,
+def _corpus(
+    data: Data,
+    model: Scorer | Vocabulary | None,
     vocabulary: Vocabulary | None,
+    options: FileOptions,
     context: Context | None,
 ) -> Corpus:
-    """Reads tagged words as what they are, and a table as the model's training file was read."""
-    failure = None
+    data = _one_file(Path(data)) if isinstance(data, str | os.PathLike) else data
+    if isinstance(model, Scorer) and not isinstance(model, CutsText):
+        return read_any_for(model, data, options, context)
+    if vocabulary is not None:
+        return read_any(data, options, alphabet=vocabulary.ids, context=context)
     try:
-        corpus = read_corpus(path, options, context=context)
-        if not isinstance(corpus, LabeledTexts | ParallelTexts):
-            return corpus
-    except LimitReached:
-        raise
-    except InputError as error:
-        failure = error
-    trained_on = model and trained_options(model).format
-    if model and trained_on in ("labelled", "parallel", "treebank"):
-        with suppress(InputError):
-            return read_for(model, path, options, context)
-    if failure is None:
-        return corpus
-    # Blank lines may mean nothing among labeled texts, but a model that reads those says so.
-    if isinstance(failure, MayBeTagged) and (vocabulary is None or trained_on in _TAGGED):
-        return read_corpus(path, options.replace(format="tagged"), context=context)
-    # Text that merely looks like a table, as lines with commas do, still has its inputs.
-    if vocabulary is not None and options == FileOptions(encoding=options.encoding):
-        with suppress(InputError):
-            corpus = read_inputs(path, options, alphabet=vocabulary.ids, context=context)
-            if corpus.choices.text_column is None:
-                return corpus
-    raise failure
+        return read_any(data, options, is_own=lambda corpus: True, context=context)
+    except MayBeTagged:  # With no model of labeled texts, blank lines end sentences.
+        return read_any(data, options.replace(format="tagged"), context=context)
 
 
 def _cutter(vocabulary: Vocabulary | None, rows: str | None) -> Callable[[str], Words]:

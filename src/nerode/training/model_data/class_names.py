@@ -86,13 +86,18 @@ def _next_symbol_names(model: Scorer, given: Sequence[str] | None) -> list[str]:
     return names
 
 
+def may_classify(model: Scorer) -> bool:
+    """Says whether it gives each input a class, or has no known task."""
+    return model.info.task in (None, "classifier", "acceptor")
+
+
 def class_numbers(model: Scorer, corpus: Corpus) -> list[int] | None:
     """Returns each example's class, if the model classifies and the labels are its classes."""
     kind: Any = model.info.task or "classifier"
     whole = isinstance(corpus, LabeledTexts) or (
         isinstance(corpus, RealSequences) and corpus.labels
     )
-    if not whole or kind not in ("classifier", "acceptor"):
+    if not whole or not may_classify(model):
         return None
     labels = written_labels(corpus)
     numbers = class_indices(labels, model.info.labels or ())

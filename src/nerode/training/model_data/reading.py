@@ -17,6 +17,7 @@ from nerode.data import (
     RealSequences,
     check_inputs,
     encode_all,
+    read_any,
     read_corpus,
     read_inputs,
 )
@@ -25,7 +26,7 @@ from nerode.training.datasets.dataset import (
 )
 from nerode.training.datasets.examples import Examples
 from nerode.training.datasets.targets import split_of
-from nerode.training.model_data.class_names import class_names
+from nerode.training.model_data.class_names import class_names, class_numbers, may_classify
 from nerode.training.model_data.streams import TextStream, read_stream
 
 # Under a time limit, encoding may take this share of what is left, or a second if that is more.
@@ -50,7 +51,7 @@ def read_for(
     is_file = isinstance(data, Path) and not data.is_dir()
     if is_file and (stream := read_stream(model, data, options)):
         return stream
-    like, regression = trained_options(model), model.info.task in ("regression", "multilabel")
+    like, regression = trained_options(model), _gives_values(model)
     return read_corpus(data, options, like=like, regression=regression, context=context)
 
 
@@ -63,6 +64,32 @@ def read_inputs_for(
     return read_inputs(
         data, options, alphabet=alphabet, features=features, like=like, context=context
     )
+
+
+def read_any_for(
+    model: Scorer, data: Any, options: FileOptions | None, context: Context | None = None
+) -> Corpus:
+    """As `read_inputs_for`, with any targets that the inputs have, the model's own or others."""
+
+    def is_own(corpus: Corpus) -> bool:
+        if isinstance(corpus, RealSequences):
+            return corpus.has_targets
+        return class_numbers(model, corpus) is not None
+
+    return read_any(
+        data,
+        options,
+        alphabet=None if model.vocabulary is None else model.vocabulary.ids,
+        features=model.info.features,
+        like=trained_options(model),
+        regression=_gives_values(model),
+        is_own=is_own if model.vocabulary is None or may_classify(model) else None,
+        context=context,
+    )
+
+
+def _gives_values(model: Scorer) -> bool:
+    return model.info.task in ("regression", "multilabel")
 
 
 def encode_for(

@@ -10,13 +10,13 @@ import numpy as np
 
 from nerode.base import Context, InputError, Kind, Subject
 from nerode.core import Scorer, Traceable, Transducer, checked_model, class_count, enough_for
-from nerode.data import is_built_in, read_given, resolve_language
+from nerode.data import is_built_in, resolve_language
 from nerode.extraction import choose_kind
 from nerode.models import ModelOptions, OnlyInParts, layer_option, open_stacks
 from nerode.training import (
     RANDOM_INPUTS,
+    read_any_for,
     read_examples,
-    read_for,
     sample_for,
     training_file,
     with_class_names,
@@ -66,35 +66,29 @@ def subject_of(
         notes.append(f"It is judged against {trained_on}, which it was trained on.")
     if against is not None and kind is Kind.ACCEPTOR:
         resolve_language(against, model.alphabet)
-    file: Any = Path(data) if isinstance(data, str | os.PathLike) else None
-    if file is None and data is not None:
-        data = read_given(data, options, model.alphabet if model.vocabulary else None)
-        is_scored = data.has_targets or kind is Kind.LANGUAGE_MODEL
-        file = data if is_scored or model.vocabulary is None else None
     subject = Subject(
-        model, kind, against, seconds, settings.max_queries, file, options, seed=settings.seed
+        model, kind, against, seconds, settings.max_queries, None, options, seed=settings.seed
     )
-    with_labels: Sequence[str] = ()
-    if file is not None:
-        labeled = kind is Kind.LANGUAGE_MODEL
-        if not labeled:
-            corpus = read_for(model, file, options, context)
-            (model, said), labeled = with_class_names(model, corpus), corpus.has_targets
-            notes += said
-            with_labels = corpus.notes if labeled else ()
-        subject = replace(subject, model=model, labeled=labeled)
+    corpus = None if data is None else read_any_for(model, data, options, context)
+    if corpus is not None:
+        labeled = corpus.has_targets or kind is Kind.LANGUAGE_MODEL
+        model, said = with_class_names(model, corpus)
+        notes += said
+        file: Any = corpus if labeled or model.vocabulary is None else None
+        file = Path(data) if isinstance(data, str | os.PathLike) else file
+        subject = replace(subject, model=model, file=file, labeled=labeled)
     elif kind is Kind.REAL_VALUED and (file := training_file(model)):
         subject = replace(subject, file=file)
         notes.append(f"With no --data, the inputs are from {file}, which it was trained on.")
     if model.vocabulary is None:
-        sample_for(model, file, options=options, context=context)  # Refuses what it cannot read.
+        # It refuses what the model cannot read.
+        sample_for(model, corpus or subject.file, options=options, context=context)
         return subject, notes, question
-    ids, read = read_examples(model, data, options, context)
+    ids, read = read_examples(model, corpus, options, context)
     words = [*map(model.vocabulary.decode, ids)]
     order = context.rng("inputs").permutation(len(words))
     kept = enough_for([len(words[at]) for at in order], _MOST_SYMBOLS)
-    # Read for their inputs alone, labeled data would be said to have no labels.
-    notes += with_labels or read
+    notes += read
     if kept < len(words):
         notes.append(f"Extraction used a random {kept:,} of the {len(words):,} inputs.")
     return replace(subject, words=[words[at] for at in np.sort(order[:kept])]), notes, question

@@ -1,0 +1,77 @@
+"""One file, read for a model with labels if it has them."""
+
+import numpy as np
+import pytest
+
+from nerode.base import InputError, Vocabulary
+from nerode.core import ModelInfo, Scorer
+from nerode.data import FileOptions
+from nerode.neurons import read_sentences
+from nerode.training import read_any_for, sample_for
+
+
+def trained(symbols=None, task="classifier", features=None, **file_options):
+    class Model(Scorer):
+        vocabulary, outputs = symbols and Vocabulary.of(symbols), 2
+        labels = ("neg", "pos") if task == "classifier" else None
+        info = ModelInfo(task, labels, features, training={"file_options": file_options})
+
+        def score(self, inputs):
+            raise AssertionError("Reading does not run the model.")
+
+    return Model()
+
+
+def write(tmp_path, name, text):
+    (path := tmp_path / name).write_text(text)
+    return path
+
+
+@pytest.mark.parametrize(
+    "name, text, labels",
+    [
+        ("own.csv", "text,label\nab,pos\nba,neg\n", ["pos", "neg"]),
+        ("other.csv", "text,label\nab,red\nba,blue\n", ["red", "blue"]),
+        ("lines.txt", "ab\nba\n", None),
+        ("column.csv", "text\nab\nba\n", None),
+        ("gap.csv", "text,label\nab,pos\nba,\n", None),
+    ],
+)
+def test_every_analysis_reads_the_same_inputs(tmp_path, name, text, labels):
+    model, path = trained("ab", format="labelled"), write(tmp_path, name, text)
+
+    corpus = read_any_for(model, path, None)
+
+    assert corpus.any_targets == labels
+    assert corpus.inputs == sample_for(model, path).given == ["ab", "ba"]
+    assert read_sentences(path, model).texts == ["ab", "ba"]
+
+
+def test_labels_that_cannot_be_read_are_noted_unless_they_were_asked_for(tmp_path):
+    model, path = trained("ab"), write(tmp_path, "gap.csv", "text,label\nab,pos\nba,\n")
+
+    assert "line 3: the label is empty" in read_any_for(model, path, None).notes[-1]
+    with pytest.raises(InputError, match="line 3: the label is empty"):
+        read_any_for(model, path, FileOptions(label_column="label"))
+
+
+def test_a_comma_of_the_alphabet_is_no_separator(tmp_path):
+    lines = ["00,1", "10,0", "11,1", "010,0"]
+    path = write(tmp_path, "sums.txt", "\n".join(lines))
+
+    assert read_sentences(path, trained("01,", "language_model")).texts == lines
+
+
+def test_tagged_words_stay_sentences_for_a_model_of_labeled_texts(tmp_path):
+    path = write(tmp_path, "tags.tsv", "the\tDET\ncat\tNOUN\nsat\tVERB\n\n" * 4)
+
+    corpus = read_any_for(trained(["the", "cat", "sat"], format="labelled"), path, None)
+
+    assert corpus.inputs == [("the", "cat", "sat")] * 4 and corpus.kind == "tagged"
+
+
+def test_neurons_cut_a_series_as_training_did(tmp_path):
+    path = write(tmp_path, "series.csv", "level\n" + "\n".join(map(str, np.arange(60) + 0.5)))
+    model = trained(None, "regression", 1, format="steps", lookback=5, horizon=1)
+
+    assert {len(one) for one in read_sentences(path, model).values} == {5}
