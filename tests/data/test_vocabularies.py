@@ -1,5 +1,7 @@
 """Vocabulary files, and tokens that a model knows in another form."""
 
+import unicodedata
+
 import pytest
 import torch
 from corpus_files import write
@@ -100,3 +102,13 @@ def test_inputs_match_a_lower_case_vocabulary_and_unknown_words_are_named():
     assert "--tokenizer text" in encoded.unknown.note()
     assert encode_all(["This is Great"], lower)[0].tolist() == [1, 3, 4]
     assert cased.unknown_in("This film") == ["This"]
+
+
+@pytest.mark.parametrize("form", ["NFC", "NFD"])
+def test_an_alphabet_may_have_some_letters_composed_and_others_not(form):
+    letters = Vocabulary.of(["\xe9", "n", "\u0303"])
+    words = Vocabulary.of(["caf\xe9", "nin\u0303o"])
+
+    assert letters.encode(unicodedata.normalize(form, "\xe9\xf1")) == [0, 1, 2]
+    assert words.encode(unicodedata.normalize(form, "caf\xe9 ni\xf1o")) == [0, 1]
+    assert words.encode(unicodedata.normalize(form, "caf\xe9 ni\xf1o").split()) == [0, 1]

@@ -47,25 +47,43 @@ class Splitter:
         self._ascii = plain.isascii()
         decomposed = self._ascii or all(unicodedata.is_normalized("NFD", it) for it in words)
         self._normalize = partial(unicodedata.normalize, "NFD" if decomposed else "NFC")
+        # One form does not serve words that are written in both.
+        self._mixed = not decomposed and any(
+            unicodedata.combining(it[0]) or not unicodedata.is_normalized("NFC", it) for it in words
+        )
 
     def split(
         self, text: str, custom: Callable[[str], Sequence[str]] | None = None
     ) -> Sequence[str]:
         """Cuts text into tokens, in the model's Unicode form if that leaves fewer unknown."""
         cut = custom or self._cut
-        if self._ascii or text.isascii() or (normal := self._normalize(text)) == text:
+        if self._ascii or text.isascii():
             return cut(text)
-        return min(cut(text), cut(normal), key=self._count_unknown)
+        tokens = cut(text)
+        if (normal := self._normalize(text)) != text:
+            tokens = min(tokens, cut(normal), key=self._count_unknown)
+        if not self._mixed or not self._count_unknown(tokens):
+            return tokens
+        if custom or self._tokenizer != "chars":
+            return self.match_form(tokens)
+        letters = [part for it in self._cut(normal) for part in self._letters(it)]
+        return min(tokens, letters, key=self._count_unknown)
 
     def match_form(self, tokens: Sequence[str]) -> Sequence[str]:
-        """Respells the tokens that the model knows only in its own Unicode form."""
+        """Respells the tokens that the model knows only in another Unicode form."""
         words = self._words
         if self._ascii or all(map(words.__contains__, tokens)):
             return tokens
-        return tuple(
-            it if it in words else min(it, self._normalize(str(it)), key=self._is_unknown)
-            for it in tokens
-        )
+        return tuple(it if it in words else self._known_form(it) for it in tokens)
+
+    def _known_form(self, token: str) -> str:
+        forms = (unicodedata.normalize(form, str(token)) for form in ("NFC", "NFD"))
+        return min(token, *forms, key=self._is_unknown)
+
+    def _letters(self, letter: str) -> Sequence[str]:
+        """Takes the accents off a letter, if the model knows it only as those parts."""
+        parts = unicodedata.normalize("NFD", letter)
+        return parts if self._is_unknown(letter) and not self._count_unknown(parts) else [letter]
 
     def _is_unknown(self, token: str) -> bool:
         return token not in self._words and not (self._lowers and token.lower() in self._words)
