@@ -206,3 +206,30 @@ def test_a_large_output_does_not_pass_off_a_small_ones_difference_as_rounding():
     first, second = (nerode.wrap(Readout(it), task="regression") for it in (0.0, 1.0))
 
     assert nerode.compare(first, second, seconds=0.3).status == "different"
+
+
+class Successor(torch.nn.Module):
+    """Predicts `following[symbol]` after each symbol, whatever the order of its alphabet."""
+
+    def __init__(self, alphabet, following):
+        super().__init__()
+        self.embed = torch.nn.Embedding.from_pretrained(torch.eye(3))
+        self.rnn = torch.nn.RNN(3, 3, batch_first=True, bias=False)
+        self.head = torch.nn.Linear(3, 3)
+        self.rnn.weight_ih_l0.data, self.rnn.weight_hh_l0.data = torch.eye(3), torch.zeros(3, 3)
+        self.head.weight.data = torch.eye(3)[:, [alphabet.index(following[it]) for it in alphabet]]
+        self.head.bias.data = torch.eye(3)[alphabet.index("a")] / 4
+
+    def forward(self, ids):
+        return self.head(self.rnn(self.embed(ids))[0])
+
+
+def test_language_models_are_compared_by_symbol_and_not_by_output():
+    cycle = {"a": "b", "b": "c", "c": "a"}
+    first, reordered, other = (
+        nerode.wrap(Successor(alphabet, following), alphabet, task="language_model")
+        for alphabet, following in [("abc", cycle), ("cab", cycle), ("cab", cycle | {"c": "c"})]
+    )
+
+    assert nerode.compare(first, reordered, **QUICK).differences == ()
+    assert nerode.compare(first, other, **QUICK).differences == (Difference(("c",), "a", "c"),)

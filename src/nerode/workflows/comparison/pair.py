@@ -26,8 +26,10 @@ from nerode.core import (
     may_look_ahead,
     symbolic,
 )
-from nerode.models import ModelOptions, load
+from nerode.models import ModelOptions, as_predictor, load
 from nerode.search import BlackBox, Oracle, WhiteBox
+
+_NO_SYMBOL = "a special token"
 
 
 class Side:
@@ -83,6 +85,7 @@ class Pair(Scorer):
                 f"{preview(second.alphabet)}, so no input suits both. Check the alphabets."
             )
         self.vocabulary, self.outputs = Vocabulary.of(shared), 1
+        (first, second), names = _with_answer_names(first, second)
         limits = [it.info.max_length for it in (first, second) if it.info.max_length is not None]
         self.info = ModelInfo(
             judges_empty=all(
@@ -90,7 +93,6 @@ class Pair(Scorer):
             ),
             max_length=min(limits, default=None),
         )
-        names = _answer_names(first, second)
         # A tagger that reads ahead gives a symbol a tag that need not be the last of any prefix.
         self._all_tags = may_look_ahead(first) or may_look_ahead(second)
         self.sides = (
@@ -98,7 +100,7 @@ class Pair(Scorer):
             Side(second, shared, names[1], all_tags=self._all_tags),
         )
         numbers = {name: number for number, name in enumerate(names[0])}
-        self._as_first = np.array([numbers.get(name, -1) for name in names[1]], np.intp)
+        self._numbers = [np.array([numbers.get(it, -1) for it in own], np.intp) for own in names]
 
     def score(self, inputs: Sequence[Encoded]) -> Tensor:
         return self._score(inputs, source=False)
@@ -110,7 +112,8 @@ class Pair(Scorer):
         """Turns each side's (..., outputs) logits into the pair's (..., 1)."""
         (ours, our_lead), (theirs, their_lead) = _choices(first), _choices(second)
         lead = np.maximum(np.minimum(our_lead, their_lead), np.finfo(np.float32).tiny)
-        return np.where(ours == self._as_first[theirs], lead, -lead)[..., None]
+        alike = self._numbers[0][ours] == self._numbers[1][theirs]
+        return np.where(alike, lead, -lead)[..., None]
 
     def oracle(self, context: Context) -> Oracle:
         """Steps both models where both allow it."""
@@ -160,6 +163,18 @@ def _choices(logits: Floats) -> tuple[NDArray[np.intp], Floats]:
         return answers_of(logits), np.abs(logits[..., 0])
     best = np.partition(logits, -2, axis=-1)
     return answers_of(logits), best[..., -1] - best[..., -2]
+
+
+def _with_answer_names(first: Scorer, second: Scorer) -> tuple[list[Scorer], list[Sequence[str]]]:
+    """A language model's answer is a symbol, whichever output stands for it. It is fed no end."""
+    if {first.info.task, second.info.task} - {None} != {"language_model"}:
+        return [first, second], _answer_names(first, second)
+    predictors = [as_predictor(first), as_predictor(second)]
+    names: list[Sequence[str]] = []
+    for predictor in predictors:
+        named = predictor.names
+        names.append([named.get(at, _NO_SYMBOL) for at in range(class_count(predictor.model))])
+    return [it.model for it in predictors], names
 
 
 def _answer_names(first: Scorer, second: Scorer) -> list[Sequence[str]]:
