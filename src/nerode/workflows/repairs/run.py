@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import fields
 
 from nerode.automata import DFA
 from nerode.base import Context, Status, verb
@@ -9,7 +10,14 @@ from nerode.core import Scorer, check_acceptor, symbolic
 from nerode.data import Language, resolve_language
 from nerode.extraction import Extraction, ExtractSettings, extract
 from nerode.models import Trainable, trainable_copy, with_trained
-from nerode.search import Agreement, agreement_by_length, oracle_for, pooled, shortest_length
+from nerode.search import (
+    Agreement,
+    Coverage,
+    agreement_by_length,
+    oracle_for,
+    pooled,
+    shortest_length,
+)
 from nerode.verification import (
     FormalClaim,
     Proof,
@@ -175,17 +183,17 @@ class _Repairer:
         found = self._search(model, _CHECK_SEARCH, self.check_seed, most_seconds)
         rows = self._sample(model)
         assert found.against is not None and isinstance(found.automaton, DFA)
+        # The extraction's own `checked_up_to` is against its automaton, and not the language.
+        coverage = {it.name: getattr(found, it.name) for it in fields(Coverage)}
+        coverage["checked_up_to"] = found.against.checked_up_to
         return Check(
             shortest_error=shortest_length(found.errors),
             accuracy=pooled(rows).rate if rows else None,
             errors=found.errors,
             by_length=rows,
             automaton=found.automaton,
-            checked_up_to=found.against.checked_up_to,
-            longest_tested=found.longest_tested,
-            prefixes_tested=found.prefixes_tested,
-            floor=found.floor,
-            proof=found.proof if found.against.same_automaton else None,
+            proof=found.proof if found.proved_right else None,
+            **coverage,
         )
 
     def _sample(self, model: Scorer) -> tuple[Agreement, ...]:

@@ -3,13 +3,15 @@
 from dataclasses import replace
 
 from nerode.report import (
+    Block,
+    Chart,
     Column,
     Columns,
     Finding,
+    Html,
     Report,
     Section,
     Table,
-    render,
     report_of,
 )
 from nerode.workflows.explanation.result import Explanation
@@ -17,6 +19,7 @@ from nerode.workflows.explanation.steps import all_steps
 from nerode.workflows.explanation.view.steps import step_view
 
 _MOST_BYTES = 4_000_000  # With the links' own figures, this keeps the page under 5 MB.
+_TAG_BYTES = 24  # Around a table's cell.
 
 
 def report(result: Explanation) -> Report:
@@ -67,13 +70,21 @@ def _parts(result: Explanation, titles: dict[str, str]) -> dict[str, Report]:
         part = report_of(found[name], titles[name])
         alone = f"Under its own command: {part.remedy}" if part.remedy else None
         part = replace(part, assumptions=(), remedy=alone)
-        # A chart keeps its drawing, so measuring repeats only the filling of the template.
-        if (size := len(render(part).encode())) > room:
+        if (size := sum(_bytes(block) for _, block in part.blocks())) > room:
             why = "Its figures would take this page past 5 MB. Its own command draws them."
             findings = [replace(finding, evidence=None) for finding in part.findings]
             part, size = replace(part, findings=findings, sections=(), subtitle=why), 0
         parts[name], room = part, room - size
     return parts
+
+
+def _bytes(block: Block) -> int:
+    """Estimates what a block adds to the page. Prose is too little to count."""
+    if isinstance(block, Chart):  # It keeps its drawing for the page.
+        return len(block.svg())
+    if isinstance(block, Table):
+        return sum(len(str(cell).encode()) + _TAG_BYTES for row in block.rows for cell in row)
+    return len(block.markup.encode()) if isinstance(block, Html) else 0
 
 
 def _taken_out(parts: dict[str, Report], name: str, section_id: str) -> Section | None:
