@@ -9,6 +9,7 @@ from torch import nn
 import nerode
 from nerode import InputError
 from nerode.capacity import analyze, saturate, to_counter_machine, to_dfa, to_wfa
+from nerode.capacity.theory.constructions import anbn_lstm
 from nerode.models.architecture import Head
 from nerode.models.network_model import as_model
 
@@ -103,6 +104,19 @@ def test_a_finite_network_converts_to_its_exact_dfa(cell):
     assert list(map(dfa.accepts, WORDS + LONG)) == verdicts(scaled(soft), WORDS + LONG)
     with pytest.raises(InputError, match="more than 1 states"):
         to_dfa(soft, max_states=1)
+
+
+def test_a_counter_converts_to_a_dfa_up_to_its_longest_input():
+    soft = anbn_lstm()
+    with pytest.raises(InputError, match="more than 500 states"):
+        to_dfa(soft, max_states=500)
+
+    bounded = nerode.wrap(soft, max_length=6)
+    result = analyze(bounded, convert=True, max_states=500, measure="saturation")
+
+    accepted = filter(result.machines["saturated.json"].accepts, WORDS)
+    assert list(accepted) == ["", "ab", "aabb", "aaabbb"]
+    assert "at most 6 symbols" in result.notes[0]
 
 
 @pytest.mark.parametrize("tokens", [{}, {"start": 0, "end": 1}])

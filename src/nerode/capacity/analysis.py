@@ -199,6 +199,11 @@ def _measured(
             Stage.CONVERSION, lambda part: machines_of(model, settings.max_states, part)
         )
         run.found["machines"] = machines or {}
+        if machines and (longest := model.info.max_length):
+            run.notes.append(
+                f"The model reads at most {longest:,} symbols, so the saturated automaton says "
+                "nothing about longer strings."
+            )
     # With neither an acceptor nor a saturated limit, `oracle_for` refuses the model.
     is_acceptor = model.outputs <= 2 or language is not None or run.hard is None
     if settings.measure == "all" and not is_acceptor:
@@ -211,7 +216,8 @@ def _measured(
             run.measure_acceptor()
         if isinstance(model, Recurrent):
             run.measure_states(model, settings.inputs)
-    result = replace(result, alphabet=alphabet, warnings=tuple(run.warnings), **run.found)
+    caveats: dict[str, Any] = {"warnings": tuple(run.warnings), "notes": tuple(run.notes)}
+    result = replace(result, alphabet=alphabet, **caveats, **run.found)
     return replace(result, remedy=_remedy(model, result))
 
 
@@ -223,6 +229,7 @@ class _Run:
         self._effort = measure.ModelEffort.of(model)
         self._patterns: list[CountingPattern] = []
         self.hard, self.warnings = _limit(model)
+        self.notes: list[str] = []
         self.found: dict[str, Any] = {}
 
     def measure_acceptor(self) -> None:
@@ -279,7 +286,7 @@ class _Run:
             own = measure.cut_inputs(model, inputs or [], effort)
             if own or not self._language:
                 source = "the beginnings of your inputs" if own else "random strings"
-                self.found["notes"] = (f"Saturation was measured on {source}.",)
+                self.notes.append(f"Saturation was measured on {source}.")
             words = own or measure.sampled_words(
                 len(model.alphabet), self._language, self._patterns, effort, rng
             )

@@ -64,6 +64,11 @@ class Reachable:
                 self.table += np.reshape(found, (-1, symbols)).tolist()
             yield len(self.states)
 
+    def cut(self, stepped: int, kept: int) -> None:
+        """Ends the search with the first `kept` states. Those past `stepped` lead to themselves."""
+        self.states = self.states[:kept]
+        self.table[stepped:] = ([state] * len(self.symbols) for state in range(stepped, kept))
+
     def _after(self, states: Tensor, x: Tensor) -> Tensor:
         return self._model.step(states, x)
 
@@ -78,7 +83,7 @@ class Reachable:
 
 
 def to_dfa(model: Scorer, *, max_states: int = MAX_STATES) -> DFA:
-    """Returns the minimal DFA of the saturated network, which it equals on every word.
+    """Returns the minimal DFA of the saturated network, which it equals on every input.
 
     Args:
         model: An acceptor. An Elman network or a GRU without ties has finitely many states.
@@ -103,7 +108,7 @@ def machines_of(model: Scorer, max_states: int, context: Context) -> dict[str, M
 
 
 def _dfa(hard: Saturated, max_states: int, context: Context) -> DFA:
-    search = _searched(Reachable(hard), max_states, context)
+    search = _searched(Reachable(hard), max_states, hard.info.max_length, context)
     margins = margins_of(hard.readout(torch.stack(search.states)))
     return DFA(hard.alphabet, search.table, np.flatnonzero(margins > 0)).minimize()
 
@@ -131,7 +136,7 @@ def _counter_machine(hard: Saturated, max_states: int, context: Context) -> Coun
         )
     ties, h, c = hard.ties_seen, hard.layout["layer0.h"], hard.layout["layer0.c"]
     first = hard.initial(1)
-    search = _searched(_Controls(hard), max_states, context)
+    search = _searched(_Controls(hard), max_states, hard.info.max_length, context)
     controls, symbols = torch.stack(search.states), len(hard.alphabet)
     states = controls.repeat_interleave(symbols, 0)
     x = hard.embed(torch.arange(symbols, device=first.device)).repeat(len(controls), 1)
@@ -216,10 +221,14 @@ def _acceptor(model: Scorer) -> Saturated:
     return hard
 
 
-def _searched(search: Reachable, max_states: int, context: Context) -> Reachable:
+def _searched(
+    search: Reachable, max_states: int, longest: int | None, context: Context
+) -> Reachable:
+    """Lists all states or, if they are too many, those that an input of `longest` can reach."""
     max_states = min(max_states, _MOST_ARCS // len(search.symbols))
-    for _ in search.counts(max_states, context):
-        pass
+    sizes = [1, *search.counts(max_states, context)]
+    if not search.complete and longest is not None and longest < len(sizes):
+        search.cut(sizes[longest - 1], sizes[longest])
     if not search.complete:
         raise InputError(
             f"The saturated network reaches more than {max_states:,} states. Raise --max-states "

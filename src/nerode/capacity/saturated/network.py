@@ -51,6 +51,7 @@ def saturate(model: Scorer) -> "Saturated":
             raise InputError(reason)
         # Sums of float32 weights are all but exact in float64, so a tie is no accident of rounding.
         soft = as_model(copy.deepcopy(network).double(), soft.vocabulary)
+        soft.info = soft.info.replace(max_length=model.info.max_length)
     else:
         _check_custom(soft)
     return Saturated(soft)
