@@ -238,6 +238,23 @@ def test_an_untrained_twin_keeps_nothing_that_was_computed_from_the_weights(kind
     torch.testing.assert_close(states(2), states(3))
 
 
+def test_an_untrained_twin_does_not_leave_long_inputs_to_the_trained_module():
+    class Plain(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.table, self.head = nn.Embedding(2, 3), nn.Linear(3, 2)
+            self.rnn = nn.GRU(3, 3, batch_first=True)
+
+        def forward(self, ids):
+            return self.head(self.rnn(self.table(ids))[0][:, -1])
+
+    model = nerode.wrap(Plain(), "ab")
+    twin, long = untrained(model, seed=1), [[0] * (model.checked_length + 1)]
+
+    torch.testing.assert_close(twin.score(long), twin.position_logits(long)[0][-1:])
+    torch.testing.assert_close(twin.score_source([[0, 1]]), twin.score([[0, 1]]))
+
+
 def test_a_cache_that_cannot_be_written_falls_back_but_a_named_store_is_refused(
     tmp_path, monkeypatch
 ):

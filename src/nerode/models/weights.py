@@ -16,6 +16,7 @@ from torch import Tensor, nn
 from nerode.base import InputError, Vocabulary, keeping_generators
 from nerode.core import Traceable
 from nerode.models.network import Network
+from nerode.models.network_model import network_of, with_network
 from nerode.models.tasks import in_place_of
 
 Holder = TypeVar("Holder")
@@ -76,6 +77,9 @@ def _users_code(candidates: Iterable[object]) -> bytes:
 def untrained(model: Traceable, seed: int) -> Traceable | None:
     """Returns the same model with new random weights, or None if its weights are out of reach."""
     try:
+        # The module that it was converted from, which scores long inputs, is left behind.
+        if network := network_of(model):
+            return with_network(model, _redrawn(network, seed))
         if model.info.reopen is None:
             return _redrawn(model, seed)
         twin = model.info.reopen(functools.partial(_redrawn, seed=seed))
