@@ -28,19 +28,26 @@ def with_settings(command: Command) -> Command:
         for name, it in own.items()
         if isinstance(it.annotation, type) and issubclass(it.annotation, Settings)
     }
-    shown: dict[str, inspect.Parameter] = {}
+    shown = {"invocation": inspect.Parameter("invocation", _KEYWORD, annotation=typer.Context)}
     for name, parameter in own.items():
         for one in _parameters(groups[name]) if name in groups else [parameter]:
             shown.setdefault(one.name, one.replace(kind=_KEYWORD))
 
-    def run(**typed: Any) -> None:
-        built = {name: _built(kind, typed) for name, kind in groups.items()}
+    def run(invocation: typer.Context, **typed: Any) -> None:
+        # As in Python, an option counts as set even if it is given its default value.
+        given = {key: it for key, it in typed.items() if _is_typed(invocation, key)}
+        built = {name: _built(kind, given) for name, kind in groups.items()}
         command(**{name: built[name] if name in groups else typed[name] for name in own})
 
     vars(run).update(__signature__=inspect.Signature(list(shown.values())))
     run.__annotations__ = {name: it.annotation for name, it in shown.items()}
     run.__name__, run.__doc__ = command.__name__, command.__doc__
     return run
+
+
+def _is_typed(invocation: typer.Context, key: str) -> bool:
+    source = invocation.get_parameter_source(key)
+    return source is not None and source.name == "COMMANDLINE"
 
 
 def _key(name: str, flag: Flag) -> str:
@@ -108,6 +115,6 @@ def _built(settings: type[S], typed: Mapping[str, Any]) -> S:
         if group := group_of(field):
             inner = _built(group, typed)
             given[name] = inner if inner.model_fields_set else None
-        elif (value := typed[_key(name, flag)]) != [] and value != field.default:
-            given[name] = value
+        elif (key := _key(name, flag)) in typed:
+            given[name] = typed[key]
     return settings.of(**given)
