@@ -310,3 +310,14 @@ def test_a_number_of_states_is_refused_for_a_counter_before_any_work(tmp_path):
 
     with pytest.raises(InputError, match="Leave it out"), planned(write(tmp_path, text)):
         pass
+
+
+def test_the_variants_of_an_axis_can_name_the_models(tmp_path):
+    text = "[extract]\n"
+    for name in ("small", "large"):
+        (tmp_path / name).write_text(name)
+        text += f"grid.network.{name} = {{ model = '{name}' }}\n"
+
+    runs = plan_of(tmp_path, text).runs
+
+    assert [run.settings["model"].name for run in runs] == ["small", "large"]

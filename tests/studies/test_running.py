@@ -331,3 +331,11 @@ def test_the_smoke_scale_says_first_that_it_is_no_evidence(judged):
 
     assert report_of(result).findings[0].headline == "Holds: holds"
     assert "too small" in report_of(replace(result, scale="smoke")).findings[0].headline
+
+
+def test_a_run_that_was_killed_while_saving_a_result_is_done_again(tmp_path):
+    (planned,) = plan_of(tmp_path, "[total]").runs
+    job = Job(run_folder(tmp_path, planned.id), (), "cpu")
+    (job.folder / "model" / ".nerode.part").mkdir(parents=True)
+
+    assert execute(RunRequest(STEPS["total"], planned.written, planned.files, job)) is None

@@ -63,7 +63,8 @@ def held_training(settings, job):
 
 
 def main():
-    held = {"train": Step(TrainSettings, held_training, id_defaults=step_for("train").id_defaults)}
+    defaults = step_for("train").id_defaults
+    held = {"train": Step(TrainSettings, held_training, makes_model=True, id_defaults=defaults)}
     with patch.object(study, "standard_steps", lambda: standard_steps() | held):
         app.main()
 

@@ -63,7 +63,8 @@ def execute(request: RunRequest) -> RunFailure | None:
     try:
         folder.mkdir(parents=True, exist_ok=True)
         for stale in (*folder.rglob(".*.part"), folder / TRACEBACK_FILE):
-            stale.unlink(missing_ok=True)
+            if not stale.is_dir():  # `claim` clears its own staging folder.
+                stale.unlink(missing_ok=True)
         _check_unchanged(request)
         outcome = request.step.run(
             request.step.settings.model_validate(request.settings), request.job

@@ -73,7 +73,7 @@ class _Planner:
         self._check_shared_axes(kinds)
         for table, kind in zip(tables, kinds, strict=True):
             self._runs[table.name] = [] if table.keys.skip else list(self._expand(table, kind))
-            if kind == "train":
+            if self._kinds[kind].makes_model:
                 self._last_training = [table.name]
         runs = [run for step in self._runs.values() for run in step]
         if not runs:
@@ -184,7 +184,7 @@ class _Planner:
         )
         if step.analysis and not names and not has_model:
             names = self._last_training
-            if not names and not step.optional_model:
+            if not (names or step.optional_model or self._variants_name_models(table)):
                 raise InputError(
                     f"{table.place}: there is no model to analyze. Put a [train] table above it, "
                     'or name a saved one, as in model = "path/to/model".'
@@ -192,6 +192,10 @@ class _Planner:
         if not names and (table.keys.where or table.keys.across):
             raise InputError(f"{table.place}: where and across need another step, named by on.")
         return names
+
+    def _variants_name_models(self, table: StepTable) -> bool:
+        axes = [*self._shared, *grid.read_axes(table.keys.grid, f"{table.place}, its grid")]
+        return any(it.variants and all("model" in one for _, one in it.values) for it in axes)
 
     def _run(
         self,

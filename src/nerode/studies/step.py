@@ -62,6 +62,7 @@ class Step:
         inherit: Takes the first source's settings and those written for this step, and returns
             defaults for this step's.
         optional_model: It also runs where there is no model.
+        makes_model: An analysis that names no other step runs on the last such step's models.
         not_shared: The settings that it does not take from an axis of the study's own grid.
         id_defaults: Returns the values that count in a run's id where they are not written.
     """
@@ -71,6 +72,7 @@ class Step:
     analysis: bool = False
     inherit: Callable[[dict[str, Any], dict[str, Any]], dict[str, Any]] | None = None
     optional_model: bool = False
+    makes_model: bool = False
     not_shared: frozenset[str] = frozenset()
     id_defaults: Callable[[Settings], dict[str, Any]] = Settings.model_dump
 

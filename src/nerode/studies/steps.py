@@ -48,8 +48,8 @@ def _run(name: str, settings: Settings, job: Job) -> Outcome:
     models = _models(name, settings, job) if isinstance(settings, OnModel) else []
     if ANALYSES[name].in_study.makes_model:
         folder = job.folder / MODEL_FOLDER
-        return _outcome(analyzed(name, settings, models, folder, device=job.device))
-    return _outcome(analyzed(name, settings, models, job.folder))
+        return outcome_of(analyzed(name, settings, models, folder, device=job.device))
+    return outcome_of(analyzed(name, settings, models, job.folder))
 
 
 def _models(name: str, settings: OnModel, job: Job) -> "list[Scorer]":
@@ -64,7 +64,8 @@ def _models(name: str, settings: OnModel, job: Job) -> "list[Scorer]":
     return models
 
 
-def _outcome(result: Result) -> Outcome:
+def outcome_of(result: Result) -> Outcome:
+    """Returns a result's outcome, with what the study's warnings and exit status rest on."""
     outcome = result.outcome()
     timed = {"clock_limited": True} if result.status is Status.TIME_LIMIT else {}
     verdict = {"exit_status": int(status)} if (status := result.exit_status()) else {}
@@ -113,6 +114,7 @@ def step_for(name: str) -> Step:
         partial(_run, name),
         analysis=bool(analysis.models),
         optional_model=analysis.optional_model,
+        makes_model=analysis.in_study.makes_model,
         inherit=partial(_inherited, name),
         not_shared=owned.difference(analysis.in_study.own_axes),
         id_defaults=partial(id_defaults, name),

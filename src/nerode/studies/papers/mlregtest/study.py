@@ -27,6 +27,7 @@ from nerode.studies import (
     analyzed,
     id_defaults,
     judge,
+    outcome_of,
     same_seed,
 )
 from nerode.studies.papers.words import first_error
@@ -57,7 +58,7 @@ def extract_and_test(settings: TestedSettings, job: Job) -> Outcome:
         scores = {name: evaluate(scorer, path).accuracy for name, path in settings.tests.items()}
         metrics[side] = statistics.fmean(score or 0 for score in scores.values())
         metrics |= {f"{side}_{name}": score for name, score in scores.items()}
-    common = result.outcome()
+    common = outcome_of(result)
     return replace(common, metrics=metrics | common.metrics)
 
 

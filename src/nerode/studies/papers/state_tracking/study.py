@@ -122,8 +122,16 @@ def _error_claims(runs: Runs) -> list[Claim]:
     perfect = _keep(runs, lambda it: it["scaled_accuracy"] >= _PERFECT)
     wrong, flawed = (sorted(it.values("known_error")) for it in (ruled_out, perfect))
     lengths = f", of length {flawed[0]:,} to {flawed[-1]:,}" if flawed else ""
-    # A search that finds nothing shows little unless it did the required work.
-    searched = _keep(perfect, lambda it: it["floor_reached"])
+    right = judge(
+        "Networks that score 1.000 are right",
+        not flawed,
+        [runs, perfect],
+        test="Neither the search nor drift finds an error in any of them.",
+        ours=f"{len(flawed)} of {len(perfect)} have an error{lengths}",
+        published=None,
+    )
+    if not flawed and not all(run.metrics["floor_reached"] for run in perfect):
+        right = right.doubted("A search tested too little to answer. Raise max_queries.")
     return [
         judge(
             "Every network that a theorem rules out has an error",
@@ -133,14 +141,7 @@ def _error_claims(runs: Runs) -> list[Claim]:
             ours=f"{len(wrong)} of {len(ruled_out)}",
             published="theorem",
         ),
-        judge(
-            "Networks that score 1.000 are right",
-            not flawed,
-            [runs, perfect if flawed or len(searched) == len(perfect) else Runs([])],
-            test="Neither the search nor drift finds an error in any of them.",
-            ours=f"{len(flawed)} of {len(perfect)} have an error{lengths}",
-            published=None,
-        ),
+        right,
     ]
 
 
