@@ -118,7 +118,7 @@ def _of_model(model: Scorer, settings: CapacitySettings, context: Context) -> Ca
     against = settings.against
     language = None if against is None else resolve_language(against, model.alphabet)
     result = _placed(place_of_model(model))
-    result = replace(result, assumptions=model.info.assumptions, seed=settings.seed)
+    result = replace(result, seed=settings.seed)
     network = network_of(model)
     if network and language and (layer := _only_kind_of_layer(network)):
         depth = len(network.architecture.layers)
