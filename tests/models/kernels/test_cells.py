@@ -12,24 +12,19 @@ from kernel_reference import assert_agree, compiled_nodes, random_tensors, unrol
 from nerode.models.architecture import Layer
 from nerode.models.cell_names import CELLS
 from nerode.models.kernels.cell_kernel import CellKernel
+from nerode.models.kernels.loops import record_width
 from nerode.models.kernels.sequence import run_layer
-from nerode.models.kernels.simd.cell import trace
+from nerode.models.kernels.simd.formula import trace
 
 
 def step(gates, old):
     """A cell that nerode does not have: h, its running mean, and the h before."""
     h, mean, before = old
     new = (gates[0] + mean - before).tanh()
-    return (new, 0.5 * (mean + new), h), (new,)
+    return new, 0.5 * (mean + new), h
 
 
-def derive(kept, old_h, grads):
-    (new,), (dh, d_mean, d_before) = kept, grads
-    d_gate = (dh + 0.5 * d_mean) * (1 - new * new)
-    return (d_gate,), (d_before, 0.5 * d_mean + d_gate, -d_gate)
-
-
-OUTSIDE = CellKernel(1, 3, step, derive)
+OUTSIDE = CellKernel(1, 3, step)
 
 
 def test_an_outside_cell_of_three_parts_runs_compiled_with_the_gradients_of_autograd():
@@ -38,7 +33,7 @@ def test_an_outside_cell_of_three_parts_runs_compiled_with_the_gradients_of_auto
     x, weight_ih, weight_hh, *state = inputs
 
     def advance(x, old):
-        new, _ = step([x @ weight_ih.double().T + old[0] @ weight_hh.double().T], old)
+        new = step([x @ weight_ih.double().T + old[0] @ weight_hh.double().T], old)
         return new[0], new
 
     weights = weight_ih, weight_hh, None, None
@@ -52,8 +47,21 @@ def test_an_outside_cell_of_three_parts_runs_compiled_with_the_gradients_of_auto
 
 
 def test_equations_that_return_too_few_values_are_refused():
-    with pytest.raises(ValueError, match="gradients for 1 inputs"):
-        trace(replace(OUTSIDE, gates=2))
+    with pytest.raises(ValueError, match="3 state parts returned 2"):
+        trace(replace(OUTSIDE, step=lambda gates, old: step(gates, old)[:2]))
+
+
+@pytest.mark.parametrize(
+    ("cell", "kept"),
+    [
+        ("rnn_tanh", "old_h h"),
+        ("rnn_relu", "old_h h"),
+        ("gru", "old_h r z n h_n"),
+        ("lstm", "old_h old_c i f g o tanh_c"),
+    ],
+)
+def test_a_step_records_only_what_its_derivative_reads(cell, kept):
+    assert record_width(trace(CELLS[cell].kernel).key, 1, False) == len(kept.split())
 
 
 CACHED = """
@@ -63,9 +71,9 @@ from nerode.models.kernels.cell_kernel import CellKernel
 
 def run(leak):
     def step(gates, old):
-        return (leak * old[0] + gates[0],), ()
+        return (leak * old[0] + gates[0],)
 
-    kernel = CellKernel(1, 1, step, lambda kept, h, grads: (grads, (leak * grads[0],)))
+    kernel = CellKernel(1, 1, step)
     zeros = np.zeros((1, 1))
     layers = [stepper.LayerWeights(zeros, zeros)]
     built = stepper.CompiledStepper(kernel, layers, zeros, np.ones(1), stepper.LinearHead(zeros))

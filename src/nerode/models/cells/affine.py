@@ -89,10 +89,8 @@ class FusedCell(AffineCell):
         """Its weights and biases, in the order in which the kernels take them."""
         return self.weight_ih, self.weight_hh, self.bias_ih, self.bias_hh
 
-    def _kept(self, x: Tensor, state: State) -> Values:
-        """Takes a step for the values that its derivative needs, as the kernel lists them."""
-        gates = plain.gate_inputs(self.kernel, *self._affine(x, state[0]))
-        return self.kernel.step(gates, state)[1]
+    def _gate_inputs(self, x: Tensor, state: State) -> Values:
+        return plain.gate_inputs(self.kernel, *self._affine(x, state[0]))
 
     def _projection(self) -> tuple[Tensor, ...]:
         return ()

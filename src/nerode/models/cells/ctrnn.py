@@ -1,7 +1,5 @@
 """The continuous-time rate network, in Euler steps of a fifth of its time constant."""
 
-from typing import Any
-
 import torch
 from torch import Tensor
 
@@ -11,27 +9,23 @@ from nerode.models.cells.affine import FusedCell, scaled_rows, with_leak
 from nerode.models.cells.base import Side, Tap, untouched
 from nerode.models.kernels.cell_kernel import CellKernel, Values
 from nerode.models.kernels.sequence import run_layer
+from nerode.models.kernels.simd.rows import interpolate
 
 _RATE = 0.2
 # The standard deviation of the noise in each unit's input, as is usual for such tasks.
 _NOISE = 0.15
 
 
-def _step(gates: Values, old: Values, tap: Tap = untouched) -> tuple[Values, Values]:
+def _step(gates: Values, old: Values, tap: Tap = untouched) -> Values:
     r = tap("r", gates[0].tanh())
-    return (old[0] + (r - old[0]) * _RATE,), (r,)
-
-
-def _derive(kept: Values, old_h: Any, grads: Values) -> tuple[Values, Values]:
-    (r,), (dh,) = kept, grads
-    return (dh * (1 - r * r) * _RATE,), (dh * (1 - _RATE),)
+    return (interpolate(old[0], r, _RATE),)
 
 
 class CTRNN(FusedCell):
     """h' = 0.8 h + 0.2 r, where r = tanh(W x + U h + b + noise). Only training has noise."""
 
     title, tanh_sites = "CTRNN", ("r",)
-    kernel = CellKernel(1, 1, _step, _derive)
+    kernel = CellKernel(1, 1, _step)
     _generator: torch.Generator | None = None
 
     def __init__(self, layer: Layer, inputs: int) -> None:
@@ -52,7 +46,7 @@ class CTRNN(FusedCell):
         return run_layer(self.kernel, noisy, lengths, state, weight, *self.weights[1:], reverse)
 
     def jacobian(self, x: Tensor, state: State, side: Side) -> Tensor:
-        (r,) = self._kept(x, state)
+        (r,) = self.kernel.sites("r", self._gate_inputs(x, state), state)
         slopes = scaled_rows(self._weight(side), _RATE * (1 - r * r))
         return with_leak(slopes, torch.full_like(r, 1 - _RATE), side)
 

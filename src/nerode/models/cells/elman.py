@@ -1,7 +1,5 @@
 """The Elman cell, or simple RNN."""
 
-from typing import Any
-
 import torch
 from torch import Tensor
 
@@ -19,24 +17,12 @@ from nerode.models.intervals import Boxes, Interval, Watch
 from nerode.models.kernels.cell_kernel import CellKernel, Values
 
 
-def _tanh_step(gates: Values, old: Values, tap: Tap = untouched) -> tuple[Values, Values]:
-    h = gates[0].tanh()
-    return (h,), (h,)
+def _tanh_step(gates: Values, old: Values, tap: Tap = untouched) -> Values:
+    return (gates[0].tanh(),)
 
 
-def _tanh_derive(kept: Values, old_h: Any, grads: Values) -> tuple[Values, Values]:
-    (h,), (dh,) = kept, grads
-    return (dh * (1 - h * h),), (0,)
-
-
-def _relu_step(gates: Values, old: Values, tap: Tap = untouched) -> tuple[Values, Values]:
-    h = gates[0].relu()
-    return (h,), (h,)
-
-
-def _relu_derive(kept: Values, old_h: Any, grads: Values) -> tuple[Values, Values]:
-    (h,), (dh,) = kept, grads
-    return (h.choose("<=", 0, 0, dh),), (0,)
+def _relu_step(gates: Values, old: Values, tap: Tap = untouched) -> Values:
+    return (gates[0].relu(),)
 
 
 class Elman(FusedCell):
@@ -53,7 +39,7 @@ class TanhElman(Elman):
     title, uses, tanh_sites = "Elman (tanh)", ("equations",), ("h",)
     candidate_rows = 0
     place = Place.finite("Elman network", "elman")
-    kernel = CellKernel(1, 1, _tanh_step, _tanh_derive, native="rnn_tanh")
+    kernel = CellKernel(1, 1, _tanh_step, native="rnn_tanh")
 
     @classmethod
     def build(cls, layer: Layer, inputs: int) -> Block:
@@ -72,7 +58,7 @@ class ReluElman(Elman):
 
     recurrence = "nonlinear"
     title = "Elman (ReLU)"
-    kernel = CellKernel(1, 1, _relu_step, _relu_derive, native="rnn_relu")
+    kernel = CellKernel(1, 1, _relu_step, native="rnn_relu")
 
     def jacobian(self, x: Tensor, state: State, side: Side) -> Tensor:
         (h,) = self.step(x, state)

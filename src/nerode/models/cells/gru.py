@@ -1,7 +1,5 @@
 """The gated recurrent unit (Cho et al. 2014)."""
 
-from typing import Any
-
 from torch import Tensor
 from torch.nn import functional
 
@@ -12,21 +10,14 @@ from nerode.models.cells.base import Block, Side, Tap, untouched
 from nerode.models.cells.place import Place
 from nerode.models.intervals import Boxes, Interval, Watch
 from nerode.models.kernels.cell_kernel import CellKernel, Values
+from nerode.models.kernels.simd.rows import interpolate
 
 
-def _step(gates: Values, old: Values, tap: Tap = untouched) -> tuple[Values, Values]:
+def _step(gates: Values, old: Values, tap: Tap = untouched) -> Values:
     (r, z, x_n, h_n), (h,) = gates, old
     r, z = tap("r", r.sigmoid()), tap("z", z.sigmoid())
     n = tap("n", (x_n + r * h_n).tanh())
-    return (n + z * (h - n),), (r, z, n, h_n)
-
-
-def _derive(kept: Values, old_h: Any, grads: Values) -> tuple[Values, Values]:
-    (r, z, n, h_n), (dh,) = kept, grads
-    dn = dh * (1 - z) * (1 - n * n)
-    dr = dn * h_n * (r * (1 - r))
-    dz = dh * (old_h - n) * (z * (1 - z))
-    return (dr, dz, dn, dn * r), (dh * z,)
+    return (interpolate(n, h, z),)
 
 
 def _bounds(
@@ -51,7 +42,7 @@ class GRU(FusedCell):
     title, uses, tanh_sites = "GRU", ("equations",), ("n",)
     gated, keep_gate, candidate_rows = True, 1, 2
     place = Place.finite("GRU", "gru")
-    kernel = CellKernel(3, 1, _step, _derive, split=True, native="gru")
+    kernel = CellKernel(3, 1, _step, split=True, native="gru")
 
     def __init__(self, layer: Layer, inputs: int) -> None:
         super().__init__(layer, inputs, 3, {"h": layer.hidden}, dict.fromkeys("rzn", layer.hidden))
@@ -64,7 +55,8 @@ class GRU(FusedCell):
         return _bounds(self, x, state[0], watch, reset_before=False)
 
     def jacobian(self, x: Tensor, state: State, side: Side) -> Tensor:
-        (h,), (r, z, n, h_n) = state, self._kept(x, state)
+        (h,), gates = state, self._gate_inputs(x, state)
+        (r, z, n), h_n = self.kernel.sites("rzn", gates, state), gates[-1]
         by_n = (1 - z) * (1 - n * n)
         slopes = (
             by_n * h_n * r * (1 - r),
@@ -92,7 +84,7 @@ class VariantGRU(VariantCell):
         else:
             recalled = r * h_n
         n = tap("n", self._candidate(x_n + recalled))
-        return (tap("h", n + z * (h - n)),)
+        return (tap("h", interpolate(n, h, z)),)
 
     def bounds(self, x: Interval, state: Boxes, watch: Watch) -> Boxes:
         return _bounds(self, x, state[0], watch, reset_before=self.equations.reset_before)

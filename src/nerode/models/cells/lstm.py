@@ -1,7 +1,5 @@
 """Long short-term memory (Hochreiter and Schmidhuber 1997), with a forget gate."""
 
-from typing import Any
-
 import torch
 from torch import Tensor
 
@@ -15,20 +13,11 @@ from nerode.models.intervals import Boxes, Interval, Watch
 from nerode.models.kernels.cell_kernel import CellKernel, Values
 
 
-def _step(gates: Values, old: Values, tap: Tap = untouched) -> tuple[Values, Values]:
+def _step(gates: Values, old: Values, tap: Tap = untouched) -> Values:
     (i, f, g, o), (_, old_c) = gates, old
     f, i, g = tap("f", f.sigmoid()), tap("i", i.sigmoid()), tap("g", g.tanh())
     c = tap("c", f * old_c + i * g)
-    o, shown = tap("o", o.sigmoid()), c.tanh()
-    return (o * shown, c), (i, f, g, o, old_c, shown)
-
-
-def _derive(kept: Values, old_h: Any, grads: Values) -> tuple[Values, Values]:
-    (i, f, g, o, old_c, shown), (dh, dc) = kept, grads
-    dc = dc + dh * o * (1 - shown * shown)
-    di, df = dc * g * (i * (1 - i)), dc * old_c * (f * (1 - f))
-    dg, do = dc * i * (1 - g * g), dh * shown * (o * (1 - o))
-    return (di, df, dg, do), (0, dc * f)
+    return tap("o", o.sigmoid()) * c.tanh(), c
 
 
 class LSTM(FusedCell):
@@ -37,7 +26,7 @@ class LSTM(FusedCell):
     recurrence = "nonlinear"
     title, uses, tanh_sites = "LSTM", ("equations", "proj_size"), ("g",)
     gated, keep_gate, write_gate, candidate_rows = True, 1, 0, 2
-    kernel = CellKernel(4, 2, _step, _derive, native="lstm")
+    kernel = CellKernel(4, 2, _step, native="lstm")
     place = Place(
         "LSTM",
         "logarithmic",
@@ -71,7 +60,8 @@ class LSTM(FusedCell):
         return h if self.weight_hr is None else h.linear(self.weight_hr, None), c
 
     def jacobian(self, x: Tensor, state: State, side: Side) -> Tensor:
-        i, f, g, o, c, shown = self._kept(x, state)
+        i, f, g, o, new_c = self.kernel.sites("ifgoc", self._gate_inputs(x, state), state)
+        c, shown = state[1], new_c.tanh()
         writing, output = self._weight(side).tensor_split([3 * self.layer.hidden])
         of_c = scaled_rows(writing, g * i * (1 - i), c * f * (1 - f), i * (1 - g * g))
         if side == "state":

@@ -1,7 +1,5 @@
 """The quasi-recurrent cell (Bradbury et al. 2017), whose gates see inputs but not the state."""
 
-from typing import Any
-
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -28,23 +26,10 @@ def _activate(gates: Values, tap: Tap = untouched) -> Values:
     return i, f, tap("z", z.tanh()), tap("o", o.sigmoid())
 
 
-def _step(gates: Values, old: Values, tap: Tap = untouched) -> tuple[Values, Values]:
+def _step(gates: Values, old: Values, tap: Tap = untouched) -> Values:
     i, f, z, o = _activate(gates, tap)
     c = tap("c", f * old[1] + i * z)
-    return (o * c, c), (i, f, z, o, old[1], c)
-
-
-def _derive_ifo(kept: Values, old_h: Any, grads: Values) -> tuple[Values, Values]:
-    (i, f, z, o, old_c, c), (dh, dc) = kept, grads
-    dc = dc + dh * o
-    di, df = dc * z * (i * (1 - i)), dc * old_c * (f * (1 - f))
-    return (di, df, dc * i * (1 - z * z), dh * c * (o * (1 - o))), (0, dc * f)
-
-
-def _derive_fo(kept: Values, old_h: Any, grads: Values) -> tuple[Values, Values]:
-    # i = 1 - f is the sigmoid of minus f's input.
-    (di, df, *others), direct = _derive_ifo(kept, old_h, grads)
-    return (df - di, *others), direct
+    return o * c, c
 
 
 def pool(
@@ -81,7 +66,7 @@ class QRNN(Cell):
     recurrence = "diagonal"
     title, uses, tanh_sites = "QRNN", ("window",), ("z",)
     gated, buffer_parts = True, ("window",)
-    kernel = CellKernel(4, 2, _step, _derive_ifo)
+    kernel = CellKernel(4, 2, _step)
     place = Place(
         "QRNN",
         "logarithmic",
@@ -118,7 +103,7 @@ class QRNN(Cell):
         window = state[2:]
         seen = torch.cat([x, *window], -1)
         gates = functional.linear(seen, self.weight_ih, self.bias_ih).split(self.layer.hidden, -1)
-        (h, c), _ = _step(gates, state, tap)
+        h, c = _step(gates, state, tap)
         h = tap("h", h)
         return (h, c, seen[..., : self.parts["window"]]) if window else (h, c)
 
@@ -154,7 +139,7 @@ class QRNN(Cell):
     def jacobian(self, x: Tensor, state: State, side: Side) -> Tensor:
         seen, hidden = torch.cat([x, *state[2:]], -1), self.layer.hidden
         totals = functional.linear(seen, self.weight_ih, self.bias_ih).split(hidden, -1)
-        _, (i, f, z, o, c, new_c) = _step(totals, state)
+        (i, f, z, o, new_c), c = self.kernel.sites("ifzoc", totals, state), state[1]
         own_i = len(totals) == 4
         gates = (z * i * (1 - i), c * f * (1 - f)) if own_i else ((c - z) * f * (1 - f),)
         columns = slice(x.shape[1], None) if side == "state" else slice(x.shape[1])
@@ -174,5 +159,5 @@ class QRNN(Cell):
 class FoQRNN(QRNN):
     """The fo form, whose input gate is 1 - f."""
 
-    title, kernel = "fo-QRNN", CellKernel(3, 2, _step, _derive_fo)
+    title, kernel = "fo-QRNN", CellKernel(3, 2, _step)
     place = Place.finite("fo-QRNN", "gru", "With i = 1 - f, a cell keeps its value or becomes ±1.")

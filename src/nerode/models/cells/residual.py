@@ -12,7 +12,8 @@ from nerode.core import Shape, State, live_positions
 from nerode.models.architecture import Layer
 from nerode.models.cells.base import Block, Tap, draw_uniform, untouched, weight
 from nerode.models.kernels.dense import Linear, RMSNorm
-from nerode.models.kernels.scan import scan, scan_compiles, shifted
+from nerode.models.kernels.scan import scan, scan_compiles
+from nerode.models.kernels.simd.rows import shifted
 
 Terms = dict[str, Tensor]
 """What a step needs that does not depend on the state, for one position or for all."""

@@ -1,7 +1,5 @@
 """The update-gate RNN (Collins et al. 2016)."""
 
-from typing import Any
-
 from torch import Tensor
 
 from nerode.core import State
@@ -15,16 +13,12 @@ from nerode.models.cells.base import Side, Tap, untouched
 from nerode.models.cells.place import Place
 from nerode.models.intervals import Boxes, Interval, Watch
 from nerode.models.kernels.cell_kernel import CellKernel, Values
+from nerode.models.kernels.simd.rows import interpolate
 
 
-def _step(gates: Values, old: Values, tap: Tap = untouched) -> tuple[Values, Values]:
+def _step(gates: Values, old: Values, tap: Tap = untouched) -> Values:
     g, c = tap("g", gates[0].sigmoid()), tap("c", gates[1].tanh())
-    return (c + g * (old[0] - c),), (g, c)
-
-
-def _derive(kept: Values, old_h: Any, grads: Values) -> tuple[Values, Values]:
-    (g, c), (dh,) = kept, grads
-    return (dh * (old_h - c) * (g * (1 - g)), dh * (1 - g) * (1 - c * c)), (dh * g,)
+    return (interpolate(c, old[0], g),)
 
 
 class UGRNN(FusedCell):
@@ -33,7 +27,7 @@ class UGRNN(FusedCell):
     recurrence = "nonlinear"
     title, tanh_sites = "UGRNN", ("c",)
     gated, keep_gate, candidate_rows = True, 0, 1
-    kernel = CellKernel(2, 1, _step, _derive)
+    kernel = CellKernel(2, 1, _step)
     place = Place.finite("UGRNN", "gru", "As in a GRU, each unit keeps its value or becomes ±1.")
 
     def __init__(self, layer: Layer, inputs: int) -> None:
@@ -45,6 +39,6 @@ class UGRNN(FusedCell):
         return (g.sigmoid().mixing(state[0], c.tanh()),)
 
     def jacobian(self, x: Tensor, state: State, side: Side) -> Tensor:
-        (h,), (g, c) = state, self._kept(x, state)
+        (h,), (g, c) = state, self.kernel.sites("gc", self._gate_inputs(x, state), state)
         slopes = (h - c) * g * (1 - g), (1 - g) * (1 - c * c)
         return with_leak(scaled_rows(self._weight(side), *slopes), g, side)

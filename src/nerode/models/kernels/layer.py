@@ -15,8 +15,8 @@ from nerode.models.kernels.cell_kernel import CellKernel
 from nerode.models.kernels.dense import linear
 from nerode.models.kernels.plain import Initial, Weights
 from nerode.models.kernels.schedule import Schedule
-from nerode.models.kernels.simd.cell import trace
 from nerode.models.kernels.simd.compile import Kernel
+from nerode.models.kernels.simd.formula import trace
 from nerode.models.kernels.simd.matmul import TILE_ROWS
 from nerode.models.kernels.simd.memory import Indices, address, addresses, empty, padded, scratch
 

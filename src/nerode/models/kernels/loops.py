@@ -21,8 +21,9 @@ from numba import types
 from numba.extending import register_jitable
 
 from nerode.models.kernels.simd.attention import attend, derive_attention, memory_from
-from nerode.models.kernels.simd.cell import TRACED, derive, recorded_step
+from nerode.models.kernels.simd.cell import derive, record_rows, recorded_step
 from nerode.models.kernels.simd.compile import Kernel, compile_kernel, integers, numbers
+from nerode.models.kernels.simd.formula import TRACED
 from nerode.models.kernels.simd.matmul import PANEL, accumulate, multiply
 from nerode.models.kernels.simd.memory import (
     Indices,
@@ -63,7 +64,7 @@ _PANELS, _SUMS, _BIAS_SUMS, _INPUTS, _D_RESULTS, _D_INPUTS, _PER_PRODUCT = range
 
 def record_width(key: str, hidden: int, stacked: bool) -> int:
     """How many values are kept of a layer's step. A stacked loop adds its input or its query."""
-    return (TRACED[key].recorded + stacked) * hidden
+    return (len(record_rows(key).values) + stacked) * hidden
 
 
 @register_jitable
@@ -134,7 +135,7 @@ def forward_layout(
     key: str, stacked: bool, layers: int, size: int, hidden: int
 ) -> tuple[Indices, int]:
     """The forward loop's scratch memory."""
-    kernel = TRACED[key].kernel
+    kernel = TRACED[key].formula
     width = kernel.gates * hidden
     block = (_BLOCK, size), (_BLOCK if size else GROUP, width)
     group = (GROUP, width), (GROUP, layers * kernel.states * hidden), (GROUP * stacked, hidden)
@@ -146,7 +147,7 @@ def forward_layout(
 @cache
 def forward_loop(key: str, stacked: bool) -> Kernel:
     """Compiles the forward pass of one cell."""
-    gates, parts = TRACED[key].kernel.gates, TRACED[key].kernel.states
+    gates, parts = TRACED[key].formula.gates, TRACED[key].formula.states
     recorded = record_width(key, 1, stacked)
 
     def forward(
@@ -252,7 +253,7 @@ def backward_layout(
     key: str, stacked: bool, layers: int, size: int, hidden: int, most_keys: int
 ) -> tuple[Indices, int]:
     """The backward loop's scratch memory."""
-    kernel = TRACED[key].kernel
+    kernel = TRACED[key].formula
     shapes = [(GROUP, layers * kernel.states * hidden), (1, hidden), (1, 1), (1, most_keys)]
     shapes.append((1, _STAGED_STEPS * PANEL))
     for product in range(2 * layers + stacked):
@@ -270,7 +271,7 @@ def backward_layout(
 @cache
 def backward_loop(key: str, stacked: bool) -> Kernel:
     """Compiles the backward pass of one cell."""
-    gates, parts = TRACED[key].kernel.gates, TRACED[key].kernel.states
+    gates, parts = TRACED[key].formula.gates, TRACED[key].formula.states
     recorded = record_width(key, 1, stacked)
 
     def backward(

@@ -35,7 +35,7 @@ from nerode.models.kernels.simd.memory import (
     scratch,
 )
 from nerode.models.kernels.simd.packing import add, clear, copy, pack, pack_transposed, packed_shape
-from nerode.models.kernels.simd.vector import Row, Vector, elementwise, flush, summed
+from nerode.models.kernels.simd.vector import Row, Vector, derive_relu, elementwise, flush, summed
 
 # The columns of the table of layers. A source or target is an offset in a step's record.
 _WEIGHT, _BIAS, _INPUTS, _OUTPUTS, _SOURCE, _TARGET, _RELU, _PANELS = range(8)
@@ -177,7 +177,7 @@ def _relu(_: str, x: Row) -> None:
 
 @elementwise
 def _derive_relu(_: str, y: Row, dy: Row) -> None:
-    dy[0] = y[0].choose("<=", 0, 0, flush(dy[0]))
+    dy[0] = derive_relu(y[0], flush(dy[0]))
 
 
 @summed

@@ -20,7 +20,7 @@ Weights = tuple[Any, Tensor, Tensor | None, Tensor | None]
 
 def step(kernel: CellKernel, x: Tensor, u: Tensor, state: State, *tap: Any) -> State:
     """The next state, from the input's and the state's terms of the gates."""
-    return kernel.step(gate_inputs(kernel, x, u), state, *tap)[0]
+    return kernel.step(gate_inputs(kernel, x, u), state, *tap)
 
 
 def gate_inputs(kernel: CellKernel, x: Tensor, u: Tensor) -> Values:

@@ -15,10 +15,11 @@ from torch import Tensor
 from nerode.models.kernels import threads
 from nerode.models.kernels.autograd import dense, plain_backward, plain_backward_needed
 from nerode.models.kernels.cell_kernel import CellKernel
-from nerode.models.kernels.simd.cell import TRACED, trace
 from nerode.models.kernels.simd.compile import Kernel, compile_kernel, integers, numbers
+from nerode.models.kernels.simd.formula import TRACED, emit, trace
 from nerode.models.kernels.simd.memory import Indices, Numbers, addresses, at, empty, matrix
 from nerode.models.kernels.simd.packing import clear
+from nerode.models.kernels.simd.rows import Rows
 from nerode.models.kernels.simd.vector import Row, elementwise, flush
 
 Pool = Callable[[Tensor, Tensor | None, Tensor, bool], tuple[Tensor, Tensor]]
@@ -68,25 +69,32 @@ def _share_out(loop: Kernel, settings: Any, tensors: list[Tensor]) -> None:
     )
 
 
+def _inputs(key: str) -> list[Rows]:
+    """The gates and the old c. There is no old h to read."""
+    gates, old = TRACED[key].inputs
+    return [gates, old.each()[1]]
+
+
 @elementwise
 def _step(key: str, gates: Row, c: Row, past: Row, output: Row) -> None:
-    kernel = TRACED[key].kernel
+    traced = TRACED[key]
     past[0] = old = c[0]
-    output[0], c[0] = map(flush, kernel.step(gates.first(kernel.gates), (None, old))[0])
+    (new,) = emit(traced.outputs, _inputs(key), [gates.first(traced.formula.gates), [old]])
+    output[0], c[0] = map(flush, new)
 
 
 @elementwise
 def _derive(key: str, gates: Row, carry: Row, past: Row, d_output: Row, d_gates: Row) -> None:
-    kernel = TRACED[key].kernel
-    _, kept = kernel.step(gates.first(kernel.gates), (None, past[0]))
-    grads, (_, dc) = kernel.derive(kept, None, (d_output[0], carry[0]))
+    traced = TRACED[key]
+    vectors = gates.first(traced.formula.gates), [past[0]], [d_output[0], carry[0]]
+    grads, (_, dc) = emit(traced.d_inputs, [*_inputs(key), *traced.d_outputs], vectors)
     carry[0] = flush(dc)
     d_gates.fill(map(flush, grads))
 
 
 @cache
 def _forward_loop(key: str) -> Kernel:
-    blocks = TRACED[key].kernel.gates
+    blocks = TRACED[key].formula.gates
 
     def pool_forward(given: Numbers, job: Numbers, lengths: Indices) -> None:
         times, hidden, reverse, first, last = job
@@ -105,7 +113,7 @@ def _forward_loop(key: str) -> Kernel:
 
 @cache
 def _backward_loop(key: str) -> Kernel:
-    blocks = TRACED[key].kernel.gates
+    blocks = TRACED[key].formula.gates
 
     def pool_backward(given: Numbers, job: Numbers, lengths: Indices) -> None:
         times, hidden, reverse, first, last = job

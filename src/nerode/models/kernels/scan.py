@@ -1,11 +1,10 @@
 """The time loop of a memory whose columns do not affect each other, as in Mamba and DeltaNet.
 
-A `Formula` states one step, once. It runs on tensors of shape (batch, heads, rows, columns), and on
-`Rows`, from which both the forward and the backward loop are compiled.
+Its step is a formula, which takes tensors of shape (batch, heads, rows, columns), or `Rows`.
 """
 
 from collections.abc import Hashable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
@@ -15,12 +14,12 @@ from nerode.core import State, lengths_array
 from nerode.models.kernels import threads
 from nerode.models.kernels.autograd import compilable, plain_backward, plain_backward_needed
 from nerode.models.kernels.plain import through_time
+from nerode.models.kernels.simd.formula import trace
 from nerode.models.kernels.simd.memory import Indices, empty, scratch
-from nerode.models.kernels.simd.rows import Rows
-from nerode.models.kernels.simd.scan import Form, Formula, Program, loop, trace
+from nerode.models.kernels.simd.scan import Form, MemoryKernel, MemoryStep, loop, read_rows
 from nerode.models.kernels.simd.vector import LANES
 
-Matrix = TypeVar("Matrix", Tensor, Rows)
+_Settings = tuple[MemoryKernel, Indices, int]
 
 # With fewer steps in all, torch's operations take too little time to repay compiling.
 _FEWEST_STEPS = 128
@@ -29,12 +28,12 @@ _MOST_ROWS = 210
 
 
 def scan(
-    formula: Formula, options: Hashable, memory: Tensor, terms: dict[str, Tensor], lengths: Tensor
+    step: MemoryStep, options: Hashable, memory: Tensor, terms: dict[str, Tensor], lengths: Tensor
 ) -> tuple[Tensor, Tensor]:
-    """Runs a formula along a padded batch of at least one step, compiled if `scan_compiles`.
+    """Runs `step` along a padded batch that is not empty, compiled if `scan_compiles`.
 
     Args:
-        formula: A function that lives as long as the process, since its code is cached under it.
+        step: A function that lives as long as the process, since its code is cached under it.
         options: Its first argument.
         memory: The first one, of shape (batch, heads, rows, columns).
         terms: Each of shape (batch, time, heads, rows, columns), or without the first two axes
@@ -46,12 +45,12 @@ def scan(
     """
     batch, time = _steps_of(terms)
     if not scan_compiles(memory, terms):
-        return _plain(formula, options, memory, terms, lengths)
+        return _plain(step, options, memory, terms, lengths)
     _, _, rows, columns = memory.shape
     forms = tuple((name, Form(it.shape[-2], it.shape[-1] > 1)) for name, it in terms.items())
-    program = Program(formula, options, Form(rows), forms, columns % LANES > 0)
+    kernel = MemoryKernel(step, options, Form(rows), forms, columns % LANES > 0)
     counts = lengths_array(lengths, batch, time)
-    return _Scan.apply(program, counts, time, memory, *terms.values())
+    return _Scan.apply(kernel, counts, time, memory, *terms.values())
 
 
 def scan_compiles(memory: Tensor, terms: dict[str, Tensor]) -> bool:
@@ -61,22 +60,15 @@ def scan_compiles(memory: Tensor, terms: dict[str, Tensor]) -> bool:
     return compilable(tensors) and batch * time >= _FEWEST_STEPS and rows <= _MOST_ROWS
 
 
-def shifted(memory: Matrix, row: Matrix) -> Matrix:
-    """In a formula: drops the first row, and adds one at the end."""
-    if isinstance(memory, Rows):
-        return Rows(memory.values[1:] + row.values, memory.tape)
-    return torch.cat([memory[..., 1:, :], row], -2)
-
-
 def _steps_of(terms: dict[str, Tensor]) -> tuple[int, ...]:
     return next(it.shape[:2] for it in terms.values() if it.ndim == 5)
 
 
 def _plain(
-    formula: Formula, options: Hashable, memory: Tensor, terms: dict[str, Tensor], lengths: Tensor
+    step: MemoryStep, options: Hashable, memory: Tensor, terms: dict[str, Tensor], lengths: Tensor
 ) -> tuple[Tensor, Tensor]:
     def advance(column: tuple[Tensor, ...], state: State) -> tuple[Tensor, State]:
-        read, new = formula(options, state[0], terms | dict(zip(by_time, column, strict=True)))
+        read, new = step(options, state[0], terms | dict(zip(by_time, column, strict=True)))
         return read, (new,)
 
     by_time = {name: it.unbind(1) for name, it in terms.items() if it.ndim == 5}
@@ -88,12 +80,12 @@ def _plain(
 class _Scan(torch.autograd.Function):
     @staticmethod
     def forward(
-        ctx: Any, program: Program, lengths: Indices, time: int, memory: Tensor, *terms: Tensor
+        ctx: Any, kernel: MemoryKernel, lengths: Indices, time: int, memory: Tensor, *terms: Tensor
     ) -> tuple[Tensor, Tensor]:
-        ctx.settings = program, lengths, time
+        ctx.settings = kernel, lengths, time
         ctx.save_for_backward(memory, *terms)
         batch, heads, _, columns = memory.shape
-        reads = empty(memory, (batch, time, heads, trace(program)[1], columns))
+        reads = empty(memory, (batch, time, heads, read_rows(trace(kernel)), columns))
         if lengths.min() < time:
             reads.zero_()
         final = empty(memory, tuple(memory.shape))
@@ -102,11 +94,11 @@ class _Scan(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
-        (program, lengths, _), (memory, *terms) = ctx.settings, ctx.saved_tensors
+        (kernel, lengths, _), (memory, *terms) = ctx.settings, ctx.saved_tensors
 
         def plain(memory: Tensor, *terms: Tensor) -> tuple[Tensor, Tensor]:
-            named = dict(zip(dict(program.terms), terms, strict=True))
-            return _plain(program.formula, program.options, memory, named, torch.tensor(lengths))
+            named = dict(zip(dict(kernel.terms), terms, strict=True))
+            return _plain(kernel.step, kernel.options, memory, named, torch.tensor(lengths))
 
         if plain_backward_needed(grads):
             return None, None, None, *plain_backward(plain, (memory, *terms), grads)
@@ -123,19 +115,19 @@ class _Scan(torch.autograd.Function):
         return None, None, None, d_memory[:, 0], *rest
 
 
-def _run(settings: tuple[Program, Indices, int], backward: bool, tensors: Sequence[Tensor]) -> None:
-    (program, lengths, time), (batch, _, heads, rows, columns) = settings, tensors[0].shape
+def _run(settings: _Settings, backward: bool, tensors: Sequence[Tensor]) -> None:
+    (kernel, lengths, time), (batch, _, heads, rows, columns) = settings, tensors[0].shape
     # Expanding also refuses a term whose shape does not fit, before its memory is read.
     views = [
         _adjacent(it).expand(batch, time, heads, -1, columns if it.shape[-1] > 1 else 1)
         for it in tensors
     ]
     table = np.array([(it.data_ptr(), *it.stride()[:4]) for it in views], np.int64)
-    kernel = loop(trace(program)[0], backward)
+    compiled = loop(trace(kernel).key, backward)
 
     def work(_: int, first: int, last: int) -> None:
         with scratch((time if backward else 1) * rows * LANES) as history:
-            kernel(table, lengths, (first, last, heads, columns, history))
+            compiled(table, lengths, (first, last, heads, columns, history))
 
     threads.run_all(work, threads.even_shares(batch, time * tensors[0].numel()))
 

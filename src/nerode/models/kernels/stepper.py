@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 
 from nerode.core import Floats, Stepper, Symbols
 from nerode.models.kernels.cell_kernel import CellKernel
-from nerode.models.kernels.simd.cell import step, trace
+from nerode.models.kernels.simd.cell import step
 from nerode.models.kernels.simd.compile import Kernel, compile_kernel, floats, integers
+from nerode.models.kernels.simd.formula import trace
 from nerode.models.kernels.simd.matmul import multiply
 from nerode.models.kernels.simd.memory import at, padded
 from nerode.models.kernels.simd.packing import pack_transposed, packed_shape

@@ -1,104 +1,140 @@
-"""A stand-in for tensors, which turns a formula into vector code and differentiates it."""
+"""What a formula can do with its operands, and the derivative of each operation.
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+A formula is one step of a time loop, written once. On tensors it is the plain form. On `Rows` it
+leaves a graph of `Value`s, from which the forward and the backward loop are compiled.
+"""
 
-from nerode.models.kernels.simd.vector import Operand, Vector
+import itertools
+import operator
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+import torch
+from torch import Tensor
+
+from nerode.models.kernels.simd.vector import Vector, derive_relu
+
+Rule = Callable[..., tuple["Rows", ...]]
+"""From the result's gradient, the result and the operands: the gradient of each operand."""
 
 
 @dataclass(frozen=True, eq=False)
 class Value:
-    """A vector, and its slope by each value that it was computed from."""
+    """One vector in a formula. Without an operation it is an input.
 
-    vector: Vector
-    slopes: tuple[tuple["Value", Operand], ...] = ()
+    Attributes:
+        operation: What computes it, given a `Vector` for each operand that is a `Value`.
+        operands: Values and constants.
+        rule: The operation's derivative, on single rows.
+        serial: Greater than that of every earlier value.
+    """
+
+    operation: Callable[..., Vector] | None = None
+    operands: tuple[Any, ...] = field(default=(), repr=False)
+    rule: Rule | None = None
+    serial: int = field(default_factory=itertools.count().__next__)
+
+    @property
+    def sources(self) -> list["Value"]:
+        """The operands that are not constants."""
+        return [it for it in self.operands if isinstance(it, Value)]
 
 
 class Rows:
     """One vector from each row of a matrix. Like a tensor's, a single row is broadcast.
 
     It has the tensor methods that formulas need, and their axis can only be that of the rows.
-
-    Attributes:
-        tape: Every value that the formula has computed, in order.
     """
 
-    def __init__(self, values: Iterable[Value], tape: list[Value]) -> None:
-        self.values, self.tape = list(values), tape
+    def __init__(self, values: Iterable[Value]) -> None:
+        self.values = list(values)
 
     def __add__(self, other: "Rows | float") -> "Rows":
-        return self._apply(lambda a, b: (a + b, 1, 1), other)
+        return _apply(operator.add, lambda dy, *_: (dy, dy), self, other)
 
     def __sub__(self, other: "Rows | float") -> "Rows":
-        return self._apply(lambda a, b: (a - b, 1, -1), other)
+        return _apply(operator.sub, lambda dy, *_: (dy, -dy), self, other)
 
     def __rsub__(self, other: float) -> "Rows":
-        return self._apply(lambda a: (other - a, -1))
+        return _apply(operator.sub, lambda dy, *_: (dy, -dy), other, self)
 
     def __mul__(self, other: "Rows | float") -> "Rows":
-        return self._apply(lambda a, b: (a * b, b, a), other)
+        return _apply(operator.mul, lambda dy, y, a, b: (dy * b, dy * a), self, other)
 
     __radd__ = __add__
     __rmul__ = __mul__
 
+    def __neg__(self) -> "Rows":
+        return self * -1
+
     def square(self) -> "Rows":
-        return self._apply(lambda a: (a * a, a + a))
+        return _apply(_square, lambda dy, y, x: (dy * (x + x),), self)
 
     def exp(self) -> "Rows":
-        return self._apply(lambda a: (y := a.exp(), y))
+        return _apply(Vector.exp, lambda dy, y, x: (dy * y,), self)
 
     def sigmoid(self) -> "Rows":
-        return self._apply(lambda a: (y := a.sigmoid(), y * (1 - y)))
+        return _apply(Vector.sigmoid, lambda dy, y, x: (dy * (y * (1 - y)),), self)
+
+    def tanh(self) -> "Rows":
+        return _apply(Vector.tanh, lambda dy, y, x: (dy * (1 - y * y),), self)
+
+    def relu(self) -> "Rows":
+        return _apply(Vector.relu, lambda dy, y, x: (_apply(derive_relu, None, y, dy),), self)
 
     def rsqrt(self) -> "Rows":
-        return self._apply(lambda a: (y := a.rsqrt(), -0.5 * y * y * y))
+        return _apply(Vector.rsqrt, lambda dy, y, x: (dy * (-0.5 * y * y * y),), self)
 
     def flip(self, dim: int) -> "Rows":
         assert dim == -2
-        return Rows(self.values[::-1], self.tape)
+        return Rows(self.values[::-1])
 
     def sum(self, dim: int, keepdim: bool) -> "Rows":
         assert (dim, keepdim) == (-2, True)
-        rows = [Rows([value], self.tape) for value in self.values]
+        rows = self.each()
         # Four running sums, which need not wait for each other.
         first, *others = (sum(rows[4 + at :: 4], start) for at, start in enumerate(rows[:4]))
         return sum(others, first)
 
-    @property
-    def vectors(self) -> list[Vector]:
-        """The rows themselves."""
-        return [value.vector for value in self.values]
-
-    def _apply(self, rule: Callable[..., tuple[Operand, ...]], *others: "Rows | float") -> "Rows":
-        """Applies a rule, which gives the result and its slope by each operand, row by row."""
-        count = max(len(it.values) for it in (self, *others) if isinstance(it, Rows))
-        operands = [
-            it.values * (count // len(it.values)) if isinstance(it, Rows) else [it] * count
-            for it in (self, *others)
-        ]
-        values = []
-        for row in zip(*operands, strict=True):
-            result, *slopes = rule(*(it.vector if isinstance(it, Value) else it for it in row))
-            assert isinstance(result, Vector)
-            pairs = zip(row, slopes, strict=True)
-            values.append(Value(result, tuple(it for it in pairs if isinstance(it[0], Value))))
-        self.tape += values
-        return Rows(values, self.tape)
+    def each(self) -> tuple["Rows", ...]:
+        """Each row by itself."""
+        return tuple(Rows([value]) for value in self.values)
 
 
-def gradients(
-    outputs: Sequence[Rows], grads: Sequence[Sequence[Vector]], inputs: Sequence[Rows]
-) -> list[list[Vector]]:
-    """Emits the reverse pass: from the gradient of each row of the outputs, those of the inputs."""
-    found: dict[Value, Vector] = {}
+Matrix = TypeVar("Matrix", Tensor, Rows)
 
-    def add(value: Value, grad: Vector) -> None:
-        found[value] = found[value] + grad if value in found else grad
 
-    for output, given in zip(outputs, grads, strict=True):
-        for value, grad in zip(output.values, given, strict=True):
-            add(value, grad)
-    for value in reversed(outputs[0].tape):
-        for source, slope in value.slopes if value in found else ():
-            add(source, found[value] * slope)
-    return [[found[it] if it in found else it.vector * 0 for it in rows.values] for rows in inputs]
+def interpolate(start: Matrix, end: Matrix, weight: Matrix | float) -> Matrix:
+    """In a formula: goes from `start` toward `end`, as a gate does, by `weight` of the way."""
+
+    def rule(dy: Rows, y: Rows, start: Rows, end: Rows, weight: Rows | float) -> tuple[Rows, ...]:
+        return dy * (1 - weight), dy * weight, dy * (end - start)
+
+    if isinstance(start, Rows):
+        return _apply(_interpolate, rule, start, end, weight)
+    return _interpolate(start, end, weight)
+
+
+def shifted(memory: Matrix, row: Matrix) -> Matrix:
+    """In a formula: drops the first row, and adds one at the end."""
+    if isinstance(memory, Rows):
+        return Rows(memory.values[1:] + row.values)
+    return torch.cat([memory[..., 1:, :], row], -2)
+
+
+def _apply(operation: Callable[..., Vector], rule: Rule | None, *operands: Rows | float) -> Rows:
+    count = max(len(it.values) for it in operands if isinstance(it, Rows))
+    columns = [
+        it.values * (count // len(it.values)) if isinstance(it, Rows) else [it] * count
+        for it in operands
+    ]
+    return Rows(Value(operation, row, rule) for row in zip(*columns, strict=True))
+
+
+def _interpolate(start: Any, end: Any, weight: Any) -> Any:
+    return start + weight * (end - start)
+
+
+def _square(x: Vector) -> Vector:
+    return x * x

@@ -1,6 +1,5 @@
 """The time loops of `scan`, for one vector of a memory's columns, which stays in registers."""
 
-import hashlib
 from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any, NamedTuple
@@ -11,8 +10,9 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from nerode.models.kernels.simd.compile import Kernel, compile_kernel, integers, numbers
+from nerode.models.kernels.simd.formula import TRACED, Traced, emit
 from nerode.models.kernels.simd.memory import Indices, Numbers
-from nerode.models.kernels.simd.rows import Rows, Value, gradients
+from nerode.models.kernels.simd.rows import Rows
 from nerode.models.kernels.simd.vector import (
     FLOATS,
     LANES,
@@ -24,7 +24,7 @@ from nerode.models.kernels.simd.vector import (
     totals,
 )
 
-Formula = Callable[[Any, Any, dict[str, Any]], tuple[Any, Any]]
+MemoryStep = Callable[[Any, Any, dict[str, Any]], tuple[Any, Any]]
 """From options, a memory and named terms: what is read, and the next memory."""
 
 _INDEX, _POINTER = ir.IntType(64), ir.FloatType().as_pointer()
@@ -39,47 +39,48 @@ class Form(NamedTuple):
     by_column: bool = True
 
 
-class Program(NamedTuple):
-    """A formula for operands of given forms. `ragged` columns do not fill their last vector."""
+class MemoryKernel(NamedTuple):
+    """A step for operands of given forms. It is a `Formula`.
 
-    formula: Formula
+    Attributes:
+        ragged: Whether the columns leave part of their last vector empty.
+    """
+
+    step: MemoryStep
     options: Any
     memory: Form
     terms: tuple[tuple[str, Form], ...]
     ragged: bool
 
-    def apply(self, operands: Sequence[Sequence[Vector]]) -> tuple[list[Rows], Rows, Rows]:
-        """Emits one step from the memory and the terms: these as rows, the read, and the memory."""
-        tape: list[Value] = []
-        inputs = [Rows(map(Value, vectors), tape) for vectors in operands]
-        terms = {name: rows for (name, _), rows in zip(self.terms, inputs[1:], strict=True)}
-        return inputs, *self.formula(self.options, inputs[0], terms)
-
     @property
-    def inputs(self) -> list[Form]:
-        """The forms of the memory and the terms."""
+    def forms(self) -> list[Form]:
+        """Those of the memory and the terms."""
         return [self.memory, *(form for _, form in self.terms)]
 
+    @property
+    def input_rows(self) -> list[int]:
+        """The rows of the memory and of each term."""
+        return [form.rows for form in self.forms]
 
-# Numba can cache a loop that closes over a string, but not one that closes over a function.
-_PROGRAMS: dict[str, tuple[Program, Form]] = {}
+    @property
+    def variant(self) -> tuple[list[Form], bool]:
+        """All that the loops depend on and the traced step does not show."""
+        return self.forms, self.ragged
+
+    def apply(self, *inputs: Rows) -> tuple[Rows, Rows]:
+        """Runs `step` for `trace`."""
+        terms = dict(zip(dict(self.terms), inputs[1:], strict=True))
+        return self.step(self.options, inputs[0], terms)
 
 
-@cache
-def trace(program: Program) -> tuple[str, int]:
-    """Runs a formula once. Returns a hash of what it emits, and the rows of what it reads."""
-    function = ir.Function(ir.Module(), ir.FunctionType(ir.VoidType(), [_POINTER]), "step")
-    row = Row(ir.IRBuilder(function.append_basic_block()), function.args[0], _INDEX(LANES))
-    _, read, memory = program.apply([row.first(form.rows) for form in program.inputs])
-    row.fill(read.vectors + memory.vectors)
-    key = hashlib.sha256(f"{function} {program.inputs} {program.ragged}".encode()).hexdigest()[:16]
-    _PROGRAMS[key] = program, Form(len(read.values))
-    return key, len(read.values)
+def read_rows(traced: Traced) -> int:
+    """The number of rows that each step reads from the memory."""
+    return len(traced.outputs[0].values)
 
 
 @cache
 def loop(key: str, backward: bool) -> Kernel:
-    """Compiles a traced program, as `kernel(table, lengths, job)`.
+    """Compiles a traced `MemoryKernel`, as `kernel(table, lengths, job)`.
 
     The table has a row for each operand: its address, then its strides by sequence, time, head and
     row. Forward, the operands are the inputs, the reads and the last memory. Backward, they are
@@ -103,23 +104,24 @@ def _through_time(_: Any, variant: Any, table: Any, place: Any) -> Any:
     if not isinstance(variant, types.StringLiteral):
         return None
     key, direction = variant.literal_value.split("_")
-    program, read = _PROGRAMS[key]
+    traced = TRACED[key]
+    kernel, read = traced.formula, Form(read_rows(traced))
 
-    def emit(context: Any, builder: ir.IRBuilder, _: Any, arguments: list[ir.Value]) -> None:
+    def generate(context: Any, builder: ir.IRBuilder, _: Any, arguments: list[ir.Value]) -> None:
         entries = context.make_array(table)(context, builder, arguments[1]).data
         *where, left, length, history = cgutils.unpack_tuple(builder, arguments[2])
-        mask = first_lanes(builder, left) if program.ragged else None
-        forms = [*program.inputs, read, program.memory] + program.inputs * (direction == "backward")
+        mask = first_lanes(builder, left) if kernel.ragged else None
+        forms = [*kernel.forms, read, kernel.memory] + kernel.forms * (direction == "backward")
         operands = [
             _Operand(builder, cgutils.gep(builder, entries, 5 * index), where, form, mask)
             for index, form in enumerate(forms)
         ]
         if direction == "forward":
-            _forward(builder, program, operands, length)
+            _forward(builder, traced, operands, length)
         else:
-            _backward(builder, program, operands, length, builder.inttoptr(history, _POINTER))
+            _backward(builder, traced, operands, length, builder.inttoptr(history, _POINTER))
 
-    return types.void(variant, table, numbers(6)), emit
+    return types.void(variant, table, numbers(6)), generate
 
 
 class _Operand:
@@ -176,26 +178,27 @@ def _registers(builder: ir.IRBuilder, vectors: Sequence[Vector]) -> Row:
 
 
 def _forward(
-    builder: ir.IRBuilder, program: Program, operands: list[_Operand], length: ir.Value
+    builder: ir.IRBuilder, traced: Traced, operands: list[_Operand], length: ir.Value
 ) -> None:
     initial, *terms, reads, final = operands
-    rows, memory = program.memory.rows, _registers(builder, initial.load())
+    rows, memory = traced.formula.memory.rows, _registers(builder, initial.load())
     with cgutils.for_range(builder, length) as turn:
-        _, read, new = program.apply([memory.first(rows), *(it.load(turn.index) for it in terms)])
-        reads.store(read.vectors, turn.index)
-        memory.fill(new.vectors)
+        inputs = memory.first(rows), *(it.load(turn.index) for it in terms)
+        read, new = emit(traced.outputs, traced.inputs, inputs)
+        reads.store(read, turn.index)
+        memory.fill(new)
     final.store(memory.first(rows))
 
 
 def _backward(
     builder: ir.IRBuilder,
-    program: Program,
+    traced: Traced,
     operands: list[_Operand],
     length: ir.Value,
     history: ir.Value,
 ) -> None:
     """Computes the memories again, since storing them all would take longer, and goes back."""
-    rows, count = program.memory.rows, len(program.inputs)
+    rows, count = traced.formula.memory.rows, len(traced.inputs)
     (initial, *terms), (d_reads, d_final, d_initial, *d_terms) = operands[:count], operands[count:]
 
     def before(time: ir.Value) -> Row:
@@ -205,14 +208,14 @@ def _backward(
     memory = _registers(builder, initial.load())
     with cgutils.for_range(builder, length) as turn:
         before(turn.index).fill(old := memory.first(rows))
-        memory.fill(program.apply([old, *(it.load(turn.index) for it in terms)])[2].vectors)
+        inputs = old, *(it.load(turn.index) for it in terms)
+        memory.fill(*emit(traced.outputs[1:], traced.inputs, inputs))
     carry = _registers(builder, d_final.load())
     with cgutils.for_range(builder, length) as turn:
         time = builder.sub(builder.sub(length, turn.index), _INDEX(1))
-        inputs, *outputs = program.apply(
-            [before(time).first(rows), *(it.load(time) for it in terms)]
-        )
-        d_memory, *found = gradients(outputs, [d_reads.load(time), carry.first(rows)], inputs)
+        inputs = before(time).first(rows), *(it.load(time) for it in terms)
+        vectors = *inputs, d_reads.load(time), carry.first(rows)
+        d_memory, *found = emit(traced.d_inputs, [*traced.inputs, *traced.d_outputs], vectors)
         for operand, grad in zip(d_terms, found, strict=True):
             operand.add(grad, time)
         carry.fill(d_memory)

@@ -92,7 +92,7 @@ class Vector:
         return Vector(self.builder, chosen)
 
     def _like(self, other: "Operand") -> "Vector":
-        return _as_vector(self.builder, other)
+        return as_vector(self.builder, other)
 
     def _emit(self, instruction: Callable[..., ir.Value], other: "Operand") -> "Vector":
         # Fused multiply-adds are the only liberty: the rest of fast-math would lose NaNs.
@@ -103,15 +103,21 @@ class Vector:
 Operand = Vector | float
 
 
-def _as_vector(builder: ir.IRBuilder, values: Operand) -> Vector:
+def as_vector(builder: ir.IRBuilder, values: Operand) -> Vector:
+    """Repeats a constant in every lane. A vector stays as it is."""
     if isinstance(values, Vector):
         return values
     return Vector(builder, FLOATS([float(values)] * LANES))
 
 
-def flush(x: Operand) -> Operand:
+def flush(x: Vector) -> Vector:
     """Replaces negligible values by zero."""
-    return abs(x).choose("<", _NEGLIGIBLE, 0, x) if isinstance(x, Vector) else x
+    return abs(x).choose("<", _NEGLIGIBLE, 0, x)
+
+
+def derive_relu(y: Vector, dy: Vector) -> Vector:
+    """From a ReLU's result and its gradient: the gradient of its input."""
+    return y.choose("<=", 0, 0, dy)
 
 
 def _clamp(x: Vector, limit: float) -> Vector:
@@ -155,7 +161,7 @@ class Row:
 
     def __setitem__(self, block: int, values: Operand) -> None:
         builder, address = self._builder, self._address(block)
-        vector = _as_vector(builder, values)
+        vector = as_vector(builder, values)
         if self._mask is None:
             builder.store(vector.value, address, align=4)
         else:
