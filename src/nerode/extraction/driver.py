@@ -49,7 +49,7 @@ class Driver:
         self._status = Status.SETTLED
         self._search_stopped_by = Status.COMPLETE
         self._learning_seconds = 0.0
-        self._looked_again = self._counts_further = False
+        self._looked_again = self._counts_further = self._tried_proof = False
         self._automaton: Any = None
         self._against: Equivalence | None = None
         self._measured = Measured({})
@@ -109,10 +109,12 @@ class Driver:
         if not run.uses_whole_budget and run.context.stops:
             # More states are seldom the first thing to ask for, where another limit struck too.
             self._status = min(run.context.stops, key=lambda stop: stop is Status.STATE_LIMIT)
-        self._proof = None if self._departures.confirmed else self._prove(automaton)
+        self._proof, self._tried_proof = None, False
         with run.context.stage() as stops:
             if self._search_rounds(self._departures):
                 return True
+        if stops in ([], [Status.QUERY_LIMIT]) and self._is_settled_by_proof(self._departures):
+            stops = []  # A proof takes no queries, so it may follow a round that was cut short.
         if stops == [Status.TIME_LIMIT] and self._errors and self._can_reach_floor(self._errors):
             self._context.seconds *= _OVERRUN
             with run.context.stage() as more:
@@ -121,12 +123,18 @@ class Driver:
         self._search_stopped_by = stops[0] if stops else Status.COMPLETE
         return False
 
-    def _prove(self, automaton: Any) -> Proof | None:
-        if (claim := self._run.claim(automaton)) is None:
-            return None
-        quick = self._context.child(share=_PROOF_SHARE)
-        found = find_proof(self._run.model, claim, quick, _PROOF_VALUES)
-        return found if isinstance(found, Proof) else None
+    def _is_settled_by_proof(self, departures: Counterexamples) -> bool:
+        """Tries once to prove the automaton, and says whether nothing is left to search for.
+
+        One round of search comes first, since it refutes most networks sooner than a proof fails.
+        """
+        if departures.confirmed:
+            return False
+        if not self._tried_proof and (claim := self._run.claim(self._automaton)) is not None:
+            self._tried_proof, quick = True, self._context.child(share=_PROOF_SHARE)
+            found = find_proof(self._run.model, claim, quick, _PROOF_VALUES)
+            self._proof = found if isinstance(found, Proof) else None
+        return self._proof is not None and not self._needs_error_search()
 
     def _search_rounds(self, departures: Counterexamples) -> bool:
         search, kept, considered = self._search, len(self._hypotheses), inf
@@ -134,9 +142,9 @@ class Driver:
             # The network contradicts the automaton or the reference there, whatever it answers.
             word = symbolic(self._run.model).encode(self._against.difference)
             search.test_words([tuple(word)], "walk")
-        if self._proof and not self._needs_error_search():
-            return False
         for done in search.rounds() if self._run.searchable else ():
+            if done == 1 and self._is_settled_by_proof(departures):
+                break
             words = self._learnable(departures)
             if self._may_learn_more() and words and 0 < len(words[0]) < considered:
                 considered = len(words[0])
