@@ -7,13 +7,11 @@ grows with the number of modifiers in the text and not with the number in the mo
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from nerode.base import Ragged, compiled
+from nerode.base import Indices, Ragged, compiled
 from nerode.core import Floats
 
-Integers = NDArray[np.int64]
-Occurrences = tuple[Integers, Integers, Floats]
+Occurrences = tuple[Indices, Indices, Floats]
 
 # After this many timescales a filter is below the resolution of float32.
 _REACH = 17.0
@@ -28,8 +26,8 @@ class BagInputs(NamedTuple):
         presence: How much each token counts, as a word and as a modifier: 1 without dropout.
     """
 
-    ids: Integers
-    offsets: Integers
+    ids: Indices
+    offsets: Indices
     presence: Floats
 
     @classmethod
@@ -55,7 +53,7 @@ class Terms(NamedTuple):
     weights: Floats
     strengths: Floats
     timescales: Floats
-    filter_of: Integers
+    filter_of: Indices
     edges: bool
 
 
@@ -116,7 +114,7 @@ def gradients(
 
 
 @compiled
-def _decays(texts: BagInputs, terms: Terms) -> tuple[Floats, Integers]:
+def _decays(texts: BagInputs, terms: Terms) -> tuple[Floats, Indices]:
     """Tabulates every filter's exp(-distance / timescale) end to end, and where each starts."""
     longest = np.diff(texts.offsets).max() if len(texts.offsets) > 1 else 0
     timescales = terms.timescales.ravel()
@@ -133,7 +131,7 @@ def _decays(texts: BagInputs, terms: Terms) -> tuple[Floats, Integers]:
 
 
 @compiled
-def _occurrences(ids: Integers, presence: Floats, terms: Terms) -> Occurrences:
+def _occurrences(ids: Indices, presence: Floats, terms: Terms) -> Occurrences:
     """Lists each filter at work in a text: its row, the first place that it meets, and its size.
 
     The places run through the text and then back again, so that the end's filter is like the rest.
@@ -152,7 +150,7 @@ def _occurrences(ids: Integers, presence: Floats, terms: Terms) -> Occurrences:
 
 
 @compiled(inline="always")
-def _stretch(starts: Integers, index: int, first: int, length: int) -> tuple[np.uint64, np.uint64]:
+def _stretch(starts: Indices, index: int, first: int, length: int) -> tuple[np.uint64, np.uint64]:
     """Returns where a filter's decays start, and how many of them fall on the text.
 
     Unsigned indices need no check for a negative value, which lets a loop be vectorized.
@@ -163,7 +161,7 @@ def _stretch(starts: Integers, index: int, first: int, length: int) -> tuple[np.
 
 @compiled(fastmath=_REORDER)
 def _context(
-    found: Occurrences, length: int, terms: Terms, decays: Floats, starts: Integers
+    found: Occurrences, length: int, terms: Terms, decays: Floats, starts: Indices
 ) -> Floats:
     """Adds up the filters at each word of a text: the first `length` columns of each component."""
     (rows, firsts, sizes), strengths = found, terms.strengths

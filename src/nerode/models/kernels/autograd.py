@@ -42,6 +42,11 @@ def compilable(tensors: Iterable[Tensor | None]) -> bool:
     return not (recording() or transforming()) and readable(tensors)
 
 
+def needs_graph(tensors: Iterable[Tensor | None]) -> bool:
+    """Whether a backward pass may follow a forward pass on these tensors."""
+    return torch.is_grad_enabled() and any(it is not None and it.requires_grad for it in tensors)
+
+
 def plain_backward_needed(grads: Iterable[Tensor | None]) -> bool:
     """In a backward pass: whether it is itself differentiated, batched or recorded."""
     return torch.is_grad_enabled() or not compilable(grads)

@@ -14,12 +14,12 @@ from torch import Tensor, nn
 from torch.autograd.function import once_differentiable
 from torch.nn import functional
 
+from nerode.base import Indices
 from nerode.models.kernels.autograd import compilable, dense, plain_backward, plain_backward_needed
 from nerode.models.kernels.simd.attention import divide, exponentiate
 from nerode.models.kernels.simd.compile import Kernel, compile_kernel, integers, numbers
 from nerode.models.kernels.simd.matmul import accumulate, multiply
 from nerode.models.kernels.simd.memory import (
-    Indices,
     Numbers,
     addresses,
     at,

@@ -8,9 +8,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from nerode.base import Indices
 from nerode.core import State
 from nerode.models.kernels import loops, plain, threads
-from nerode.models.kernels.autograd import dense, plain_backward, plain_backward_needed
+from nerode.models.kernels.autograd import dense, needs_graph, plain_backward, plain_backward_needed
 from nerode.models.kernels.cell_kernel import CellKernel
 from nerode.models.kernels.dense import linear
 from nerode.models.kernels.plain import Initial, Weights
@@ -18,7 +19,7 @@ from nerode.models.kernels.schedule import Schedule
 from nerode.models.kernels.simd.compile import Kernel
 from nerode.models.kernels.simd.formula import trace
 from nerode.models.kernels.simd.matmul import TILE_ROWS
-from nerode.models.kernels.simd.memory import Indices, address, addresses, empty, padded, scratch
+from nerode.models.kernels.simd.memory import address, addresses, empty, padded, scratch
 
 # The multiply-adds that repay waking another thread.
 _WORK_PER_THREAD = 4_000_000
@@ -151,7 +152,7 @@ class _Job:
 
     def run(self, *tensors: Any) -> tuple[Tensor, State]:
         """Returns the outputs and the final state, as a part of the graph if one is needed."""
-        if torch.is_grad_enabled() and any(t is not None and t.requires_grad for t in tensors):
+        if needs_graph(tensors):
             results = _Layer.apply(self, *tensors)
         else:
             results = self.forward(tensors, None)

@@ -20,13 +20,13 @@ from functools import cache, lru_cache
 from numba import types
 from numba.extending import register_jitable
 
+from nerode.base import Indices
 from nerode.models.kernels.simd.attention import attend, derive_attention, memory_from
 from nerode.models.kernels.simd.cell import derive, record_rows, recorded_step
 from nerode.models.kernels.simd.compile import Kernel, compile_kernel, integers, numbers
 from nerode.models.kernels.simd.formula import TRACED
 from nerode.models.kernels.simd.matmul import PANEL, accumulate, multiply
 from nerode.models.kernels.simd.memory import (
-    Indices,
     Matrix,
     Numbers,
     at,

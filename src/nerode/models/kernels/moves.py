@@ -16,13 +16,13 @@ from numba.extending import register_jitable
 from torch import Tensor
 from torch.nn import functional
 
-from nerode.models.kernels.autograd import dense, plain_backward, plain_backward_needed
+from nerode.base import Indices
+from nerode.models.kernels.autograd import dense, needs_graph, plain_backward, plain_backward_needed
 from nerode.models.kernels.plain import through_time
-from nerode.models.kernels.simd.attention import derive_value, divide, exponentiate
+from nerode.models.kernels.simd.attention import derive_softmax, derive_value, softmax
 from nerode.models.kernels.simd.compile import Kernel, compile_kernel, integers, numbers
 from nerode.models.kernels.simd.matmul import accumulate, multiply
 from nerode.models.kernels.simd.memory import (
-    Indices,
     Matrix,
     Numbers,
     address,
@@ -68,8 +68,7 @@ def run_memory(
         layers: The weight and then the bias of each of the controller's layers.
     """
     tensors = terms, h, memory, *layers
-    trains = torch.is_grad_enabled() and any(it is not None and it.requires_grad for it in tensors)
-    return _Loop.apply(moves, trains, *tensors)
+    return _Loop.apply(moves, needs_graph(tensors), *tensors)
 
 
 def _plain(
@@ -248,10 +247,7 @@ def _forward_loop() -> Kernel:
                 copy("", hidden, (at(step, row, table[0, _TARGET]), output))
                 copy("", hidden, (output, at(h, row, 0)))
                 weights = at(step, row, table[1, _TARGET])
-                best = weights[0]
-                for action in range(1, actions):
-                    best = weights[action] if weights[action] > best else best
-                divide(actions, (weights,), exponentiate(actions, (weights,), best))
+                softmax(actions, weights)
                 longer = _lay_out(at(old, row, 0), at(step, row, table[-1, _TARGET]), memory)
                 clear("", size, (moved,))
                 for action in range(actions):
@@ -267,13 +263,10 @@ def _derive_move(rows: tuple[Any, ...], memory: Numbers, windows: Indices) -> No
     (old, value, weights, grad, d_value, d_scores), (size, width, circular, room) = rows, memory
     longer, d_longer = _lay_out(old, value, memory), (at(matrix(room, 0), 0, 3 * size), 0)
     clear("", 2 * size if circular else size + 2 * width, (d_longer[0],))
-    mean = 0.0
     for action in range(len(windows)):
         pointers = grad, at(longer, 0, windows[action]), at(d_longer, 0, windows[action])
         d_scores[action] = derive_value(size, pointers, weights[action])
-        mean += weights[action] * d_scores[action]
-    for action in range(len(windows)):
-        d_scores[action] = weights[action] * (d_scores[action] - mean)
+    derive_softmax(len(windows), weights, d_scores)
     if circular:
         add("", size, (at(d_longer, 0, size), d_longer[0]))
     copy("", width, (d_longer[0], d_value))

@@ -7,10 +7,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from nerode.base import Indices
 from nerode.core import State
 from nerode.models.kernels.plain import Weights
 from nerode.models.kernels.schedule import Schedule
-from nerode.models.kernels.simd.memory import Indices
 
 
 def run_native(

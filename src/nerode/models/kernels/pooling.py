@@ -12,12 +12,13 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from nerode.base import Indices
 from nerode.models.kernels import threads
 from nerode.models.kernels.autograd import dense, plain_backward, plain_backward_needed
 from nerode.models.kernels.cell_kernel import CellKernel
 from nerode.models.kernels.simd.compile import Kernel, compile_kernel, integers, numbers
 from nerode.models.kernels.simd.formula import TRACED, emit, trace
-from nerode.models.kernels.simd.memory import Indices, Numbers, addresses, at, empty, matrix
+from nerode.models.kernels.simd.memory import Numbers, addresses, at, empty, matrix
 from nerode.models.kernels.simd.packing import clear
 from nerode.models.kernels.simd.rows import Rows
 from nerode.models.kernels.simd.vector import Row, elementwise, flush

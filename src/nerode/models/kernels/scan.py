@@ -10,12 +10,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from nerode.base import Indices
 from nerode.core import State, lengths_array
 from nerode.models.kernels import threads
 from nerode.models.kernels.autograd import compilable, plain_backward, plain_backward_needed
 from nerode.models.kernels.plain import through_time
 from nerode.models.kernels.simd.formula import trace
-from nerode.models.kernels.simd.memory import Indices, empty, scratch
+from nerode.models.kernels.simd.memory import empty, scratch
 from nerode.models.kernels.simd.scan import Form, MemoryKernel, MemoryStep, loop, read_rows
 from nerode.models.kernels.simd.vector import LANES
 

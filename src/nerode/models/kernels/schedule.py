@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from nerode.models.kernels.simd.memory import Indices
+from nerode.base import Indices
 
 
 @dataclass(frozen=True, eq=False)

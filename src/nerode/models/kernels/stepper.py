@@ -8,6 +8,7 @@ import numpy as np
 from numba import types
 from numpy.typing import NDArray
 
+from nerode.base import Indices
 from nerode.core import Floats, Stepper, Symbols
 from nerode.models.kernels.cell_kernel import CellKernel
 from nerode.models.kernels.simd.cell import step
@@ -152,7 +153,7 @@ def _check_shapes(
             raise ValueError(f"{name} has shape {array.shape}; this cell needs {shape}.")
 
 
-def _pack_all(products: Sequence[tuple[Array, Array | None]]) -> tuple[Floats, NDArray[np.int64]]:
+def _pack_all(products: Sequence[tuple[Array, Array | None]]) -> tuple[Floats, Indices]:
     """Packs weights and biases into one row, and says where each product starts in it."""
     sizes = [packed_shape(*weight.T.shape)[1] for weight, _ in products]
     packed = np.empty((1, sum(sizes) + LANES), np.float32)
@@ -180,8 +181,8 @@ def _loop(kernel: CellKernel) -> Kernel:
     def advance(
         table: Floats,
         weights: Floats,
-        product_starts: NDArray[np.int64],
-        widths: NDArray[np.int64],
+        product_starts: Indices,
+        widths: Indices,
         states: Floats,
         ids: Symbols,
         children: int,

@@ -53,16 +53,34 @@ def _derive_score(
 
 
 @register_jitable
+def softmax(count: int, scores: Any) -> None:
+    """Replaces a few scores by their weights."""
+    best = scores[0]
+    for index in range(1, count):
+        best = scores[index] if scores[index] > best else best
+    divide(count, (scores,), exponentiate(count, (scores,), best))
+
+
+@register_jitable
+def derive_softmax(count: int, weights: Any, grads: Any) -> None:
+    """Replaces the weights' gradients by the scores'. That of a weight of 0 is not read."""
+    mean = 0.0
+    for index in range(count):
+        if weights[index] != 0:
+            mean += weights[index] * grads[index]
+    for index in range(count):
+        grads[index] = weights[index] * (grads[index] - mean) if weights[index] != 0 else 0.0
+
+
+@register_jitable
 def attend(
     x: Matrix, weights: Any, query: Any, memory: tuple[Matrix, Matrix, Any], sizes: Numbers
 ) -> None:
     """Finds one step's attention weights, and adds the weighted values to x."""
     (keys, values, vector), (count, hidden, width) = memory, sizes
-    best = weights[0] = _score(hidden, (query, keys[0], vector), 0)
-    for key in range(1, count):
-        score = weights[key] = _score(hidden, (query, at(keys, key, 0), vector), 0)
-        best = score if score > best else best
-    divide(count, (weights,), exponentiate(count, (weights,), best))
+    for key in range(count):
+        weights[key] = _score(hidden, (query, at(keys, key, 0), vector), 0)
+    softmax(count, weights)
     accumulate(x, (weights, 1), values, (1, count, width))
 
 
@@ -77,17 +95,16 @@ def derive_attention(
     dx, weights, query, d_weights, d_query = step
     (keys, values, vector), (d_keys, d_values, d_vector) = memory, d_memory
     count, hidden, width = sizes
-    mean = 0.0
     for key in range(count):
         if weights[key] != 0:
             rows = dx, at(values, key, 0), at(d_values, key, 0)
             d_weights[key] = derive_value(width, rows, weights[key])
-            mean += weights[key] * d_weights[key]
+    derive_softmax(count, weights, d_weights)
     clear("", hidden, (d_query,))
     for key in range(count):
         if weights[key] != 0:
             others = query, at(keys, key, 0), vector, d_query, at(d_keys, key, 0), d_vector
-            _derive_score(hidden, others, weights[key] * (d_weights[key] - mean))
+            _derive_score(hidden, others, d_weights[key])
 
 
 @register_jitable

@@ -17,7 +17,8 @@ from numba.extending import intrinsic, register_jitable
 from numpy.typing import NDArray
 from torch import Tensor
 
-Indices = NDArray[np.int64]
+from nerode.base import Indices
+
 Matrix = tuple[Any, int]
 Numbers = tuple[int, ...]
 

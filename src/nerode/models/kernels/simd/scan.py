@@ -9,9 +9,10 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from nerode.base import Indices
 from nerode.models.kernels.simd.compile import Kernel, compile_kernel, integers, numbers
 from nerode.models.kernels.simd.formula import TRACED, Traced, emit
-from nerode.models.kernels.simd.memory import Indices, Numbers
+from nerode.models.kernels.simd.memory import Numbers
 from nerode.models.kernels.simd.rows import Rows
 from nerode.models.kernels.simd.vector import (
     FLOATS,
