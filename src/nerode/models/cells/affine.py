@@ -106,13 +106,16 @@ class VariantCell(AffineCell):
         return self.layer.equations
 
     def why_no_limit(self) -> str | None:
-        # Where a GRU applies its reset gate makes no difference to the theory.
-        odd = self.equations.model_copy(update={"reset_before": False}).differences()
+        odd = self._oddities()
         return f"The saturated limit is not worked out for a cell with {odd[0]}." if odd else None
 
     def why_no_bounds(self) -> str | None:
-        odd = self.equations.model_copy(update={"reset_before": False}).differences()
+        odd = self._oddities()
         return f"No bounds are known for a cell with {odd[0]}." if odd else super().why_no_bounds()
+
+    def _oddities(self) -> Sequence[str]:
+        # Where a GRU applies its reset gate makes no difference to the theory.
+        return self.equations.model_copy(update={"reset_before": False}).differences()
 
     def _gate(self, total: Tensor) -> Tensor:
         return activate(self.equations.gate, self._clipped(total))

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from nerode.core import State
+from nerode.core import State, lengths_array
 from nerode.models.architecture import Layer
 from nerode.models.cells.affine import (
     RELU_HAS_NO_LIMIT,
@@ -15,7 +15,7 @@ from nerode.models.cells.affine import (
 from nerode.models.cells.base import Side, Tap, untouched
 from nerode.models.kernels.autograd import compilable
 from nerode.models.kernels.dense import Linear
-from nerode.models.kernels.moves import Moves, run_memory
+from nerode.models.kernels.moves import Batch, Moves, run_memory
 
 
 class MemoryCell(AffineCell):
@@ -23,7 +23,6 @@ class MemoryCell(AffineCell):
 
     value: nn.Module
     _overflow: str
-    _circular: bool
 
     def __init__(self, layer: Layer, inputs: int, actions: int) -> None:
         parts = {"h": layer.hidden, layer.cell: layer.memory_size * layer.memory_width}
@@ -44,9 +43,8 @@ class MemoryCell(AffineCell):
 
     def step(self, x: Tensor, state: State, tap: Tap = untouched) -> State:
         h, action = self._control(x, state, tap)
-        moves = self._moves(tap("value", self.value(h)), state[1], state, -1)
-        first, *others = map(torch.mul, action.split(1, -1), moves)
-        return h, tap(self.layer.cell, sum(others, first)), *state[2:]
+        memory = self._moves(state).mixed(action, tap("value", self.value(h)), state[1])
+        return h, tap(self.layer.cell, memory), *state[2:]
 
     def run(self, x: Tensor, lengths: Tensor, state: State, reverse: bool) -> tuple[Tensor, State]:
         width = self.layer.memory_width
@@ -55,14 +53,13 @@ class MemoryCell(AffineCell):
         fits = shapes == (*wanted, *((len(x), self.parts[it]) for it in ("h", self.layer.cell)))
         if not (fits and x.numel() and compilable([x, *state[:2], *self.parameters()])):
             return self.run_steps(x, lengths, state, reverse)
-        windows = (self._window_starts(state).expand(len(x), -1) * width).contiguous().numpy()
-        moves = Moves(self._circular, windows, lengths.long().contiguous().numpy(), reverse)
+        how = Batch(self._moves(state), lengths_array(lengths, *x.shape[:2]), reverse)
         from_x, from_read = self.weight_ih.tensor_split([-width], 1)
         layers: list[Tensor | None] = [torch.cat([self.weight_hh, from_read], 1), self.bias_hh]
         for layer in (self.action, *self.value.modules()):
             layers += [layer.weight, layer.bias] if isinstance(layer, nn.Linear) else []
         terms = functional.linear(x, from_x, self.bias_ih)
-        outputs, h, memory = run_memory(moves, terms, state[0], state[1], layers)
+        outputs, h, memory = run_memory(how, terms, state[0], state[1], layers)
         return outputs, (h, memory, *state[2:])
 
     def jacobian(self, x: Tensor, state: State, side: Side) -> Tensor:
@@ -87,8 +84,9 @@ class MemoryCell(AffineCell):
             of_memory = functional.pad(identities(memory.shape[1], x), (h.shape[1], 0))
         else:
             of_memory = x.new_zeros(*memory.shape, x.shape[1])
-        total = torch.stack(self._moves(value, memory, state, 1), -1) @ of_action
-        of_moves = self._moves(of_value, of_memory, state, 1)
+        moves = self._moves(state)
+        total = torch.stack(moves.each(value, memory, 1), -1) @ of_action
+        of_moves = moves.each(of_value, of_memory, 1)
         for share, moved in zip(action.unbind(1), of_moves, strict=True):
             total.addcmul_(share[:, None, None], moved)
         return torch.cat([of_h, total], 1)
@@ -99,10 +97,6 @@ class MemoryCell(AffineCell):
         h = tap("h", torch.add(*self._affine(torch.cat([x, read], -1), state[0])).relu())
         return h, tap("action", self.action(h).softmax(-1))
 
-    def _window_starts(self, state: State) -> Tensor:
-        """The cell at which each action's window starts, for `Moves`."""
-        raise NotImplementedError
-
-    def _moves(self, value: Tensor, memory: Tensor, state: State, axis: int) -> list[Tensor]:
-        """What each action alone makes of the memory, or of its Jacobian, along this axis."""
+    def _moves(self, state: State) -> Moves:
+        """Says what each action does to the memory."""
         raise NotImplementedError

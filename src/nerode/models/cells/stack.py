@@ -1,13 +1,11 @@
 """The Stack-RNN of Delétang et al. 2022."""
 
-import torch
-from torch import Tensor
-
 from nerode.core import State
 from nerode.models.architecture import Layer
 from nerode.models.cells.memory import MemoryCell
 from nerode.models.cells.place import Place, Statement
 from nerode.models.kernels.dense import Linear
+from nerode.models.kernels.moves import Moves
 
 
 class Stack(MemoryCell):
@@ -15,7 +13,6 @@ class Stack(MemoryCell):
 
     recurrence = "nonlinear"
     title, uses, _overflow = "stack RNN", ("memory_size", "memory_width"), "drops its bottom"
-    _circular = False
     place = Place(
         "stack RNN",
         "linear",
@@ -46,11 +43,5 @@ class Stack(MemoryCell):
         # Only the top is read, and what fell off the bottom needs as long again to come back up.
         return 2 * self.layer.memory_size + 1
 
-    def _window_starts(self, state: State) -> Tensor:
-        return torch.tensor([0, 2, 1])
-
-    def _moves(self, value: Tensor, memory: Tensor, state: State, axis: int) -> list[Tensor]:
-        width = self.layer.memory_width
-        upper, lower = (memory.narrow(axis, at, memory.shape[axis] - width) for at in (0, width))
-        pushed = torch.cat([value, upper], axis)
-        return [pushed, torch.cat([lower, torch.zeros_like(value)], axis), memory]
+    def _moves(self, state: State) -> Moves:
+        return Moves(False, [cell * self.layer.memory_width for cell in (0, 2, 1)])

@@ -42,40 +42,76 @@ _WEIGHT, _BIAS, _INPUTS, _OUTPUTS, _SOURCE, _TARGET, _RELU, _PANELS = range(8)
 
 
 class Moves(NamedTuple):
-    """How a batch runs.
+    """What the actions do to a memory.
 
     Attributes:
-        circular: Whether the memory is a tape.
-        windows: Where each action's window starts on the longer row, shape (batch, actions).
+        circular: Whether it is a tape.
+        starts: Where each action's window starts on the longer row. On a tape it counts round, and
+            may be a (batch, 1) tensor.
     """
 
     circular: bool
-    windows: Indices
+    starts: Sequence[int | Tensor]
+
+    def each(self, value: Tensor, memory: Tensor, axis: int) -> list[Tensor]:
+        """What each action alone makes of the memory, or of its Jacobian, along this axis."""
+        width, size = value.shape[axis], memory.shape[axis]
+        if self.circular:
+            written = torch.cat([value, memory.narrow(axis, width, size - width)], axis)
+            return [_rotated(written, start, axis) for start in self.starts]
+        longer = torch.cat([value, memory, torch.zeros_like(value)], axis)
+        return [longer.narrow(axis, start, size) for start in self.starts]
+
+    def mixed(self, action: Tensor, value: Tensor, memory: Tensor) -> Tensor:
+        """The next memory, given the probability of each action."""
+        first, *others = map(torch.mul, action.split(1, -1), self.each(value, memory, -1))
+        return sum(others, first)
+
+    def table(self, batch: int, size: int) -> Indices:
+        """The starts for the compiled loops, shape (batch, actions), on a memory of this size."""
+        starts = np.empty((batch, len(self.starts)), np.int64)
+        for action, start in enumerate(self.starts):
+            starts[:, action, None] = np.asarray(start)
+        return starts % size if self.circular else starts
+
+
+def _rotated(values: Tensor, start: Tensor | int, axis: int) -> Tensor:
+    """Reads a circle from one start or, if the axis is the last, from one for each row."""
+    if isinstance(start, int):
+        return values.roll(-start, axis)
+    size = values.shape[axis]
+    return values.gather(axis, (torch.arange(size, device=values.device) + start) % size)
+
+
+class Batch(NamedTuple):
+    """How a batch runs."""
+
+    moves: Moves
     lengths: Indices
     reverse: bool
 
 
 def run_memory(
-    moves: Moves, terms: Tensor, h: Tensor, memory: Tensor, layers: Sequence[Tensor | None]
+    how: Batch, terms: Tensor, h: Tensor, memory: Tensor, layers: Sequence[Tensor | None]
 ) -> tuple[Tensor, Tensor, Tensor]:
     """Returns every h, the last h and the last memory. The caller has checked every shape.
 
     Args:
-        moves: How the batch runs.
+        how: How the batch runs.
         terms: What each input adds to h before its ReLU, shape (batch, time, hidden).
         h: Shape (batch, hidden).
         memory: Shape (batch, cells * width).
         layers: The weight and then the bias of each of the controller's layers.
     """
     tensors = terms, h, memory, *layers
-    return _Loop.apply(moves, needs_graph(tensors), *tensors)
+    return _Loop.apply(how, needs_graph(tensors), *tensors)
 
 
 def _plain(
-    moves: Moves, terms: Tensor, h: Tensor, memory: Tensor, *layers: Any
+    how: Batch, terms: Tensor, h: Tensor, memory: Tensor, *layers: Any
 ) -> tuple[Tensor, ...]:
     control, act, *writer = zip(layers[::2], layers[1::2], strict=True)
-    width, chosen = len(layers[-2]), (torch.arange(len(h))[:, None], torch.tensor(moves.windows))
+    width = len(layers[-2])
 
     def step(term: Tensor, state: tuple[Tensor, ...]) -> tuple[Tensor, tuple[Tensor, ...]]:
         h, memory = state
@@ -83,18 +119,16 @@ def _plain(
         value = functional.linear(h, *writer[0])
         for layer in writer[1:]:
             value = functional.linear(value.relu(), *layer)
-        parts = [value, memory[:, width:]] * 2 if moves.circular else [value, memory, value * 0]
-        windows = torch.cat(parts, 1).unfold(1, memory.shape[1], 1)[chosen]
-        return h, (h, (functional.linear(h, *act).softmax(1)[..., None] * windows).sum(1))
+        return h, (h, how.moves.mixed(functional.linear(h, *act).softmax(1), value, memory))
 
-    lengths = torch.tensor(moves.lengths)
-    outputs, state = through_time(step, terms.unbind(1), lengths, (h, memory), moves.reverse)
+    lengths = torch.tensor(how.lengths)
+    outputs, state = through_time(step, terms.unbind(1), lengths, (h, memory), how.reverse)
     return outputs, *state
 
 
 class _Loop(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, moves: Moves, trains: bool, *tensors: Any) -> tuple[Tensor, ...]:
+    def forward(ctx: Any, how: Batch, trains: bool, *tensors: Any) -> tuple[Tensor, ...]:
         terms, h, memory, *layers = dense(tensors)
         (batch, times, _), table = terms.shape, _table(layers)
         # Without a backward pass, two slots take turns.
@@ -103,8 +137,8 @@ class _Loop(torch.autograd.Function):
         memories = empty(h, (slots, *memory.shape))
         memories[0] = memory
         outputs, h = empty(h, tuple(terms.shape)), h.clone()
-        _run(_forward_loop(), moves, table, terms, records, memories, h, outputs)
-        ctx.moves = moves
+        _run(_forward_loop(), how, table, terms, records, memories, h, outputs)
+        ctx.how = how
         ctx.save_for_backward(records, memories, *tensors)
         return outputs, h, memories[times % slots].clone()
 
@@ -112,7 +146,7 @@ class _Loop(torch.autograd.Function):
     def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
         records, memories, *tensors = ctx.saved_tensors
         if plain_backward_needed(grads):
-            return None, None, *plain_backward(partial(_plain, ctx.moves), tensors, grads)
+            return None, None, *plain_backward(partial(_plain, ctx.how), tensors, grads)
         layers, (d_outputs, dh, d_memory) = dense(tensors[3:]), dense(grads)
         table, d_terms = _table(layers), empty(dh, tuple(d_outputs.shape))
         dh, d_memory = dh.clone(), d_memory.clone()
@@ -120,7 +154,7 @@ class _Loop(torch.autograd.Function):
         size = _record_size(table)
         d_weights, d_biases = dh.new_zeros(size, _widest(table)), dh.new_zeros(size)
         found = dh, d_terms, d_memory, d_weights, d_biases
-        _run(_backward_loop(), ctx.moves, table, d_outputs, records, memories, *found)
+        _run(_backward_loop(), ctx.how, table, d_outputs, records, memories, *found)
         d_layers: list[Tensor | None] = []
         for _, bias, inputs, outputs, _, target, *_ in table.tolist():
             units = slice(target, target + outputs)
@@ -153,15 +187,15 @@ def _widest(table: Indices) -> int:
     return padded(int(table[:, _INPUTS].max()))
 
 
-def _run(loop: Kernel, moves: Moves, table: Indices, *tensors: Tensor) -> None:
+def _run(loop: Kernel, how: Batch, table: Indices, *tensors: Tensor) -> None:
     (batch, times, _), (slots, _, record), (_, _, size) = (it.shape for it in tensors[:3])
     widest, last = _widest(table), table[-1].tolist()
     panels = last[_PANELS] + _panel_size(last[_INPUTS], last[_OUTPUTS])
     rows = panels + batch * (record + widest)
     with scratch(rows + 6 * size) as room:
-        memory = size, last[_OUTPUTS], int(moves.circular), room + 4 * rows
-        job = times, int(moves.reverse), slots, record, widest, room, room + 4 * panels
-        loop(addresses(tensors), job, memory, table, moves.windows, moves.lengths)
+        memory = size, last[_OUTPUTS], int(how.moves.circular), room + 4 * rows
+        job = times, int(how.reverse), slots, record, widest, room, room + 4 * panels
+        loop(addresses(tensors), job, memory, table, how.moves.table(batch, size), how.lengths)
 
 
 def _compile(loop: Kernel, count: int) -> Kernel:
