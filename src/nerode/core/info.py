@@ -112,6 +112,12 @@ class ModelInfo:
     reopen: Callable[[Callable[[Any], Any]], Any] | None = field(default=None, repr=False)
 
     @property
+    def has_step_outputs(self) -> bool:
+        """Whether its answer is a tag, a value or some labels for each position of an input."""
+        by_position = self.task in ("regression", "multilabel") and self.targets_per == "position"
+        return by_position or self.task == "tagger"
+
+    @property
     def trained_on(self) -> str | None:
         """The file, language or task of its training."""
         return self.training.get("data")

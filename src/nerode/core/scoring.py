@@ -1,7 +1,7 @@
 """Scoring many inputs, and reading classes off the logits."""
 
 from collections.abc import Sequence
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 import numpy as np
 import torch
@@ -9,10 +9,14 @@ from torch import Tensor
 
 from nerode.base import Context, InputError
 from nerode.core.batching import Encoded, similar_lengths
-from nerode.core.contracts import Scorer
+from nerode.core.contracts import Scorer, Traceable, require
 from nerode.core.cost import steps_between_checks
+from nerode.core.edit import Edit
 
 Logits = TypeVar("Logits", Tensor, np.ndarray)
+
+Per = Literal["sequence", "position", "prefix"]
+"""What has a target: the whole input, each position, or each prefix from the empty one."""
 
 
 @torch.no_grad()
@@ -33,6 +37,28 @@ def scores(
         found = found.to(torch.promote_types(found.dtype, logits.dtype))
         found[rows] = logits.to(found)
     return found
+
+
+@torch.no_grad()
+def logits_per(
+    model: Scorer, inputs: Sequence[Encoded], per: Per, edits: Sequence[Edit] | None = None
+) -> list[Tensor]:
+    """Runs one batch, and returns each input's logits, a row for each answer.
+
+    With `edits`, even an empty list, the model runs as it does when traced, and so rounds alike.
+    """
+    traced = None if edits is None else require(model, Traceable, "An edit")
+
+    def whole(batch: Sequence[Encoded]) -> Tensor:
+        return traced.record(batch, edits or (), ())[0] if traced else model.score(batch)
+
+    if per == "sequence":
+        return list(whole(inputs).split(1))
+    rows = traced.position_logits(inputs, edits or ()) if traced else model.position_logits(inputs)
+    if per == "position":
+        return rows
+    first = whole([inputs[0][:0]])
+    return [torch.cat([first.to(one), one]) for one in rows]
 
 
 def answers_of(logits: Logits) -> Logits:

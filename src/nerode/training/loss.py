@@ -4,8 +4,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from nerode.core import Per
 from nerode.models import Network
-from nerode.training.datasets.examples import Batch, Per
+from nerode.training.datasets.examples import Batch
 
 _PREFIXES = 8
 

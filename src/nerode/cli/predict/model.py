@@ -37,7 +37,7 @@ class FilePredictor:
         self._model, self._names = model, class_labels(model)
         self._task = "multilabel" if gives_several_labels(model) else model.info.task
         self._stepped = (
-            self._task in ("regression", "multilabel") and model.info.targets_per == "position"
+            self._task != "tagger" and model.info.replace(task=self._task).has_step_outputs
         )
         words = model.vocabulary
         self.unknown = UnknownTokens(words) if words and words.unknown else None

@@ -96,7 +96,7 @@ def _of_classifier(outputs: Outputs, targets: Sequence[Any] | None) -> Score:
         outputs.answers(()) if targets is None else [np.atleast_1d(it) for it in targets]
     )
     for number, (one, classes) in enumerate(zip(outputs.inputs, right, strict=True), 1):
-        count = len(one) if outputs.stepwise else 1
+        count = 1 if outputs.per == "sequence" else len(one)
         if len(classes) != count or (count and np.asarray(classes).dtype.kind not in "iub"):
             raise InputError(
                 f"Input {number} needs the numbers of {count:,} classes, and has "
@@ -113,7 +113,7 @@ def _of_language_model(outputs: Outputs, predictor: NextSymbolPredictor) -> Scor
         nats, count = 0.0, 0
         for index, logits in outputs.logits(edits):
             following = [*(predictor.symbols[at] for at in outputs.inputs[index]), *ending]
-            wanted = torch.tensor(following[not outputs.predicts_first :], dtype=torch.long)
+            wanted = torch.tensor(following[outputs.per != "prefix" :], dtype=torch.long)
             nats += float(losses(logits[: len(wanted)], wanted).sum())
             count += len(wanted)
         if not count:

@@ -9,11 +9,14 @@ from nerode.base import Context, InputError
 from nerode.core import (
     Edit,
     Encoded,
+    Per,
     Scorer,
     Traceable,
     Transducer,
     answers_of,
     batches,
+    encode,
+    logits_per,
     overrun_limit,
     require,
 )
@@ -28,8 +31,7 @@ class Outputs:
 
     Attributes:
         predictor: For a language model, what its outputs stand for. It answers at every prefix.
-        stepwise: Whether it answers at each position, as a tagger does, and not just once.
-        predicts_first: Whether it also answers before it has read a symbol.
+        per: What it gives an answer for. A language model may have none for the empty prefix.
     """
 
     def __init__(
@@ -42,30 +44,20 @@ class Outputs:
         self.inputs = [self._encoded(one) for one in inputs]
         self.regression = not gives_classes(model)
         self.predictor: NextSymbolPredictor | None = None
+        self.per: Per = "position" if model.info.has_step_outputs else "sequence"
         if not isinstance(model, Transducer) and predicts_symbols(model):
             self.predictor = as_predictor(model)
             self.model = require(self.predictor.model, Traceable, purpose)
-        self.predicts_first = self.predictor is not None and self.model.info.judges_empty
-        task, per = model.info.task, model.info.targets_per
-        stepped = task in ("regression", "multilabel") and per == "position"
-        self.stepwise = stepped or task == "tagger" or self.predictor is not None
+            self.per = "prefix" if self.model.info.judges_empty else "position"
 
     def logits(self, edits: Sequence[Edit]) -> Iterator[tuple[int, Tensor]]:
         """Yields each input's index and its logits, a row for each answer, in any order."""
-        model, stepwise = self.model, self.stepwise
+        model = self.model
         # Of a recurrent layer's sites, only its output is held for every step.
         hidden = sum(model.output_sites.values())
-        width = 2 * hidden + model.outputs * stepwise
+        width = 2 * hidden + model.outputs * (self.per != "sequence")
         for group in batches(self.inputs, 4 * width, context=self.context):
-            batch = [self.inputs[index] for index in group]
-            with torch.no_grad():
-                if not stepwise:
-                    rows: Sequence[Tensor] = model.record(batch, edits, ())[0].split(1)
-                else:
-                    rows = model.position_logits(batch, edits)
-                if self.predicts_first:
-                    first = model.record([batch[0][:0]], edits, ())[0]
-                    rows = [torch.cat([first.to(one), one]) for one in rows]
+            rows = logits_per(model, [self.inputs[index] for index in group], self.per, edits)
             yield from ((index, one.cpu().float()) for index, one in zip(group, rows, strict=True))
 
     def answers(self, edits: Sequence[Edit]) -> list[list[int]]:
@@ -74,14 +66,12 @@ class Outputs:
         return [found[index] for index in range(len(self.inputs))]
 
     def _encoded(self, one: Encoded | str | Sequence[str]) -> Encoded:
-        if isinstance(one, Tensor):
-            return one
-        if not isinstance(one, str) and not any(isinstance(symbol, str) for symbol in one[:1]):
+        if not isinstance(one, str | Tensor) and not any(
+            isinstance(symbol, str) for symbol in one[:1]
+        ):
             values = torch.as_tensor(one)
             return values if values.ndim == 2 else values.tolist()
-        if self.model.vocabulary is None:
-            raise InputError("This model has no alphabet. Give it tensors, or pass alphabet=...")
-        return self.model.vocabulary.encode(one)  # type: ignore[arg-type]
+        return encode(self.model, one)  # type: ignore[arg-type]
 
 
 class Transcripts:

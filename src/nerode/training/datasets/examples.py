@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -12,10 +12,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from nerode.base import Indices, Ragged
-from nerode.core import by_length
-
-Per = Literal["sequence", "position", "prefix"]
-"""What has a target: the whole input, each position, or each prefix from the empty one."""
+from nerode.core import Per, by_length
 
 UNKNOWN_LABEL = -1
 """The target for a label that the model has no output for. It is always answered wrongly."""

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nerode.base import END_OF_LINE, Context, InputError, Ragged, Vocabulary, preview
-from nerode.core import TaskKind, TrainedTask
+from nerode.core import Per, TaskKind, TrainedTask
 from nerode.data import (
     Corpus,
     LabeledTexts,
@@ -20,7 +20,7 @@ from nerode.data import (
     encode_all,
 )
 from nerode.training.datasets.dataset import DataSplit, TrivialBaseline
-from nerode.training.datasets.examples import NO_TARGET, UNKNOWN_LABEL, Examples, Per
+from nerode.training.datasets.examples import NO_TARGET, UNKNOWN_LABEL, Examples
 from nerode.training.datasets.series import baseline_for
 
 LONGEST_LINE = 512

@@ -17,6 +17,7 @@ from nerode.core import (
     Scorer,
     answers_of,
     full_precision,
+    logits_per,
     steps_per_batch,
 )
 from nerode.models import Network
@@ -153,11 +154,7 @@ def run_model(model: Scorer, examples: Examples, scales: Sequence[float] = ()) -
         chosen = examples.batch(rows, torch.device("cpu")).chosen
         if chosen is None:
             return model.score(inputs)
-        logits = pad_sequence(model.position_logits(inputs), batch_first=True).cpu()
-        if examples.per == "prefix":
-            empty = model.score([inputs[0][:0]]).to(logits)
-            logits = torch.cat([empty.expand(len(inputs), 1, -1), logits], 1)
-        return logits[chosen]
+        return pad_sequence(logits_per(model, inputs, examples.per), batch_first=True).cpu()[chosen]
 
     # The model sizes its own batches. These bound the inputs and outputs that are held here.
     outputs = 0 if examples.per == "sequence" else model.outputs
