@@ -8,10 +8,11 @@ from dataclasses import replace
 import pytest
 from toy_steps import STEPS, plan_of, run
 
-from nerode import InputError
-from nerode.base import claim
+from nerode import InputError, explain, wrap
+from nerode.base import Status, claim
 from nerode.capacity.theory.constructions import anbn_lstm
 from nerode.data import resolve_language
+from nerode.models import DFAModel
 from nerode.report import Table, report_of
 from nerode.studies.backends.transfer import Snapshots, pack, recover, replace_folder
 from nerode.studies.execute import RunRequest, execute
@@ -339,3 +340,12 @@ def test_a_run_that_was_killed_while_saving_a_result_is_done_again(tmp_path):
     (job.folder / "model" / ".nerode.part").mkdir(parents=True)
 
     assert execute(RunRequest(STEPS["total"], planned.written, planned.files, job)) is None
+
+
+def test_an_explanation_is_clock_limited_if_one_of_its_analyses_is():
+    model = resolve_language("tomita4").dfa
+    found = explain(wrap(DFAModel(model)), max_queries=2000)
+    late = replace(found.analyses["extraction"], status=Status.TIME_LIMIT)
+
+    assert "clock_limited" not in found.outcome().metrics
+    assert replace(found, analyses={"extraction": late}).outcome().metrics["clock_limited"]

@@ -119,7 +119,7 @@ class Result(Displayable):
         return ExitStatus.INTERRUPTED if self.status is Status.INTERRUPTED else ExitStatus.OK
 
     def outcome(self) -> Outcome:
-        """Returns what a study tabulates. By default, the fields that are numbers."""
+        """Returns what a study tabulates, made by `_outcome`. By default, the numeric fields."""
         values = {it.name: getattr(self, it.name) for it in dataclasses.fields(self)}
         numbers = {name: it for name, it in values.items() if isinstance(it, int | float)}
         return self._outcome(numbers)
@@ -133,8 +133,13 @@ class Result(Displayable):
         **details: Any,
     ) -> Outcome:
         """Adds what every outcome says: how the run ended, and its caveats."""
+        metrics = {"stopped": self.status.value, **metrics}
+        if self.status is Status.TIME_LIMIT:
+            metrics["clock_limited"] = True
         details["notes"] = [*self.warnings, *self.notes]
-        return Outcome({"stopped": self.status.value, **metrics}, curves or {}, details, converged)
+        if status := self.exit_status():
+            details["exit_status"] = int(status)
+        return Outcome(metrics, curves or {}, details, converged)
 
 
 def deliver(

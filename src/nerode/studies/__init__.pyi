@@ -12,7 +12,6 @@ from .step import Job as Job
 from .step import Step as Step
 from .steps import analyzed as analyzed
 from .steps import id_defaults as id_defaults
-from .steps import outcome_of as outcome_of
 from .steps import same_language as same_language
 from .steps import same_seed as same_seed
 from .study import StudyPlan as StudyPlan

@@ -1,6 +1,6 @@
 """The kinds of run that every study has: one for each analysis, made from its record."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
 from pkgutil import resolve_name
@@ -16,7 +16,6 @@ from nerode.base import (
     Outcome,
     Result,
     Settings,
-    Status,
 )
 from nerode.models import ModelOptions
 from nerode.studies.on_model import OnModel
@@ -48,8 +47,8 @@ def _run(name: str, settings: Settings, job: Job) -> Outcome:
     models = _models(name, settings, job) if isinstance(settings, OnModel) else []
     if ANALYSES[name].in_study.makes_model:
         folder = job.folder / MODEL_FOLDER
-        return outcome_of(analyzed(name, settings, models, folder, device=job.device))
-    return outcome_of(analyzed(name, settings, models, job.folder))
+        return analyzed(name, settings, models, folder, device=job.device).outcome()
+    return analyzed(name, settings, models, job.folder).outcome()
 
 
 def _models(name: str, settings: OnModel, job: Job) -> "list[Scorer]":
@@ -62,14 +61,6 @@ def _models(name: str, settings: OnModel, job: Job) -> "list[Scorer]":
             'or join runs, as in across = ["seed"].'
         )
     return models
-
-
-def outcome_of(result: Result) -> Outcome:
-    """Returns a result's outcome, with what the study's warnings and exit status rest on."""
-    outcome = result.outcome()
-    timed = {"clock_limited": True} if result.status is Status.TIME_LIMIT else {}
-    verdict = {"exit_status": int(status)} if (status := result.exit_status()) else {}
-    return replace(outcome, metrics=outcome.metrics | timed, details=outcome.details | verdict)
 
 
 def same_seed(source: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:

@@ -110,6 +110,8 @@ class Explanation(Result):
             for name, result in self.analyses.items()
             for metric, value in result.outcome().metrics.items()
         }
+        if any(metrics.get(f"{name}.clock_limited") for name in self.analyses):
+            metrics["clock_limited"] = True
         headlines = [finding.headline for finding in self.findings]
         return self._outcome(metrics, findings=headlines)
 

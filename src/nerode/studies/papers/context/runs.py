@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 from pydantic import NonNegativeInt, PositiveInt
 
 from nerode.base import Context, NameOrFile, Outcome, Value, stream, write_atomically
 from nerode.data import TASKS, TOY_WORDS, FileOptions
-from nerode.studies import Job, OnModel
+from nerode.studies import Job, OnModel, analyzed
 
 if TYPE_CHECKING:
     from nerode.core import Scorer
@@ -70,12 +70,11 @@ def same_texts(source: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
 
 def run_probe(settings: ProbeSettings, job: Job) -> Outcome:
     """Analyzes a network's dynamics, and tests it on two probe words and on shuffled inputs."""
-    from nerode.dynamics import analyze, shuffle_test, word_effects
+    from nerode.dynamics import shuffle_test, word_effects
 
     model, seed = settings.open(job, "dynamics"), settings.seed
-    sizes = {"examples": settings.examples, "starts": 4, "seed": seed}
-    found = analyze(model, settings.data, file_options=settings.file_options, **sizes)
-    found.save(job.folder, overwrite=True)
+    given: dict[str, Any] = {"examples": settings.examples, "starts": 4, "test": None}
+    found = cast("Dynamics", analyzed("dynamics", settings, [model], job.folder, **given))
     assert found.attractor is not None
     metrics: dict[str, Value] = {"attractor_dimension": found.attractor.dimension}
     for context in CONTEXTS:

@@ -13,7 +13,7 @@ from nerode.automata import DFA
 from nerode.base import Context, Curve, InputError, NameOrFile, Outcome, Value, Vocabulary, stream
 from nerode.data import Language, resolve_language
 from nerode.extraction import ExtractSettings
-from nerode.studies import Job, OnModel, Step, analyzed, id_defaults, outcome_of, same_language
+from nerode.studies import Job, OnModel, Step, analyzed, id_defaults, same_language
 
 if TYPE_CHECKING:
     from nerode.core import Scorer
@@ -83,7 +83,7 @@ def extract_and_measure(settings: MeasureSettings, job: Job) -> Outcome:
             "balanced_fidelity": [agreement(words) for words in balanced],
             "balanced_accuracy": [agreement(words, language.label) for words in balanced],
         }
-    common = outcome_of(result)
+    common = result.outcome()
     return replace(
         common,
         metrics=common.metrics | metrics,

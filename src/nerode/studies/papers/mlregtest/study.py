@@ -27,7 +27,6 @@ from nerode.studies import (
     analyzed,
     id_defaults,
     judge,
-    outcome_of,
     same_seed,
 )
 from nerode.studies.papers.words import first_error
@@ -58,7 +57,7 @@ def extract_and_test(settings: TestedSettings, job: Job) -> Outcome:
         scores = {name: evaluate(scorer, path).accuracy for name, path in settings.tests.items()}
         metrics[side] = statistics.fmean(score or 0 for score in scores.values())
         metrics |= {f"{side}_{name}": score for name, score in scores.items()}
-    common = outcome_of(result)
+    common = result.outcome()
     return replace(common, metrics=metrics | common.metrics)
 
 

@@ -17,7 +17,6 @@ from nerode.base import (
     InputError,
     Outcome,
     Settings,
-    Value,
     read_json,
     read_lines,
     split_prose,
@@ -131,10 +130,11 @@ def _train(
 
 
 def _outcome(result: "Training", job: Job, name: str) -> Outcome:
-    metrics: dict[str, Value] = {"stopped": result.status.value, "parameters": result.parameters}
+    common = result.outcome()
+    metrics = {key: common.metrics[key] for key in ("stopped", "parameters")}
     for part in ("dev", "test"):
         metrics[f"{part}_{name}"] = held_out_measure(result.model, job.folder, part)()
-    return Outcome(metrics, details={"notes": result.notes}, converged=result.status != "diverged")
+    return Outcome(metrics, details=common.details, converged=result.status != "diverged")
 
 
 def train_language_model(settings: NetworkSettings, job: Job) -> Outcome:

@@ -13,7 +13,7 @@ from nerode.base import MODEL_FOLDER, Context, Ints, Outcome, Settings, Value, V
 from nerode.data import resolve_language
 from nerode.extraction import ExtractSettings
 from nerode.models import Architecture, Layer
-from nerode.studies import Job, analyzed, outcome_of
+from nerode.studies import Job, analyzed
 
 if TYPE_CHECKING:
     from nerode.core import Recurrent
@@ -160,7 +160,7 @@ def run_examination(settings: ExamineSettings, job: Job) -> Outcome:
     model, machine = cast("Recurrent", job.model()), machine_of(settings.task)
     horizon = predict_failure(model, machine, Context(seed=settings.seed))
     found = analyzed("extract", settings, [model], job.folder, against=machine, kind="moore")
-    outcome = outcome_of(found)
+    outcome = found.outcome()
     drift = {"predicted_error": horizon.predicted, "observed_error": horizon.observed}
     metrics = job.sources[0].outcome.metrics | outcome.metrics | drift
     return Outcome(metrics, details=outcome.details)

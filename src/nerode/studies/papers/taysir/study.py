@@ -12,18 +12,7 @@ import numpy as np
 from nerode.base import FilePath, Outcome, stream
 from nerode.extraction import ExtractSettings
 from nerode.report import Table
-from nerode.studies import (
-    Claim,
-    Job,
-    Runs,
-    Step,
-    Study,
-    Summary,
-    analyzed,
-    id_defaults,
-    judge,
-    outcome_of,
-)
+from nerode.studies import Claim, Job, Runs, Step, Study, Summary, analyzed, id_defaults, judge
 
 if TYPE_CHECKING:
     from nerode.extraction import Extraction
@@ -56,7 +45,7 @@ def extract_and_score(settings: ScoredSettings, job: Job) -> Outcome:
     network = CompetitionNetwork(settings.design, settings.weights)
     data = read_strings(settings.data)
     found = analyzed("extract", settings, [network.model()], job.folder, data=data)
-    common = outcome_of(found)
+    common = found.outcome()
     scores = network.score(cast("Extraction", found).automaton, read_strings(settings.held_out))
     return replace(common, metrics={**scores, **common.metrics})
 
