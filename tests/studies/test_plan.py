@@ -321,3 +321,11 @@ def test_the_variants_of_an_axis_can_name_the_models(tmp_path):
     runs = plan_of(tmp_path, text).runs
 
     assert [run.settings["model"].name for run in runs] == ["small", "large"]
+
+
+def test_a_step_that_cannot_take_the_axis_of_models_is_refused_before_any_work(tmp_path):
+    (tmp_path / "small").write_text("")
+    text = "[grid]\nnetwork.small = { model = 'small', starts = 2 }\n[dynamics]\n[extract]"
+
+    with pytest.raises(InputError, match=r"\[extract\]: there is no model to analyze"):
+        plan_of(tmp_path, text)

@@ -127,6 +127,11 @@ class _Planner:
                 if sources and step.inherit:
                     offered = step.inherit(sources[0].settings, written)
                     written = {key: it for key, it in offered.items() if it is not None} | written
+                if step.analysis and not (sources or step.optional_model or "model" in written):
+                    raise InputError(
+                        f"{table.place}: there is no model to analyze. Put a [train] table above "
+                        'it, or name a saved one, as in model = "path/to/model".'
+                    )
                 yield self._run(table, kind, point, written, sources)
 
     def _axes(self, table: StepTable, step: Step, inherited: Point) -> list[Axis]:
@@ -184,18 +189,9 @@ class _Planner:
         )
         if step.analysis and not names and not has_model:
             names = self._last_training
-            if not (names or step.optional_model or self._variants_name_models(table)):
-                raise InputError(
-                    f"{table.place}: there is no model to analyze. Put a [train] table above it, "
-                    'or name a saved one, as in model = "path/to/model".'
-                )
         if not names and (table.keys.where or table.keys.across):
             raise InputError(f"{table.place}: where and across need another step, named by on.")
         return names
-
-    def _variants_name_models(self, table: StepTable) -> bool:
-        axes = [*self._shared, *grid.read_axes(table.keys.grid, f"{table.place}, its grid")]
-        return any(it.variants and all("model" in one for _, one in it.values) for it in axes)
 
     def _run(
         self,
