@@ -41,6 +41,7 @@ from .files import format_name as format_name
 from .files import json_values as json_values
 from .files import read_json as read_json
 from .files import refuse_existing as refuse_existing
+from .files import remove_drafts as remove_drafts
 from .files import to_json as to_json
 from .files import write_atomically as write_atomically
 from .intervals import Estimate as Estimate

@@ -47,6 +47,12 @@ def write_atomically(path: Path, content: bytes | str) -> None:
         ) from None
 
 
+def remove_drafts(folder: Path, name: str | None = None) -> None:
+    """Removes what a kill left of `write_atomically`: for one file, or for all under a folder."""
+    for draft in folder.glob(f".{name}.*.part" if name else "**/.*.*.part"):
+        draft.unlink(missing_ok=True)
+
+
 def refuse_existing(files: Iterable[Path]) -> None:
     """Raises if any of these files is there already. A result's folder is guarded by `claim`."""
     for path in filter(os.path.lexists, files):

@@ -14,6 +14,7 @@ from nerode.base import (
     Outcome,
     digest,
     json_values,
+    remove_drafts,
     software_versions,
     validate,
     write_atomically,
@@ -62,9 +63,8 @@ def execute(request: RunRequest) -> RunFailure | None:
     began, began_cpu = time.perf_counter(), time.process_time()
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        for stale in (*folder.rglob(".*.part"), folder / TRACEBACK_FILE):
-            if not stale.is_dir():  # `claim` clears its own staging folder.
-                stale.unlink(missing_ok=True)
+        remove_drafts(folder)
+        (folder / TRACEBACK_FILE).unlink(missing_ok=True)
         _check_unchanged(request)
         outcome = request.step.run(
             request.step.settings.model_validate(request.settings), request.job

@@ -6,7 +6,16 @@ from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import Field
 
-from nerode.base import RESULT_FILE, Curve, ExitStatus, Format, Outcome, Status, Value
+from nerode.base import (
+    RESULT_FILE,
+    Curve,
+    ExitStatus,
+    Format,
+    Outcome,
+    Status,
+    Value,
+    remove_drafts,
+)
 from nerode.models import SETTINGS_FILE, WEIGHTS_FILE, load
 from nerode.training.checkpoint import CHECKPOINT_FILE
 from nerode.training.evaluation.result import Evaluation, TransductionScores
@@ -108,8 +117,8 @@ class Training(ResultWithProof):
 
     def clean_up(self, folder: Path) -> None:
         if not self.resumable():
-            for left in (*folder.glob(f".{CHECKPOINT_FILE}.*.part"), folder / CHECKPOINT_FILE):
-                left.unlink(missing_ok=True)
+            remove_drafts(folder, CHECKPOINT_FILE)
+            (folder / CHECKPOINT_FILE).unlink(missing_ok=True)
 
     def exit_status(self) -> ExitStatus:
         unproved = self.proved is False and self.status is not Status.INTERRUPTED
