@@ -114,6 +114,7 @@ from .user_code import import_name as import_name
 from .user_code import keeping_generators as keeping_generators
 from .user_code import names_code as names_code
 from .user_code import user_errors as user_errors
+from .validation import adapter_for as adapter_for
 from .validation import explained as explained
 from .validation import validate as validate
 from .verbs import takes as takes

@@ -5,13 +5,13 @@ import textwrap
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Protocol, Self, get_args
+from typing import Annotated, Any, ClassVar, Protocol, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, ValidationInfo
 from pydantic.fields import FieldInfo
 
 from nerode.base.errors import InputError
-from nerode.base.validation import explained
+from nerode.base.validation import explained, model_in
 
 REQUIRED: Any = ...
 
@@ -138,8 +138,7 @@ def split_at_commas(text: str) -> list[str]:
 
 def group_of(field: FieldInfo) -> type[Settings] | None:
     """Returns the group of options that a field holds, if it holds one."""
-    kinds = (field.annotation, *get_args(field.annotation))
-    return next((it for it in kinds if isinstance(it, type) and issubclass(it, Settings)), None)
+    return model_in(field.annotation, Settings)
 
 
 @dataclass(frozen=True)

@@ -55,15 +55,16 @@ def explained(error: ValidationError, schema: object, named: Callable[[str], str
 
 
 def _keys_at(schema: object, path: list[str]) -> list[str]:
-    model = _model_in(schema)
+    model = model_in(schema, BaseModel)
     for key in path:
         if model is None or key not in model.model_fields:
             continue
-        model = _model_in(model.model_fields[key].annotation) or model
+        model = model_in(model.model_fields[key].annotation, BaseModel) or model
     return list(model.model_fields) if model else []
 
 
-def _model_in(annotation: Any) -> type[BaseModel] | None:
-    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+def model_in(annotation: Any, base: type[T]) -> type[T] | None:
+    """Returns the first subclass of `base` that a type mentions, as `Layer | None` does."""
+    if isinstance(annotation, type) and issubclass(annotation, base):
         return annotation
-    return next(filter(None, map(_model_in, get_args(annotation))), None)
+    return next(filter(None, (model_in(it, base) for it in get_args(annotation))), None)

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from nerode.base import Context
+from nerode.base import Context, files_under
 from nerode.cli.shared import Json, aligned, print_json, stderr, stdout
 
 data = typer.Typer(
@@ -42,7 +42,7 @@ def get(
     from nerode.data import CATALOG, get_corpus
 
     folder = get_corpus(name, mirror=mirror, context=Context(progress=stderr.print))
-    files = sorted(str(path) for path in folder.rglob("*") if path.is_file())
+    files = [str(path) for _, path in files_under(folder)]
     corpus = CATALOG[name]
     if as_json:
         terms = {"credit": corpus.credit, "licence": corpus.license}

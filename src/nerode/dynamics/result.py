@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
-from pydantic import TypeAdapter
 from safetensors import SafetensorError
 from safetensors import numpy as safetensors
 
@@ -17,6 +16,7 @@ from nerode.base import (
     Result,
     Status,
     Value,
+    adapter_for,
     format_name,
     json_values,
     to_json,
@@ -158,7 +158,7 @@ class Dynamics(Result):
 
     def _stored(self) -> tuple[dict[str, Any], bytes]:
         arrays: dict[str, Array] = {}
-        body = json_values(without_arrays(TypeAdapter(Dynamics).dump_python(self), arrays))
+        body = json_values(without_arrays(adapter_for(Dynamics).dump_python(self), arrays))
         content = safetensors.save(arrays)
         body["arrays_sha256"] = hashlib.sha256(content).hexdigest()
         return _FORMAT.stamped(body), content

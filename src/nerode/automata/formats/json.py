@@ -11,7 +11,6 @@ from pydantic import (
     StrictBool,
     StrictInt,
     StrictStr,
-    TypeAdapter,
 )
 
 from nerode.automata.counter import CounterMachine
@@ -21,7 +20,7 @@ from nerode.automata.machine import Machine
 from nerode.automata.moore import Mealy, Moore
 from nerode.automata.pdfa import PDFA
 from nerode.automata.wfa import WFA
-from nerode.base import Format, InputError, errors_in, read_json, to_json, validate
+from nerode.base import Format, InputError, adapter_for, errors_in, read_json, to_json, validate
 
 FORMAT = Format("nerode.automaton", 1, dict)
 
@@ -109,7 +108,7 @@ def machine_fields(machine: Machine) -> dict[str, Any]:
     values = {name: _plain(getattr(machine, name)) for name in record.model_fields}
     fields = record(**values).model_dump(mode="json")
     if machine.lexicon is not None:
-        fields["lexicon"] = TypeAdapter(Lexicon).dump_python(machine.lexicon, mode="json")
+        fields["lexicon"] = adapter_for(Lexicon).dump_python(machine.lexicon, mode="json")
     return fields
 
 

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from nerode.base import BAG_FORMAT, Estimate, claim
+from nerode.models import SETTINGS_FILE
 
 DISTILLED_FOLDER = "distilled"
 
@@ -121,7 +122,7 @@ class Distillation:
 
     def save_models(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Writes each model into `folder`/NAME, where every command can open it."""
-        files = [f"{name}/model.json" for name in self.models] or ["model.json"]
+        files = [f"{name}/{SETTINGS_FILE}" for name in self.models] or [SETTINGS_FILE]
         with claim(Path(folder), [BAG_FORMAT], files, overwrite=overwrite) as output:
             self.write_into(output.staging)
             output.publish(BAG_FORMAT)

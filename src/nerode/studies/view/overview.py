@@ -5,7 +5,7 @@ from functools import partial
 from itertools import count
 from typing import TYPE_CHECKING
 
-from nerode.base import Value, shortened, visible
+from nerode.base import Value, label
 from nerode.report import BLUE, INK, MARKERS, PALETTE, Chart, Table
 from nerode.studies.results import Runs
 
@@ -127,4 +127,4 @@ def _label(axes: list[str], key: tuple[Value, ...]) -> str:
     parts = (
         it if isinstance(it, str) else f"{axis} {it}" for axis, it in zip(axes, key, strict=True)
     )
-    return ", ".join(shortened(visible(part), 24) for part in parts) or "all runs"
+    return ", ".join(label(part, 24) for part in parts) or "all runs"

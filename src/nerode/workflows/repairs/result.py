@@ -22,6 +22,7 @@ from nerode.base import (
 )
 from nerode.core import Scorer
 from nerode.models import (
+    SETTINGS_FILE,
     find_state_dict,
     load,
     named_weights,
@@ -107,7 +108,7 @@ class Repair(ResultWithProof):
         RESULT_FILE,
         WEIGHTS_FILE,
         CERTIFICATE_FILE,
-        f"{MODEL_FOLDER}/model.json",
+        f"{MODEL_FOLDER}/{SETTINGS_FILE}",
         _MODULE_WEIGHTS,
     )
 
