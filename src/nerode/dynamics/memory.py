@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from nerode.base import offsets_of
 from nerode.core import answers_of, walk
 from nerode.dynamics.arrays import Array, array
 from nerode.dynamics.preparation import Setup
@@ -187,8 +188,8 @@ def _replay(
     setup: Setup, joined: Tensor, streamed: Tensor, length: int
 ) -> tuple[list[float | None], list[float], list[float] | None]:
     """Reads some inputs after each stream and after one input, and compares with a fresh state."""
-    lengths = np.array([len(it) for it in setup.sample.inputs])
-    starts = (lengths.cumsum() - lengths)[: setup.rows(_REPLAYS, 2, readout=True)]
+    replayed = setup.sample.inputs[: setup.rows(_REPLAYS, 2, readout=True)]
+    starts = offsets_of([len(it) for it in replayed])[:-1]
     windows = _windows(joined, starts, length)
     carried = setup.final_states(windows.roll(1, 0).unbind())
     after = streamed.repeat_interleave(len(starts), 0)

@@ -10,6 +10,8 @@ from nerode.data import FileOptions
 
 R = TypeVar("R")
 
+MOST_STARTS = 1_000_000
+
 DEFAULT = "default"
 """The name of the condition of no input."""
 
@@ -61,7 +63,7 @@ class DynamicsSettings(RunSettings):
         "32 values.",
         "N",
         ge=1,
-        le=1_000_000,
+        le=MOST_STARTS,
     )
     distill: bool = option(False, "Also fit six bag-of-words models with the network's modifiers.")
     test: NameOrFile = option(

@@ -10,6 +10,7 @@ from nerode.dynamics.arrays import Array, array
 from nerode.dynamics.modifiers.ranking import Probes, Ranking, ids_of
 from nerode.dynamics.modifiers.subspace import CONTROLS
 from nerode.dynamics.modifiers.system import System
+from nerode.dynamics.slow_points.dimension import is_slow
 from nerode.dynamics.slow_points.modes import Mode
 
 _WORDS_A_SIDE, _MOST_REMOVED = 2, 6
@@ -47,7 +48,7 @@ class Eigenbasis:
         if system.attractor.dimension:
             tangent = array(system.tangent())
             sizes = [np.linalg.norm(self._part(tangent, group)) for group in self.groups]
-            slow = np.abs(self.modes.eigenvalues[[group[0] for group in self.groups]] - 1) < 0.1
+            slow = is_slow(self.modes.eigenvalues[[group[0] for group in self.groups]], steps=10)
             del self.groups[int(np.argmax(sizes * slow))]
 
     def parts(self, push: Tensor) -> Tensor:

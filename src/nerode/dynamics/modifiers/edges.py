@@ -80,7 +80,7 @@ def beginning(system: System, ranking: Ranking) -> Beginning:
 def end(system: System, ranking: Ranking) -> End | None:
     """Follows each probe's effect, then that of a few with each mode removed in turn."""
     probes = Probes.of(system, ranking)
-    effects = _effects_in_time(system, _after(system, probes.x))
+    effects = _effects_in_time(system, system.after(probes.ids))
     if not np.isfinite(effects).all():
         return None
     ratios, course = effects[:, -1] / effects[:, 0], array(probes.signs) @ effects
@@ -92,7 +92,7 @@ def end(system: System, ranking: Ranking) -> End | None:
 
 
 def _transients(system: System, probes: Probes) -> tuple[tuple[Transient, ...], float | None]:
-    basis, states = Eigenbasis(system), _after(system, probes.x)
+    basis, states = Eigenbasis(system), system.after(probes.ids)
     if not basis.groups:
         return (), None
     parts = torch.stack([basis.parts(push) for push in states - system.rest(system.anchor)], 1)
@@ -108,10 +108,6 @@ def _transients(system: System, probes: Probes) -> tuple[tuple[Transient, ...], 
         for at in best
     )
     return tuple(found), float(np.median(shares))
-
-
-def _after(system: System, x: Tensor) -> Tensor:
-    return system.step(system.anchor.expand(len(x), -1), x)
 
 
 def _effects_in_time(system: System, states: Tensor) -> Array:

@@ -74,12 +74,13 @@ class Probes:
     """Measures gains with some words of known sign.
 
     Attributes:
+        ids: Their ids.
         x: Their inputs.
         signs: The sign of each one's valence.
     """
 
     def __init__(self, system: System, ids: Sequence[int], effects: Array) -> None:
-        self._system, self.x = system, system.embed(ids)
+        self._system, self.ids, self.x = system, ids, system.embed(ids)
         self.signs = torch.tensor(np.sign(effects)).to(self.x)
 
     @classmethod

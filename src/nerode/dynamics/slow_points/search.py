@@ -16,6 +16,7 @@ from nerode.dynamics.arrays import Array, array
 from nerode.dynamics.no_input import Constant, NoInput, choose_no_input, input_width, named_input
 from nerode.dynamics.preparation import Setup
 from nerode.dynamics.running import DENSE_UP_TO, Runner
+from nerode.dynamics.settings import MOST_STARTS
 from nerode.dynamics.slow_points.modes import (
     Modes,
     decay_time,
@@ -26,7 +27,7 @@ from nerode.dynamics.slow_points.modes import (
 from nerode.dynamics.slow_points.solver import Anderson, Descent
 from nerode.training import Data, InputSample, sample_for
 
-STARTS, _MOST_STARTS = 512, 1_000_000
+STARTS = 512
 _EIGENVECTOR_BYTES = 2**28
 # Eigenvalues this close to modulus 1 cannot be told from it in float32.
 _MARGIN = 1e-5
@@ -155,8 +156,8 @@ def fixed_points(
     if not isinstance(starts, int):
         given = checked_states(runner.model, starts, "starts")
         return search(runner, given, _constant(runner, no_input, data), settings)
-    if not 1 <= starts <= _MOST_STARTS:
-        raise InputError(f"starts is {starts}. Give a number from 1 to {_MOST_STARTS:,}.")
+    if not 1 <= starts <= MOST_STARTS:
+        raise InputError(f"starts is {starts}. Give a number from 1 to {MOST_STARTS:,}.")
     setup = Setup(runner, sample_for(model, data, settings.seed), no_input, starts)
     return search(runner, drawn_starts(setup, starts), setup.no_input, settings)
 
