@@ -24,12 +24,11 @@ from nerode.base import (
     files_of,
     ignoring_interrupts,
 )
+from nerode.cli.opening import MODEL, print_assumptions
 from nerode.cli.options import Command, with_settings
-from nerode.cli.shared import DEFAULT_OUT, Json, Out, Overwrite, stderr
+from nerode.cli.shared import DEFAULT_OUT, Json, Out, Overwrite
 from nerode.cli.terminal import live_progress, print_result
 from nerode.models import ModelOptions
-
-MODEL_HELP = "A folder written by train, a checkpoint, an ONNX or Keras file, or file.py:name."
 
 
 def command_for(name: str) -> Command:
@@ -108,13 +107,12 @@ def run_and_report(
 
 def _model_arguments(analysis: Analysis) -> list[inspect.Parameter]:
     many = analysis.models == "many"
-    declared = typer.Argument(metavar="MODEL", help=MODEL_HELP, show_default=False)
     return [
         inspect.Parameter(
             f"model{place}",
             inspect.Parameter.KEYWORD_ONLY,
             default=None if analysis.optional_model else inspect.Parameter.empty,
-            annotation=Annotated[(list[str] if many else str) | None, declared],
+            annotation=Annotated[(list[str] if many else str) | None, MODEL],
         )
         for place in range(1 if analysis.models == "many" else analysis.models)
     ]
@@ -131,9 +129,3 @@ def _open(analysis: Analysis, paths: Sequence[str], options: ModelOptions) -> li
     for model in models:
         print_assumptions(model.assumptions)
     return models
-
-
-def print_assumptions(assumptions: Sequence[str]) -> None:
-    """States on standard error what was assumed about a model."""
-    if assumptions:
-        stderr.print("Assumed:", *assumptions, sep="\n  ")

@@ -1,19 +1,25 @@
-"""Opening the MODEL of `inspect` and `predict`, which may also be an automaton file."""
+"""A command's MODEL, which for `inspect` and `predict` may also be an automaton file."""
 
 import sys
+from collections.abc import Sequence
 from contextlib import redirect_stdout
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from nerode.cli.analysis import MODEL_HELP, print_assumptions
+from nerode.cli.shared import stderr
 from nerode.models import ModelOptions
 
 if TYPE_CHECKING:
     from nerode.automata import Machine
     from nerode.core import Scorer
 
-ModelArgument = Annotated[str, typer.Argument(metavar="MODEL", help=MODEL_HELP, show_default=False)]
+MODEL = typer.Argument(
+    metavar="MODEL",
+    help="A folder written by train, a checkpoint, an ONNX or Keras file, or file.py:name.",
+    show_default=False,
+)
+ModelArgument = Annotated[str, MODEL]
 
 
 def open_model(path: str, options: ModelOptions) -> "Scorer":
@@ -31,3 +37,9 @@ def automaton_at(path: str, options: ModelOptions) -> "Machine | None":
     automaton, notes = open_automaton(path, options)
     print_assumptions(notes)
     return automaton
+
+
+def print_assumptions(assumptions: Sequence[str]) -> None:
+    """States on standard error what was assumed about a model."""
+    if assumptions:
+        stderr.print("Assumed:", *assumptions, sep="\n  ")

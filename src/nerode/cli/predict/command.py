@@ -10,8 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from nerode.base import json_values, option, sharing_cores
-from nerode.cli.analysis import print_assumptions
-from nerode.cli.opening import ModelArgument, automaton_at, open_model
+from nerode.cli.opening import ModelArgument, automaton_at, open_model, print_assumptions
 from nerode.cli.options import with_settings
 from nerode.cli.shared import Json, stderr
 from nerode.data import FileOptions
