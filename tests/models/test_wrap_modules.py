@@ -431,3 +431,20 @@ def test_a_module_that_finds_lengths_from_zero_padding_keeps_its_answers():
     x[:, 5:] = 0
 
     torch.testing.assert_close(wrap(module).score(list(x)), module(x).detach())
+
+
+@pytest.mark.parametrize("bidirectional", [False, True])
+def test_a_tagger_that_changes_all_but_its_last_scores_keeps_its_tags(bidirectional):
+    def run(net, x):
+        scores = net.head(net.states(x))
+        return scores + nn.functional.pad(scores[:, 1:], (0, 0, 0, 1))
+
+    def build():
+        rnn = nn.GRU(4, 6 // (1 + bidirectional), batch_first=True, bidirectional=bidirectional)
+        return Net(run, rnn)
+
+    module = seeded(build)
+
+    (logits,) = wrap(module, "abc", task="tagger").position_logits([[0, 1, 2, 0]])
+
+    assert_close(logits, module(ids("abca"))[0])

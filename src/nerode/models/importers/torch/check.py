@@ -18,11 +18,12 @@ LENGTHS = (2, 3, 1, 0, 4, 5, 8, 13, 34, 89, 300)
 LONG = 2100
 """Past the lengths at which modules commonly stop reading, such as 400, 512 and 2048."""
 
-_ROWS = 8
+_ROWS, _POSITIONS = 8, 8
 _MOST_WORK, _FEWEST_STEPS = 2**31, 64  # Steps times weights: about a second for all rows.
 TOLERANCE = Tolerance(rounding=5e-5, floor=0.2, chaos=50)
 
 Score = Callable[[Sequence[Encoded]], Tensor]
+ByPosition = Callable[[Sequence[Encoded]], list[Tensor]]
 
 
 def check_forward(
@@ -46,6 +47,33 @@ def check_forward(
         source=source.forward.subject,
         failure=f"{subject} do not reproduce its forward pass",
     )
+
+
+def check_positions(
+    logits: ByPosition, nudged: ByPosition, source: ModuleSource, subject: str
+) -> None:
+    """Runs `check` on the logits at every position, where the forward pass gives those.
+
+    Code that decodes or smooths tags may leave the last position as it is.
+    """
+    if not source.forward.positions:
+        return
+    inputs = max(_samples(source, _POSITIONS), key=lambda it: len(it[0]))
+    if (theirs := source.position_logits(inputs)) is None:
+        return
+
+    def scaled(rows: list[Tensor]) -> Tensor:
+        return source.scale.from_logits(torch.cat(rows)).cpu().double()
+
+    if (expected := scaled(theirs)).isfinite().all():
+        check(
+            lambda inputs: scaled(logits(inputs)),
+            lambda inputs: scaled(nudged(inputs)),
+            [Trial(inputs, expected)],
+            TOLERANCE,
+            source=source.forward.subject,
+            failure=f"{subject} do not reproduce its forward pass before the last position",
+        )
 
 
 def longest_checked(source: ModuleSource) -> int:

@@ -29,6 +29,7 @@ from nerode.models.importers.torch.check import (
     LENGTHS,
     TOLERANCE,
     check_forward,
+    check_positions,
     longest_checked,
     with_lengths,
 )
@@ -323,8 +324,7 @@ def _as_network(source: ModuleSource, exact: ModuleSource) -> Scorer:
         network = to_network(parts, tokens).to(device)
         model = as_model(network, None)
         try:
-            nudged = partial(_at_other_precision, network)
-            checked = check_forward(model.score, nudged, exact, "its layers, run in a row,")
+            checked = _check_network(model, network, exact)
         except Mismatch as problem:
             problems.append(problem)
             continue
@@ -340,9 +340,15 @@ def _as_network(source: ModuleSource, exact: ModuleSource) -> Scorer:
     raise problems[0]
 
 
-def _at_other_precision(network: Network, inputs: Sequence[Encoded]) -> Tensor:
-    other = torch.float32 if network.dtype == torch.float64 else torch.float64
-    return as_model(copy.deepcopy(network).to(other), None).score(inputs)
+def _check_network(model: Scorer, network: Network, exact: ModuleSource) -> str:
+    def nudged() -> Scorer:
+        other = torch.float32 if network.dtype == torch.float64 else torch.float64
+        return as_model(copy.deepcopy(network).to(other), None)
+
+    subject = "its layers, run in a row,"
+    checked = check_forward(model.score, lambda it: nudged().score(it), exact, subject)
+    check_positions(model.position_logits, lambda it: nudged().position_logits(it), exact, subject)
+    return checked
 
 
 def _as_cell(
