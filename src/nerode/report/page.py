@@ -50,8 +50,11 @@ def report_of(shown: object, title: str | None = None) -> Report:
     )
 
 
-def render(report: Report) -> str:
-    """Returns the whole page. Its policy lets no script run but those of its blocks."""
+def render(report: Report, *, framed: bool = False) -> str:
+    """Returns the whole page. Its policy lets no script run but those of its blocks.
+
+    `framed` makes it fit to be the `srcdoc` of a frame.
+    """
     custom = [block for _, block in report.blocks() if isinstance(block, Html)]
     scripts = [Markup(it) for it in dict.fromkeys(block.script for block in custom) if it]
     styles, policy = dict.fromkeys(block.style for block in custom), _POLICY
@@ -62,6 +65,7 @@ def render(report: Report) -> str:
         "nerode.report.templates",
         "report.html",
         report=report,
+        framed=framed,
         policy=policy,
         style=Markup("".join([asset("nerode.report.templates", "style.css"), *styles])),
         scripts=scripts,
@@ -70,8 +74,7 @@ def render(report: Report) -> str:
 
 def notebook_html(shown: object) -> str:
     """Returns a result's page in a frame, so that its style and script stay its own."""
-    # Without this base, a link within the page would lead to the notebook's own address.
-    page = str(render(report_of(shown))).replace("<head>", '<head><base href="about:srcdoc">', 1)
+    page = str(render(report_of(shown), framed=True))
     return str(_NOTEBOOK_FRAME.format(page=page, height=520 if isinstance(shown, DFA) else 720))
 
 
