@@ -54,7 +54,6 @@ from .oracle import WhiteBox as WhiteBox
 from .oracle import oracle_for as oracle_for
 from .reference import numbered as numbered
 from .reference import read_reference as read_reference
-from .shrinking import shrink as shrink
 from .targets import Target as Target
 from .targets import constant_dfa as constant_dfa
 from .view import answer_cells as answer_cells

@@ -13,7 +13,15 @@ from nerode.base import (
     one_blas_thread,
     verb,
 )
-from nerode.core import Scorer, Traceable, Transducer, checked_model, enough_for, symbolic
+from nerode.core import (
+    Scorer,
+    Traceable,
+    Transducer,
+    checked_model,
+    enough_for,
+    has_two_classes,
+    symbolic,
+)
 from nerode.extraction import Extraction, ExtractSettings, extract
 from nerode.search import (
     Agreement,
@@ -232,9 +240,8 @@ def _extractions(
 
 
 def _is_small_acceptor(model: Scorer) -> bool:
-    if isinstance(model, Transducer) or model.info.task in ("language_model", "tagger"):
-        return False
-    return model.outputs <= 2 and len(model.alphabet) <= _MOST_AUTOMATON_SYMBOLS
+    accepts = has_two_classes(model) and not isinstance(model, Transducer)
+    return accepts and len(model.alphabet) <= _MOST_AUTOMATON_SYMBOLS
 
 
 def _automata(first: Extraction, second: Extraction) -> Automata:
