@@ -259,3 +259,15 @@ def test_padding_that_the_model_skips_is_dropped_with_its_tag(tmp_path, name, te
     np.testing.assert_allclose(found.values, collect(model, ["x1 x2", "x2"]).values)
     marks = concept(found.sentences, tag)
     assert [marks.tags[at] for at in marks.ids] == tags and found.sentences.written is None
+
+
+@pytest.mark.parametrize("padded", [str.ljust, str.rjust])
+def test_words_are_found_between_markers_and_padding(padded):
+    model, plain = reader(list("_^$ab")), reader(list("_^$ab"))
+    model.vocabulary = replace(
+        model.vocabulary, tokenizer="own", custom=lambda it: [*padded(f"^{it}$", 6, "_")], length=6
+    )
+    whole = padded("^ab$", 6, "_")
+    expected = collect(plain, [list(whole)]).values[whole.index("a") :][:2]
+
+    np.testing.assert_allclose(collect(model, ["ab"]).values, expected)

@@ -134,8 +134,9 @@ def _cutter(
         texts, notes = _texts(sentences)
         return lambda at: _by_offsets(model, texts[at]), "piece", notes
     # A fixed length is that of a sentence, and not of each word.
-    bare, lead, trail = without_markers(replace(vocabulary, length=None))
-    others = {*lead, *trail, vocabulary.ids.get(vocabulary.unknown or "")}
+    markers = without_markers(replace(vocabulary, length=None))
+    bare, unknown = markers.vocabulary, vocabulary.ids.get(vocabulary.unknown or "")
+    others = {*markers.lead, *markers.trail, markers.pad, unknown}
     symbols = [symbol for number, symbol in enumerate(bare.symbols) if number not in others]
     spelled = bare.tokenizer == "chars" or (
         bare.custom is not None and all(len(symbol) == 1 for symbol in symbols)
@@ -144,6 +145,7 @@ def _cutter(
 
     def marked(at: int) -> Cut:
         ids, steps = _by_own_tokens(bare, sentences, at) or cut(at)
+        lead, trail = markers.around(len(ids))
         if lead:
             steps = [(first + len(lead), last + len(lead)) for first, last in steps]
         whole = [*lead, *ids, *trail]
