@@ -1,6 +1,7 @@
 """Vocabulary files, and tokens that a model knows in another form."""
 
 import unicodedata
+from pathlib import Path
 
 import pytest
 import torch
@@ -73,6 +74,11 @@ def test_a_tokenizer_file_is_both_vocabulary_and_tokenizer(tmp_path):
         == tokenizer.encode("Playing golf!").ids
         == [1, 2, 0, 3]
     )
+    model = nerode.wrap(torch.nn.ModuleDict(layers).state_dict(), alphabet=path, readout="last")
+    model.save(tmp_path / "model")
+    Path(path).unlink()
+    nerode.load(tmp_path / "model").save(tmp_path / "again")
+    assert nerode.load(tmp_path / "again").vocabulary.encode("Playing golf!") == [1, 2, 0, 3]
 
 
 def test_a_literal_unknown_token_is_one_token_and_counts_as_unknown():

@@ -237,3 +237,9 @@ def test_a_folder_keeps_what_only_the_users_module_showed(tmp_path):
     for one in (wrapped, load(tmp_path)):
         assert gives_several_labels(one)
         assert not one.info.judges_empty
+
+
+def test_a_folder_keeps_which_symbol_is_padding(tmp_path):
+    as_model(network(), Vocabulary(("_", "a"), "chars", padding="_")).save(tmp_path)
+
+    assert load_folder(tmp_path).vocabulary.padding == "_"

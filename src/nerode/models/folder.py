@@ -11,7 +11,7 @@ from typing import Any, ClassVar, Self, TypeVar
 import safetensors
 import safetensors.torch
 import torch
-from pydantic import BaseModel, ConfigDict, Field, JsonValue
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, model_validator
 from torch import Tensor
 
 from nerode.base import (
@@ -20,6 +20,7 @@ from nerode.base import (
     Format,
     InputError,
     Numbering,
+    Tokenize,
     Vocabulary,
     claim,
     digest,
@@ -29,6 +30,7 @@ from nerode.base import (
     write_atomically,
 )
 from nerode.core import Scorer
+from nerode.models.importers.alphabet import TokenizerFile
 from nerode.models.misfit import misfit
 
 Module = TypeVar("Module", bound=torch.nn.Module)
@@ -46,7 +48,7 @@ _RESTORE = "Copy the whole folder again, or train again."
 class StoredVocabulary(BaseModel):
     """All of a vocabulary but the code of a tokenizer."""
 
-    model_config = ConfigDict(extra="forbid", from_attributes=True)
+    model_config = ConfigDict(extra="forbid")
 
     symbols: tuple[str, ...]
     tokenizer: str
@@ -55,9 +57,20 @@ class StoredVocabulary(BaseModel):
     skipped: str | None = None
     why_refused: str | None = None
     length: int | None = None
+    padding: str | None = None
+    tokenizer_json: str | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_vocabulary(cls, given: Any) -> Any:
+        if not isinstance(given, Vocabulary):
+            return given
+        content = given.custom.content if isinstance(given.custom, TokenizerFile) else None
+        own = {name: value for name, value in vars(given).items() if name in cls.model_fields}
+        return own | {"tokenizer_json": content}
 
     def restored(self, path: Path) -> Vocabulary:
-        """Builds the vocabulary. One with a custom tokenizer refuses text until given that."""
+        """Builds the vocabulary. One whose tokenizer is code refuses text until given that."""
 
         def refuse(text: str) -> list[str]:
             raise InputError(
@@ -68,7 +81,11 @@ class StoredVocabulary(BaseModel):
         rows, size = (self.numbering.rows, self.numbering.size) if self.numbering else ((), 0)
         if self.numbering and (len(rows) != len(self.symbols) or max(rows, default=0) >= size):
             raise InputError(f"The numbering does not fit the alphabet. {_RESTORE}")
-        return Vocabulary(**dict(self), custom=None if self.tokenizer in TOKENIZERS else refuse)
+        fields = dict(self)
+        custom: Tokenize | None = None if self.tokenizer in TOKENIZERS else refuse
+        if (content := fields.pop("tokenizer_json")) is not None:
+            custom = TokenizerFile(path, content)
+        return Vocabulary(**fields, custom=custom)
 
 
 class ModelFile(BaseModel):

@@ -5,11 +5,13 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterable, KeysView, Mapping, Set
+from dataclasses import dataclass, field
+from functools import cached_property
 from numbers import Integral
 from pathlib import Path
 from typing import Any
 
-from nerode.base import InputError, Tokenize, import_extra, preview, read_json, read_text
+from nerode.base import InputError, import_extra, preview, read_json, read_text, user_errors
 from nerode.data import read_vocabulary_table
 from nerode.models.importers.options import Alphabet
 
@@ -70,7 +72,7 @@ def _read_file(path: Path, encoding: str | None) -> dict[int, str]:
     text = read_text(path, encoding=encoding, max_bytes=_MAX_FILE_BYTES)
     if ".json" in map(str.lower, path.suffixes) or re.match(r'\s*(\[\s*"\S|\{\s*"\S)', text):
         fields = read_json(path)
-        ids = _tokenizer(path).get_vocab() if _is_tokenizer(fields) else _inner(fields)
+        ids = read_tokenizer(path).loaded.get_vocab() if _is_tokenizer(fields) else _inner(fields)
         return _number(ids, f"{path}: the alphabet")
     if (pairs := read_vocabulary_table(path, text.split("\n"))) is not None:
         return _numbered(pairs, f"{path}: the alphabet")
@@ -93,18 +95,6 @@ def _is_tokenizer(fields: Any) -> bool:
     return isinstance(model, dict) and "vocab" in model
 
 
-def _tokenizer(path: Path) -> Any:
-    tokenizers = import_extra("tokenizers", f"{path}: reading it")
-    text = read_text(path, max_bytes=_MAX_FILE_BYTES)
-    try:
-        tokenizer = tokenizers.Tokenizer.from_str(text)
-    except Exception as error:  # The library raises nothing narrower.
-        raise InputError(f"{path}: not a valid tokenizer ({error}). Save it again.") from None
-    tokenizer.no_truncation()
-    tokenizer.no_padding()
-    return tokenizer
-
-
 def is_tokenizer_file(name: object) -> bool:
     """Whether this names a `tokenizer.json`, which is both a vocabulary and a tokenizer."""
     if not isinstance(name, str | os.PathLike) or not str(name).lower().endswith(".json"):
@@ -112,16 +102,44 @@ def is_tokenizer_file(name: object) -> bool:
     return os.path.isfile(name) and _is_tokenizer(read_json(Path(name)))  # noqa: PTH113
 
 
-def read_tokenizer(path: Path) -> Tokenize:
-    """Returns what cuts text as a `tokenizer.json` does. The model adds any start and end token."""
-    tokenizer = _tokenizer(path)
+@dataclass(frozen=True)
+class TokenizerFile:
+    """Cuts text as a `tokenizer.json` does. The model adds any start and end token.
 
-    def tokenize(text: str) -> list[str]:
-        return [
-            tokenizer.id_to_token(at) for at in tokenizer.encode(text, add_special_tokens=False).ids
-        ]
+    Attributes:
+        place: The file that messages name.
+        content: Its JSON. That holds no code, so a model's folder keeps it.
+    """
 
-    return tokenize
+    place: Path
+    content: str = field(repr=False)
+
+    @cached_property
+    def loaded(self) -> Any:
+        """The library's tokenizer, which neither pads nor truncates."""
+        tokenizers = import_extra("tokenizers", f"{self.place}: reading its tokenizer")
+        try:
+            tokenizer = tokenizers.Tokenizer.from_str(self.content)
+        except Exception as error:  # The library raises nothing narrower.
+            raise InputError(
+                f"{self.place}: not a valid tokenizer ({error}). Save it again."
+            ) from None
+        tokenizer.no_truncation()
+        tokenizer.no_padding()
+        return tokenizer
+
+    def __call__(self, text: str) -> list[str]:
+        tokenizer = self.loaded
+        with user_errors(f"The tokenizer {self.place}"):
+            ids = tokenizer.encode(text, add_special_tokens=False).ids
+        return list(map(tokenizer.id_to_token, ids))
+
+
+def read_tokenizer(path: Path) -> TokenizerFile:
+    """Reads a `tokenizer.json`, and refuses a damaged one at once."""
+    found = TokenizerFile(path, read_text(path, max_bytes=_MAX_FILE_BYTES))
+    _ = found.loaded
+    return found
 
 
 def _inner(fields: Any) -> Any:

@@ -220,9 +220,7 @@ def with_tokenizer(vocabulary: Vocabulary, tokenizer: str | Tokenize) -> Vocabul
     """Returns the vocabulary with a tokenizer given by name, as a file or as a function."""
     if is_tokenizer_file(tokenizer):
         name = str(tokenizer)
-        return replace(
-            vocabulary, tokenizer=name, custom=_checked(read_tokenizer(Path(name)), name)
-        )
+        return replace(vocabulary, tokenizer=name, custom=read_tokenizer(Path(name)))
     if isinstance(tokenizer, str) and not names_code(tokenizer):
         name = choice("tokenizer", tokenizer, [*TOKENIZERS, "tokenizer.json", "file.py:name"])
         return replace(vocabulary, tokenizer=name, custom=None)
