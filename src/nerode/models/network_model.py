@@ -27,6 +27,7 @@ from nerode.core import (
     pad_ids,
     pad_values,
     steps_per_batch,
+    unmasked_steps,
 )
 from nerode.models.activations import activated_input
 from nerode.models.architecture import Architecture
@@ -436,7 +437,7 @@ class RecurrentNetworkModel(NetworkModel, Recurrent):
     def _through_blocks(self, state: Tensor, x: Tensor, run: _Run) -> Tensor:
         """Returns the new flat state, after any projection, activations and masking."""
         value = self.architecture.mask_value if self.architecture.masks_symbol else None
-        kept = None if value is None else (x != value).any(-1, keepdim=True)
+        kept = None if value is None else unmasked_steps(x, value)[..., None]
 
         def masked(depth: int, block: Block, x: Tensor, before: State) -> tuple[Tensor, State]:
             y, own = run(block, activated_input(block.layer, x), before)
