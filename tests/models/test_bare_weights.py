@@ -370,3 +370,12 @@ def test_a_transformers_folder_opens_with_its_tokenizer_and_task(tmp_path):
 
     assert model.info.task == "language_model" and 15 <= model.info.max_length <= 16
     assert_close(model.logits(["b a"]), module(torch.tensor([[2, 1]])).logits[:, -1].detach())
+
+
+def test_an_initial_h_is_not_taken_for_c_because_its_owner_is_called_cell():
+    def opened(name):
+        layers = nn.ModuleDict({"cell": nn.LSTMCell(2, 5), "out": nn.Linear(5, 1)})
+        weights = seeded(lambda: layers).state_dict() | {name: torch.ones(5)}
+        return wrap(weights, "ab", readout="last")
+
+    assert_close(opened("cell.h0").initial(1), opened("h0").initial(1))

@@ -31,6 +31,7 @@ _INITIAL_METHOD = re.compile(
 )
 
 _FIRST_STATE = re.compile(r"(^|\.)([hcs]_?0|init\w*|start_state|\w+_init|state_?0)$")
+_CELL_STATE = re.compile(r"(^|_)(c[xt]?|cells?|carry|mem|memory)([_\d]|$)", re.IGNORECASE)
 _FOR_TRAINING = re.compile(r"y|labels?|targets?|tags?|(is_)?train\w*|teacher\w*")
 
 
@@ -185,6 +186,43 @@ def _repeated(state: Any, rows: int) -> Any:
     return rebuilt(state, parts)
 
 
+def is_cell_state(name: str) -> bool:
+    """Tells whether a tensor is named as an LSTM's c. The names of its owners do not count."""
+    own = [part for part in name.split(".") if not part.isdecimal()]
+    return bool(own and _CELL_STATE.search(own[-1]))
+
+
+class LearnedState:
+    """The tensors of a module that are named like a first state, as `h0` is.
+
+    Attributes:
+        named: Those tensors. An LSTM's c comes after its h.
+    """
+
+    def __init__(self, module: nn.Module) -> None:
+        plain = {name: value for name, value in vars(module).items() if isinstance(value, Tensor)}
+        held = dict(module.named_parameters()) | dict(module.named_buffers()) | plain
+        names = sorted(filter(_FIRST_STATE.search, held), key=is_cell_state)
+        self.named = {name: held[name] for name in names}
+
+    @property
+    def note(self) -> str:
+        """Says that they are the first state."""
+        return f"Its first state is {' and '.join(map(repr, self.named))}."
+
+    def filling(self, zero: Any) -> Any:
+        """Puts them in one input's state of zeros. Returns None unless there are some that fit."""
+        parts, count = tensors(zero), len(self.named)
+        if not 0 < count <= len(parts):
+            return None
+        first = int(count < len(parts) and all(map(is_cell_state, self.named)))
+        for at, values in enumerate(self.named.values(), first):
+            if values.numel() != parts[at].numel():
+                return None
+            parts[at] = values.reshape(parts[at].shape)
+        return rebuilt(zero, iter(parts))
+
+
 def first_states(module: nn.Module, owner: nn.Module | None = None) -> Iterator[FirstState]:
     """Yields each first state that a module, or the part that is `owner` of a step, may take.
 
@@ -194,23 +232,14 @@ def first_states(module: nn.Module, owner: nn.Module | None = None) -> Iterator[
         yield FirstState(own, "Its first state comes from its own method.")
     yield NO_STATE
     dtype, device = precision(module)
-    plain = {name: value for name, value in vars(module).items() if isinstance(value, Tensor)}
-    held = dict(module.named_parameters()) | dict(module.named_buffers()) | plain
-    # An LSTM's c comes after its h.
-    names = sorted(
-        filter(_FIRST_STATE.search, held), key=lambda name: bool(re.search(r"(^|[._])c", name))
-    )
     zeros = [
         rebuilt(like, (it.to(device, dtype) for it in tensors(like)))
         for like in _zero_states(module)
     ]
-    for zero in zeros if names else ():
-        parts = tensors(zero)
-        pairs = list(zip((held[name] for name in names), parts, strict=False))
-        if len(pairs) == len(names) and all(it.numel() == part.numel() for it, part in pairs):
-            filled = [it.reshape(part.shape) for it, part in pairs] + parts[len(pairs) :]
-            note = f"Its first state is {' and '.join(map(repr, names))}."
-            yield FirstState(partial(_repeated, rebuilt(zero, iter(filled))), note)
+    learned = LearnedState(module)
+    for zero in zeros:
+        if (filled := learned.filling(zero)) is not None:
+            yield FirstState(partial(_repeated, filled), learned.note)
     for zero in zeros:
         yield FirstState(partial(_repeated, zero), "Its first state is zero.")
 

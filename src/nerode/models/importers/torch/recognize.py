@@ -14,6 +14,7 @@ from nerode.models.importers.options import choice
 from nerode.models.importers.orders import MAX_ORDERS, fitting_orders
 from nerode.models.importers.parts import Dense, ImportedLayer, ImportedNetwork
 from nerode.models.importers.tokens import TokenIds
+from nerode.models.importers.torch.arguments import is_cell_state
 from nerode.models.importers.torch.layers import left_over, take_recurrent
 from nerode.models.options import ModelOptions, flag
 from nerode.models.readings import TRIED_ACTIVATIONS, activation_choices
@@ -22,7 +23,6 @@ _EMBEDDING = re.compile(r"emb|lookup|token|wte|encoder|lut", re.IGNORECASE)
 _NOT_A_STATE = re.compile(
     r"(^|\.)(weight|bias)$|running|att|query|context|scale|gain|gamma|beta|norm|mask", re.IGNORECASE
 )
-_CELL_STATE = re.compile(r"(^|[._])(c|cx|cell|mem|memory)([._\d]|$)", re.IGNORECASE)
 _MAX_MODULES = 8
 """Orders of modules are searched, so their number must be bounded."""
 
@@ -287,7 +287,7 @@ def _take_initial_states(tensors: dict[str, Tensor], layers: Sequence[ImportedLa
             if tensor.is_floating_point()
             and tensor.shape[-1:] in [shape[1:] for shape in shapes]
             and not _NOT_A_STATE.search(name)
-            and not (part == "h" and "c" in parts and _CELL_STATE.search(name))
+            and not (part == "h" and "c" in parts and is_cell_state(name))
         ]
         sizes = [ways * width for ways, width in shapes]
         if names and tensors[names[0]].numel() == sum(sizes):
