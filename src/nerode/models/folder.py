@@ -30,8 +30,8 @@ from nerode.base import (
     write_atomically,
 )
 from nerode.core import Scorer
-from nerode.models.importers.alphabet import TokenizerFile
 from nerode.models.misfit import misfit
+from nerode.models.tokenizer_file import TokenizerFile
 
 Module = TypeVar("Module", bound=torch.nn.Module)
 

@@ -5,15 +5,14 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterable, KeysView, Mapping, Set
-from dataclasses import dataclass, field
-from functools import cached_property
 from numbers import Integral
 from pathlib import Path
 from typing import Any
 
-from nerode.base import InputError, import_extra, preview, read_json, read_text, user_errors
+from nerode.base import InputError, preview, read_json, read_text
 from nerode.data import read_vocabulary_table
 from nerode.models.importers.options import Alphabet
+from nerode.models.tokenizer_file import TokenizerFile
 
 ALPHABET_FIELDS = ("alphabet", "vocab", "vocabulary", "itos", "stoi")
 """The names under which a JSON object, a checkpoint or a module may hold its alphabet."""
@@ -100,39 +99,6 @@ def is_tokenizer_file(name: object) -> bool:
     if not isinstance(name, str | os.PathLike) or not str(name).lower().endswith(".json"):
         return False
     return os.path.isfile(name) and _is_tokenizer(read_json(Path(name)))  # noqa: PTH113
-
-
-@dataclass(frozen=True)
-class TokenizerFile:
-    """Cuts text as a `tokenizer.json` does. The model adds any start and end token.
-
-    Attributes:
-        place: The file that messages name.
-        content: Its JSON. That holds no code, so a model's folder keeps it.
-    """
-
-    place: Path
-    content: str = field(repr=False)
-
-    @cached_property
-    def loaded(self) -> Any:
-        """The library's tokenizer, which neither pads nor truncates."""
-        tokenizers = import_extra("tokenizers", f"{self.place}: reading its tokenizer")
-        try:
-            tokenizer = tokenizers.Tokenizer.from_str(self.content)
-        except Exception as error:  # The library raises nothing narrower.
-            raise InputError(
-                f"{self.place}: not a valid tokenizer ({error}). Save it again."
-            ) from None
-        tokenizer.no_truncation()
-        tokenizer.no_padding()
-        return tokenizer
-
-    def __call__(self, text: str) -> list[str]:
-        tokenizer = self.loaded
-        with user_errors(f"The tokenizer {self.place}"):
-            ids = tokenizer.encode(text, add_special_tokens=False).ids
-        return list(map(tokenizer.id_to_token, ids))
 
 
 def read_tokenizer(path: Path) -> TokenizerFile:
