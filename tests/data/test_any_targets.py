@@ -1,8 +1,11 @@
 """One file, read for a model with labels if it has them."""
 
+import os
+
 import numpy as np
 import pytest
 
+import nerode
 from nerode.base import InputError, Vocabulary
 from nerode.core import ModelInfo, Scorer
 from nerode.data import FileOptions
@@ -75,3 +78,45 @@ def test_neurons_cut_a_series_as_training_did(tmp_path):
     model = trained(None, "regression", 1, format="steps", lookback=5, horizon=1)
 
     assert {len(one) for one in read_sentences(path, model).values} == {5}
+
+
+@pytest.mark.parametrize(
+    "text, labels",
+    [("ab\nba\n", None), ("text,label\nab,red\nba,blue\n", ["red", "blue"])],
+)
+def test_a_pipe_is_read_once_however_many_readings_are_tried(text, labels):
+    out, into = os.pipe()
+    with os.fdopen(into, "w") as file:
+        file.write(text)
+
+    with os.fdopen(out):
+        corpus = read_any_for(trained("ab"), f"/dev/fd/{out}", None)
+
+    assert corpus.inputs == ["ab", "ba"] and corpus.any_targets == labels
+
+
+@pytest.mark.parametrize("column, tags", [("upos", ("NOUN",)), ("xpos", ("NN",))])
+def test_a_tagger_gets_the_column_of_tags_that_it_was_trained_on(tmp_path, column, tags):
+    path = write(tmp_path, "one.conllu", "1\tcat\tcat\tNOUN\tNN\t_\t0\troot\t_\t_\n")
+    model = trained(["cat"], "tagger", format="conllu", label_column=column)
+
+    assert read_any_for(model, path, None).targets == [tags]
+
+
+@pytest.fixture(scope="module")
+def transducer():
+    sizes = {"hidden": 4, "epochs": 1, "examples": 20, "max_length": 6}
+    return nerode.train("reversal", alphabet="a,b", **sizes).model
+
+
+@pytest.mark.parametrize(
+    "pairs, kind",
+    [
+        ([("ab", "a"), ("bb", "b"), ("aa", "a"), ("ba", "b")], "parallel"),
+        ([("ab", "b"), ("aa", ""), ("ba", "b"), ("bb", "bb")], "parallel"),
+        ([(["a", "b"], ["b", "a"]), (["a"], ["a"])], "parallel"),
+        ([(["a", "b"], ["DET", "NOUN"]), (["a"], ["DET"])], "tagged"),
+    ],
+)
+def test_targets_that_a_transducer_can_write_are_its_outputs(transducer, pairs, kind):
+    assert read_any_for(transducer, pairs, None).kind == kind

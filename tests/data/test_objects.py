@@ -18,6 +18,7 @@ from torch.utils.data import (
 )
 
 from nerode.base.errors import InputError
+from nerode.data.corpus import FileOptions
 from nerode.data.readers.any_targets import read_any
 from nerode.data.readers.files import read_corpus, read_inputs
 
@@ -200,3 +201,12 @@ def test_a_header_above_pairs_is_not_an_example(header):
 )
 def test_a_first_pair_that_may_be_data_is_kept(rows):
     assert pairs(read_corpus(rows)) == rows
+
+
+def test_a_header_that_is_asked_for_is_taken_or_refused():
+    header = FileOptions(header=True)
+
+    assert len(read_corpus([("a", "b"), *zip(TEXTS, LABELS, strict=True)], header)) == len(TEXTS)
+    for data in (["text", *TEXTS], (["text", *TEXTS], ["label", *"abab"])):
+        with pytest.raises(InputError, match="header"):
+            read_corpus(data, header)

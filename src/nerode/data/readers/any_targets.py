@@ -5,14 +5,14 @@ Targets that are the model's own settle the reading. Otherwise the inputs are th
 """
 
 import os
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from functools import cache
 from typing import Any
 
 from nerode.base import Context, InputError, LimitReached
 from nerode.data.corpus import Corpus, FileOptions, text_columns
-from nerode.data.readers.files import check_inputs, read_corpus, read_given, read_inputs
+from nerode.data.readers.files import check_inputs, read_corpus, read_given, read_inputs, rereadable
 
 
 def read_any(
@@ -45,9 +45,10 @@ def read_any(
         check_inputs(data, symbols=alphabet is not None, features=features)
         return data
     options, like = options or FileOptions(), like or FileOptions()
-    data = list(data) if isinstance(data, Iterator) else data
+    data = rereadable(data)
     is_file = isinstance(data, str | os.PathLike)
-    if like.format == "plain" or (alphabet is not None and isinstance(data, list | tuple)):
+    is_list = alphabet is not None and isinstance(data, list | tuple)
+    if like.format == "plain" or (is_list and like.format != "parallel"):
         like = FileOptions()  # It says nothing about their targets.
 
     @cache
@@ -66,6 +67,7 @@ def read_any(
 
     if is_own and isinstance(own := whole(like), Corpus) and is_own(own):
         return own
+    like = FileOptions() if is_list else like
     if not is_file and isinstance(given := whole(like), Corpus) and not text_columns(given.choices):
         return given  # Pairs show which part is the input, and a Dataset is best read once.
     inputs = _attempt(
@@ -76,6 +78,10 @@ def read_any(
     are_named = bool(options.label_column or options.targets)
     if isinstance(inputs, Corpus) and is_file and not (are_named or text_columns(inputs.choices)):
         return inputs  # With no columns, all that the file holds has been read.
+    if isinstance(inputs, Corpus) and inputs.choices.format == "conllu":
+        tags = options.label_column or (like.format == "conllu" and like.label_column)
+        if not options.targets and tags in (False, inputs.choices.label_column):
+            return inputs  # Its tags came with them, and it is slow to read.
     with_targets = []
     for reading in map(whole, (like, FileOptions())):
         if isinstance(reading, Corpus) and reading.has_targets:

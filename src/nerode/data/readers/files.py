@@ -1,8 +1,8 @@
 """The one reader: any file, folder or data in Python, with its targets or for its inputs."""
 
 import os
-from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -41,6 +41,23 @@ from nerode.data.signatures import signature_of
 
 # A dev file may hold the same kind of examples as its training file in another format.
 _SAME_KIND: dict[FileFormat | None, FileFormat] = {"treebank": "labelled", "conllu": "tagged"}
+
+
+@dataclass(frozen=True)
+class _Piped(os.PathLike[str]):
+    path: Path
+    content: bytes = field(repr=False)
+
+    def __fspath__(self) -> str:
+        return str(self.path)
+
+
+def rereadable(data: Any) -> Any:
+    """Keeps what an iterator or a pipe gives only once, so that several readings can be tried."""
+    if isinstance(data, str | os.PathLike):
+        is_pipe = os.path.exists(data) and Path(data).is_fifo()  # noqa: PTH110 (it never raises)
+        return _Piped(Path(data), read_bytes(Path(data))) if is_pipe else data
+    return list(data) if isinstance(data, Iterator) else data
 
 
 def read_corpus(
@@ -153,12 +170,13 @@ def _read(
     format = options.format or _SAME_KIND.get(like.format, like.format)
     if isinstance(data, str | os.PathLike):
         source, unused = DataSource(Path(data), [], options, like, unit="row", **how), []
-        corpus = _read_path(source, format, alphabet, features)
+        piped = data.content if isinstance(data, _Piped) else None
+        corpus = _read_path(source, format, alphabet, features, piped)
     else:
         source = DataSource(GIVEN, [], options, like, unit="input", **how)
-        unused = ["separator", "quoting", "skip_rows", "targets"]
-        unused += ["header"] * (not isinstance(data, list | tuple))
         corpus = read_objects(source, data, format, alphabet)
+        unused = ["separator", "quoting", "skip_rows", "targets"]
+        unused += ["header"] * (not corpus.choices.header)
     if corpus.choices.format != "treebank" and not source.inputs_only:
         unused += ["classes", "phrases"]
     if corpus.choices.horizon is None:
@@ -175,13 +193,14 @@ def _read_path(
     format: FileFormat | None,
     alphabet: Collection[str] | None,
     features: int | None,
+    piped: bytes | None,
 ) -> Corpus:
     path, options = Path(source.path), source.options
     no_targets = ["targets"] * (not source.inputs_only)
     if path.is_dir():
         options.refuse("a folder of classes", *no_targets)
         return read_folder(replace(source, unit="file"))
-    data = read_bytes(path)
+    data = read_bytes(path) if piped is None else piped
     signature = signature_of(data)
     # Text may begin as Parquet does, but Parquet also ends with those four bytes.
     if signature == "parquet" and (data.endswith(data[:4]) or source.suffix == ".parquet"):

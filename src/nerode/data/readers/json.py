@@ -84,12 +84,12 @@ def _under_header(
     source: DataSource, records: list[tuple[int, dict[str, Any]]]
 ) -> list[tuple[int, dict[str, Any]]]:
     """Names the cells of rows that are lists, if the first is one such as `["text", "label"]`."""
-    lists = [list(record.values()) for _, record in records]
-    if not records or list(records[0][1]) != list(_as_record(lists[0])):
+    if not records or not all(map(str.isdecimal, records[0][1])):
         return records
+    lists = [list(record.values()) for _, record in records]
     if not (names := header_of(source, lists, records[0][0])):
         return records
-    header = _as_record(names)
+    header = dict(zip(records[0][1], names, strict=True))
     return [(at, {header.get(key, key): it for key, it in row.items()}) for at, row in records[1:]]
 
 

@@ -99,6 +99,7 @@ def header_of(source: DataSource, rows: Sequence[Sequence[Any]], line: int = 1) 
     if (recurs or are_symbols) and not source.options.header:
         return None
     source.note(f"Header: {source.unit} {line}, {preview(names)}.")
+    source.choose(header=True)
     return list(names)
 
 

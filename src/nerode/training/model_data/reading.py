@@ -14,9 +14,11 @@ from nerode.data import (
     Corpus,
     EncodedTexts,
     FileOptions,
+    ParallelTexts,
     RealSequences,
     check_inputs,
     encode_all,
+    is_data,
     read_any,
     read_corpus,
     read_inputs,
@@ -31,7 +33,7 @@ from nerode.training.model_data.streams import TextStream, read_stream
 
 # Under a time limit, encoding may take this share of what is left, or a second if that is more.
 _ENCODING_SHARE, _ENCODING_SECONDS = 0.4, 1.0
-_INPUTS_TIMED = 200
+_INPUTS_TIMED = _TARGETS_TESTED = 200
 
 
 def trained_options(model: Scorer) -> FileOptions:
@@ -74,8 +76,13 @@ def read_any_for(
     def is_own(corpus: Corpus) -> bool:
         if isinstance(corpus, RealSequences):
             return corpus.has_targets
+        if isinstance(model, Transducer):
+            return _holds_outputs_of(model, corpus)
         return class_numbers(model, corpus) is not None
 
+    # Pairs in Python have no layout to tell a transducer's outputs from labels or tags.
+    writes = isinstance(model, Transducer)
+    may_be_own = is_data(data) if writes else model.vocabulary is None or may_classify(model)
     return read_any(
         data,
         options,
@@ -83,9 +90,18 @@ def read_any_for(
         features=model.info.features,
         like=trained_options(model),
         regression=_gives_values(model),
-        is_own=is_own if model.vocabulary is None or may_classify(model) else None,
+        is_own=is_own if may_be_own else None,
         context=context,
     )
+
+
+def _holds_outputs_of(model: Transducer, corpus: Corpus) -> bool:
+    """Whether it holds pairs, and the model can write most symbols of their first targets."""
+    if not isinstance(corpus, ParallelTexts):
+        return False
+    targets = map(model.target.tokenize, corpus.targets[:_TARGETS_TESTED])
+    known = [symbol in model.target.ids for target in targets for symbol in target]
+    return 2 * sum(known) >= len(known)
 
 
 def _gives_values(model: Scorer) -> bool:
