@@ -342,3 +342,18 @@ def test_json_rows_that_are_lists_may_have_a_header(tmp_path):
     )
 
     assert list(read_corpus(path).targets) == ["good", "bad"] * 2
+
+
+@pytest.mark.parametrize(
+    "written, read",
+    [
+        (["1", "1.0", "2.5"], ["1", "1", "2.5"]),
+        (["1,5", "3,25", "-2"], ["1.5", "3.25", "-2"]),
+        (["1,0", "0,1", "1,1"], ["1,0", "0,1", "1,1"]),
+    ],
+)
+def test_values_beside_texts_are_read_as_in_a_table_of_numbers(tmp_path, written, read):
+    rows = [f"text number {row};{value}" for row, value in enumerate(written)]
+    (path := tmp_path / "scores.csv").write_text("\n".join(["text;score", *rows]))
+
+    assert list(read_corpus(path, regression=True).targets) == read
