@@ -4,7 +4,7 @@ from typing import Any
 
 from nerode.base import Kind, NotApplicable, Plan, Subject
 from nerode.data import TASKS
-from nerode.training import sample_for
+from nerode.training import sample_for, training_task
 
 # Shapley sampling of this many values would not finish one input in the time of `explain`.
 _MANY_VALUES = 2048
@@ -25,8 +25,8 @@ def plan(subject: Subject) -> Plan:
         options |= {"data": subject.file, "file_options": subject.file_options}
     elif subject.words:
         options["data"] = subject.words
-    elif model.info.trained_on in TASKS:
-        options["data"] = model.info.trained_on
+    elif (task := training_task(model)) in TASKS:
+        options["data"] = task
     elif not has_automaton:
         options["data"] = sample_for(model, None)
     else:

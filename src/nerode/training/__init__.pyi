@@ -59,6 +59,7 @@ from .sources import check_name as check_name
 from .sources import is_training_file as is_training_file
 from .sources import language_in as language_in
 from .sources import training_file as training_file
+from .sources import training_task as training_task
 from .sources import what_to_score as what_to_score
 from .tasks.seq2seq_defaults import memory_for as memory_for
 from .trainer import Task as Task

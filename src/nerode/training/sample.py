@@ -36,6 +36,7 @@ from nerode.training.model_data.reading import (
     read_inputs_for,
     rows_in_time,
 )
+from nerode.training.sources import training_task
 
 Array = NDArray[Any]
 
@@ -223,8 +224,8 @@ def _from_task(model: Scorer, name: str, count: int, seed: int) -> InputSample:
 def _drawn(model: Scorer, count: int, seed: int) -> InputSample:
     rng = stream(seed, "inputs")
     trained, lengths = model.info.trained_on, model.info.trained_lengths
-    if trained is not None and trained in TASKS and not model.info.trained_on_file:
-        return _from_task(model, trained, count, seed)
+    if task := TASKS.get(training_task(model) or ""):
+        return _from_task(model, task.name, count, seed)
     length = min(max(lengths[1], 2), _DRAWN_LENGTH) if lengths else _DRAWN_LENGTH
     length = model.info.bounded(length)
     if model.vocabulary is not None:

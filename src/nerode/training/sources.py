@@ -107,6 +107,11 @@ def is_training_file(model: "Scorer", path: object) -> bool:
     return path.is_file() and digest(path) == recorded
 
 
+def training_task(model: "Scorer") -> str | None:
+    """Returns the language or task that it was trained on. A file of the same name is neither."""
+    return None if model.info.trained_on_file else model.info.trained_on
+
+
 def training_file(model: "Scorer") -> Path | None:
     """Returns the file that it was trained on, if that is there and can be shown to be unchanged.
 

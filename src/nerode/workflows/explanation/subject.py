@@ -19,6 +19,7 @@ from nerode.training import (
     read_examples,
     sample_for,
     training_file,
+    training_task,
     with_class_names,
 )
 from nerode.workflows.settings import ExplainSettings
@@ -60,7 +61,7 @@ def subject_of(
     """
     checked_model(model, "explain")
     against, data, options, notes = settings.against, settings.data, settings.file_options, []
-    (kind, question), trained_on = _kind(model, against), model.info.trained_on
+    (kind, question), trained_on = _kind(model, against), training_task(model)
     if against is None and kind is Kind.ACCEPTOR and is_built_in(str(trained_on)):
         against = trained_on
         notes.append(f"It is judged against {trained_on}, which it was trained on.")

@@ -31,6 +31,7 @@ from nerode.training.sources import (
     corpus_path,
     is_training_file,
     scored_data,
+    training_task,
 )
 
 _MOST_LENGTHS = 100
@@ -120,7 +121,7 @@ def _recorded(model: Transducer) -> tuple[str | Path, tuple[str, ...]]:
             f"The model was trained on {data!r}, and code that a model's folder names is never "
             "run unasked. Name it yourself."
         )
-    if names_transduction(data) and not model.info.trained_on_file:
+    if names_transduction(training_task(model)):
         return data, (f"The task is {data}, which the model was trained on.",)
     if (path := corpus_path(Path(data))) is None:
         raise InputError(f"The model was trained on {data!r}, which is not to be found. {remedy}")
