@@ -239,3 +239,12 @@ def test_a_training_file_named_like_a_language_is_not_that_language(tmp_path, mo
 
     assert model.info.task == "acceptor"
     assert subject_of(model, ExplainSettings(), 1, Context())[0].against is None
+
+
+def test_a_first_token_that_the_model_cannot_predict_is_not_scored():
+    def after(word):
+        return {"a": [0.1, 0.8, 0.1], "b": [0.8, 0.1, 0.1], "c": [0.2, 0.3, 0.5]}[word[-1]]
+
+    result = nerode.evaluate(wrap(after, "abc", task="language_model"), ["abab", "", "ba"])
+
+    assert result.count == 4 and result.perplexity == pytest.approx(1 / 0.8)

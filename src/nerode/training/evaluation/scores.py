@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 import torch
 
-from nerode.base import Context, Indices, software_versions
+from nerode.base import Context, Indices, InputError, software_versions
 from nerode.core import (
     Recurrent,
     Rounds,
@@ -18,7 +18,7 @@ from nerode.core import (
 )
 from nerode.data import UnknownTokens
 from nerode.training.datasets.dataset import DataSplit, TrivialBaseline
-from nerode.training.datasets.examples import Examples
+from nerode.training.datasets.examples import NO_TARGET, Examples
 from nerode.training.evaluation.metrics import MAX_LOSS, perplexity
 from nerode.training.evaluation.predictions import (
     Predictions,
@@ -37,6 +37,7 @@ from nerode.training.evaluation.streams import StreamReader
 # The prefixes of this many inputs are searched for where the outputs stop being finite.
 _OVERFLOWS_SEARCHED = 16
 _MISTAKES, _SYMBOLS_KEPT = 10, 200
+_FIRST_UNSCORED = "The model cannot read an empty input, so no input's first token is scored."
 
 
 def score_split(
@@ -59,6 +60,9 @@ def score_split(
     run: Callable[[Examples], Predictions] = partial(run_model, model)
     if is_stream and isinstance(model, Recurrent):
         order, run = np.arange(len(examples)), StreamReader(model).read
+    elif kind == "language_model" and not model.info.judges_empty:
+        examples = _without_first_targets(examples)
+        split = replace(split, notes=(*split.notes, _FIRST_UNSCORED))
     rounds = Rounds(len(examples), LEAST_SAMPLE, context, announce=announce)
     for span in rounds:
         rows = order[span.start : span.stop]
@@ -108,6 +112,14 @@ def score_split(
             rounds, in_order=is_stream and isinstance(model, Recurrent), left_out=split.left_out
         ),
     )
+
+
+def _without_first_targets(examples: Examples) -> Examples:
+    targets = examples.targets.copy()
+    targets[examples.targets_by_input.offsets[:-1]] = NO_TARGET
+    if (targets == NO_TARGET).all():
+        raise InputError("The inputs leave no token to predict. Give longer ones.")
+    return replace(examples, targets=targets)
 
 
 def _baseline_score(baseline: TrivialBaseline, found: Predictions) -> BaselineScore:

@@ -79,8 +79,10 @@ def class_names(
 def _next_symbol_names(model: Scorer, given: Sequence[str] | None) -> list[str]:
     """Names each output after its symbol, or as the end of a line. Any others are never right."""
     predictor = as_predictor(model)
-    own = {at: symbol for symbol, at in zip(model.alphabet, predictor.symbols, strict=True)}
-    names = [str(given[at]) if given else own.get(at, "") for at in range(model.outputs)]
+    if not given:
+        own = predictor.names
+        return [own.get(at, "") for at in range(model.outputs)]
+    names = list(map(str, given))
     if predictor.stop is not None and names[predictor.stop] not in model.alphabet:
         names[predictor.stop] = END_OF_LINE
     return names
