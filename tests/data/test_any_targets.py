@@ -10,7 +10,7 @@ from nerode.base import InputError, Vocabulary
 from nerode.core import ModelInfo, Scorer
 from nerode.data import FileOptions
 from nerode.neurons import read_sentences
-from nerode.training import read_any_for, sample_for
+from nerode.training import read_any_for, read_for, sample_for
 
 
 def trained(symbols=None, task="classifier", features=None, **file_options):
@@ -120,3 +120,12 @@ def transducer():
 )
 def test_targets_that_a_transducer_can_write_are_its_outputs(transducer, pairs, kind):
     assert read_any_for(transducer, pairs, None).kind == kind
+
+
+def test_a_stream_that_looks_like_a_damaged_table_is_text_to_every_analysis(tmp_path):
+    text = "#define A\t1\n#define BB\t2\n#define C\t\t3\n#define D\t1\n" * 9
+    model, path = trained(sorted(set(text)), "language_model"), write(tmp_path, "a.txt", text)
+
+    assert read_for(model, path, None).inputs == [tuple(text)]
+    assert read_sentences(path, model).stream == tuple(text)
+    assert sample_for(model, path).given == text.splitlines()

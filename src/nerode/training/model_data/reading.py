@@ -1,14 +1,16 @@
 """Reading data for a model: as its training file was read, unless the user says otherwise."""
 
 import math
-from collections.abc import Sequence
+import os
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from nerode.base import END_OF_LINE, Context, Indices, InputError, validate
+from nerode.base import END_OF_LINE, Context, Indices, InputError, LimitReached, validate
 from nerode.core import Scorer, TaskKind, Transducer, symbolic
 from nerode.data import (
     Corpus,
@@ -29,7 +31,7 @@ from nerode.training.datasets.dataset import (
 from nerode.training.datasets.examples import Examples
 from nerode.training.datasets.targets import split_of
 from nerode.training.model_data.class_names import class_names, class_numbers, may_classify
-from nerode.training.model_data.streams import TextStream, read_stream
+from nerode.training.model_data.streams import TextStream, is_stream, read_stream
 
 # Under a time limit, encoding may take this share of what is left, or a second if that is more.
 _ENCODING_SHARE, _ENCODING_SECONDS = 0.4, 1.0
@@ -63,9 +65,8 @@ def read_inputs_for(
     """As `read_for`, but the data need no targets, and any that they have are left out."""
     alphabet = None if model.vocabulary is None else model.vocabulary.ids
     features, like = model.info.features, trained_options(model)
-    return read_inputs(
-        data, options, alphabet=alphabet, features=features, like=like, context=context
-    )
+    read = partial(read_inputs, alphabet=alphabet, features=features, like=like, context=context)
+    return _or_as_text(read, model, data, options or FileOptions())
 
 
 def read_any_for(
@@ -83,9 +84,8 @@ def read_any_for(
     # Pairs in Python have no layout to tell a transducer's outputs from labels or tags.
     writes = isinstance(model, Transducer)
     may_be_own = is_data(data) if writes else model.vocabulary is None or may_classify(model)
-    return read_any(
-        data,
-        options,
+    read = partial(
+        read_any,
         alphabet=None if model.vocabulary is None else model.vocabulary.ids,
         features=model.info.features,
         like=trained_options(model),
@@ -93,6 +93,23 @@ def read_any_for(
         is_own=is_own if may_be_own else None,
         context=context,
     )
+    return _or_as_text(read, model, data, options or FileOptions())
+
+
+def _or_as_text(
+    read: Callable[[Any, FileOptions], Corpus], model: Scorer, data: Any, options: FileOptions
+) -> Corpus:
+    """A stream whose tabs are symbols may look like a damaged table, as source code does."""
+    try:
+        return read(data, options)
+    except LimitReached:
+        raise
+    except InputError as error:
+        is_file = isinstance(data, str | os.PathLike) and os.path.isfile(data)  # noqa: PTH113
+        if not (is_file and is_stream(model, Path(data), options) and "\t" in model.alphabet):
+            raise
+        corpus = read(data, options.replace(format="plain"))
+        return replace(corpus, notes=(*corpus.notes, f"Read as text, and not as a table. {error}"))
 
 
 def _holds_outputs_of(model: Transducer, corpus: Corpus) -> bool:

@@ -28,9 +28,14 @@ def _reads_newlines(model: Scorer) -> bool:
     return task == "language_model" or (task is None and could_predict_symbols(model))
 
 
+def is_stream(model: Scorer, path: Path, options: FileOptions) -> bool:
+    """Says whether the model reads this file as one text."""
+    return _reads_newlines(model) and not is_declared_table(path, options)
+
+
 def stream_lines(model: Scorer, path: Path, options: FileOptions) -> list[str]:
     """Returns a file's lines with their newlines, or none if it is no stream for this model."""
-    if not _reads_newlines(model) or is_declared_table(path, options):
+    if not is_stream(model, path, options):
         return []
     return re.findall(r"[^\n]*\n|[^\n]+", read_text(path, encoding=options.encoding))
 
