@@ -248,3 +248,13 @@ def test_a_first_token_that_the_model_cannot_predict_is_not_scored():
     result = nerode.evaluate(wrap(after, "abc", task="language_model"), ["abab", "", "ba"])
 
     assert result.count == 4 and result.perplexity == pytest.approx(1 / 0.8)
+
+
+def test_ablation_expects_no_end_token_where_a_stream_is_cut(tmp_path):
+    (file := tmp_path / "test.txt").write_text("ab\nbba\n" * 9)
+    model = wrap(language_model(4), ["<eos>", "a", "b", "\n"], task="language_model")
+
+    result = nerode.neurons.analyze(model, file, ablate="variance", steer=[])
+
+    expected = nerode.evaluate(model, file).perplexity
+    assert result.ablations["variance"].top[0] == pytest.approx(expected, rel=1e-5)

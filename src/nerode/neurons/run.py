@@ -240,7 +240,7 @@ class NeuronsRun:
             trials, layout = self._choices.trials, self.activations.layout
             assert trials is not None
             self._measure = self._measure or measure_for(
-                trials.model, trials.inputs, trials.targets, context=self._context
+                trials.model, trials.inputs, trials.targets, cut=trials.cut, context=self._context
             )
             units = [*map(layout.locate, range(layout.size))]
             self.ablations[name] = ablate(

@@ -5,7 +5,7 @@ under edits and, where there are no targets, takes the intact model's answers fo
 gives a point of a curve, so an overflow is scored too.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, groupby
@@ -64,6 +64,7 @@ def measure_for(
     inputs: Inputs,
     targets: Sequence[Any] | None = None,
     *,
+    cut: Collection[int] = (),
     context: Context | None = None,
 ) -> Measure:
     """Chooses perplexity for a language model, BLEU for a translator, and otherwise accuracy.
@@ -74,6 +75,7 @@ def measure_for(
         targets: For each input: the number of its class; those of its tags; or a transducer's
             right output as text, or a list of several. A language model and a regression use
             none. Without them, any other model is compared with its own intact answers.
+        cut: The indices of inputs whose text goes on, so that no end token is due after them.
         context: The limits of the analysis that this is a part of.
     """
     outputs = Outputs(model, inputs, "Ablation", context)
@@ -82,7 +84,7 @@ def measure_for(
     if isinstance(model, Transducer):
         name, score = _of_transducer(model, outputs, targets)
     elif outputs.predictor is not None:
-        name, score = "perplexity", _of_language_model(outputs, outputs.predictor)
+        name, score = "perplexity", _of_language_model(outputs, outputs.predictor, cut)
     elif outputs.regression and (targets is None or model.info.task):
         name, score = "squared_change", _squared_change(outputs)
     else:
@@ -106,12 +108,13 @@ def _of_classifier(outputs: Outputs, targets: Sequence[Any] | None) -> Score:
     return lambda edits: accuracy(list(chain(*outputs.answers(edits))), wanted)
 
 
-def _of_language_model(outputs: Outputs, predictor: NextSymbolPredictor) -> Score:
-    ending = [] if predictor.stop is None else [predictor.stop]
-
+def _of_language_model(
+    outputs: Outputs, predictor: NextSymbolPredictor, cut: Collection[int]
+) -> Score:
     def score(edits: Sequence[Edit]) -> float:
         nats, count = 0.0, 0
         for index, logits in outputs.logits(edits):
+            ending = [] if predictor.stop is None or index in cut else [predictor.stop]
             following = [*(predictor.symbols[at] for at in outputs.inputs[index]), *ending]
             wanted = torch.tensor(following[outputs.per != "prefix" :], dtype=torch.long)
             nats += float(losses(logits[: len(wanted)], wanted).sum())

@@ -1,7 +1,7 @@
 """The sentences on which a network is ablated and steered, and their right answers."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -25,6 +25,7 @@ class Trials:
     Attributes:
         model: The one to run on them.
         texts: The start of each input, to show.
+        cut: The indices of inputs whose text goes on.
     """
 
     model: Traceable
@@ -32,6 +33,7 @@ class Trials:
     targets: Sequence[Any] | None
     texts: tuple[str, ...]
     note: str
+    cut: Collection[int]
 
 
 def trials_for(
@@ -55,11 +57,12 @@ def trials_for(
         f"({plural(chosen.tokens, chosen.row)}) from {sentences.name} (--examples)."
     )
     targets = _targets(model, chosen, inputs)
-    if by_default and targets is None and max(map(len, inputs)) > _LONGEST_INPUT:
+    may_cut = by_default and targets is None
+    if cut := {at for at, one in enumerate(inputs) if may_cut and len(one) > _LONGEST_INPUT}:
         inputs = [one[:_LONGEST_INPUT] for one in inputs]
         note += f" Only the first {_LONGEST_INPUT:,} steps of each were run."
     shown = tuple(text[:_LONGEST_TEXT] for text in texts)
-    return Trials(model, inputs, targets, shown, note)
+    return Trials(model, inputs, targets, shown, note, cut)
 
 
 def _passages(
@@ -81,7 +84,8 @@ def _passages(
         f"({plural(sum(map(len, inputs)), 'token')}) from {sentences.name} (--examples), each "
         "read as one stream."
     )
-    return Trials(model, inputs, None, tuple(text[:_LONGEST_TEXT] for text in texts), note)
+    shown = tuple(text[:_LONGEST_TEXT] for text in texts)
+    return Trials(model, inputs, None, shown, note, range(len(inputs)))
 
 
 def _targets(model: Traceable, chosen: Sentences, inputs: Sequence[Encoded]) -> list[Any] | None:
