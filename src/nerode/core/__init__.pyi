@@ -51,6 +51,7 @@ from .scoring import class_labels as class_labels
 from .scoring import class_scores as class_scores
 from .scoring import has_two_classes as has_two_classes
 from .scoring import logits_per as logits_per
+from .scoring import may_classify as may_classify
 from .scoring import scores as scores
 from .step_trace import TokenSteps as TokenSteps
 from .stepper import Floats as Floats

@@ -76,9 +76,14 @@ def class_count(model: Scorer) -> int:
     return max(model.outputs, 2)
 
 
+def may_classify(model: Scorer) -> bool:
+    """Whether it gives each input a class, or has no known task."""
+    return model.info.task in (None, "classifier", "acceptor")
+
+
 def has_two_classes(model: Scorer) -> bool:
     """Whether the model sorts whole inputs into two classes, as is assumed if it does not say."""
-    return class_count(model) == 2 and model.info.task in (None, "classifier", "acceptor")
+    return class_count(model) == 2 and may_classify(model)
 
 
 def check_acceptor(model: Scorer, remedy: str) -> None:

@@ -19,7 +19,7 @@ from nerode.base import (
     did_you_mean,
     stream,
 )
-from nerode.core import Encoded, Scorer, unmasked_steps
+from nerode.core import Encoded, Scorer, may_classify, unmasked_steps
 from nerode.data import (
     TASKS,
     Corpus,
@@ -29,7 +29,7 @@ from nerode.data import (
 )
 from nerode.training.datasets.step_tasks import named_task, task_split_for
 from nerode.training.datasets.targets import written_labels
-from nerode.training.model_data.class_names import class_numbers, may_classify
+from nerode.training.model_data.class_names import class_numbers
 from nerode.training.model_data.reading import (
     encode_for,
     read_any_for,

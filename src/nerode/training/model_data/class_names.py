@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from nerode.base import END_OF_LINE, InputError, preview
-from nerode.core import Scorer, TaskKind, class_count
+from nerode.core import Scorer, TaskKind, class_count, may_classify
 from nerode.data import (
     Corpus,
     LabeledTexts,
@@ -86,11 +86,6 @@ def _next_symbol_names(model: Scorer, given: Sequence[str] | None) -> list[str]:
     if predictor.stop is not None and names[predictor.stop] not in model.alphabet:
         names[predictor.stop] = END_OF_LINE
     return names
-
-
-def may_classify(model: Scorer) -> bool:
-    """Says whether it gives each input a class, or has no known task."""
-    return model.info.task in (None, "classifier", "acceptor")
 
 
 def class_numbers(model: Scorer, corpus: Corpus) -> list[int] | None:

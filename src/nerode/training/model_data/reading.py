@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from nerode.base import END_OF_LINE, Context, Indices, InputError, LimitReached, validate
-from nerode.core import Scorer, TaskKind, Transducer, symbolic
+from nerode.core import Scorer, TaskKind, Transducer, may_classify, symbolic
 from nerode.data import (
     Corpus,
     EncodedTexts,
@@ -30,7 +30,7 @@ from nerode.training.datasets.dataset import (
 )
 from nerode.training.datasets.examples import Examples
 from nerode.training.datasets.targets import split_of
-from nerode.training.model_data.class_names import class_names, class_numbers, may_classify
+from nerode.training.model_data.class_names import class_names, class_numbers
 from nerode.training.model_data.streams import TextStream, is_stream, read_stream
 
 # Under a time limit, encoding may take this share of what is left, or a second if that is more.
