@@ -1,5 +1,6 @@
 """Graphs that pass their state in and out, against the modules that they were exported from."""
 
+import copy
 import json
 import wave
 
@@ -7,6 +8,8 @@ import numpy as np
 import onnxruntime
 import pytest
 import torch
+from onnx.helper import make_node
+from onnx_graphs import save
 from torch import nn
 from torch.testing import assert_close
 from typer.testing import CliRunner
@@ -93,6 +96,39 @@ def test_a_graph_of_ids_is_fed_its_start_and_end_tokens(tmp_path):
 
     assert_close(model.logits(["ba"])[0], module.outputs(torch.tensor([0, 2, 1, 3]))[-1])
     with pytest.raises(InputError, match="reads ids"):
+        nerode.load(path)
+
+
+def test_an_alphabet_must_fit_the_embedding(tmp_path):
+    path = exported(seeded(lambda: Leaky(4)), torch.tensor([0]), tmp_path / "a.onnx")
+
+    with pytest.raises(InputError, match="covers 2 ids, but the embedding has 4"):
+        nerode.load(path, "ab")
+
+
+def summing(path, last):
+    """Adds the logarithm of x to a state of shape (2, batch), and gives `last` of that."""
+    nodes = [
+        make_node("Log", ["x"], ["read"]),
+        make_node("Transpose", ["read"], ["columns"]),
+        make_node("Add", ["columns", "state"], ["next"]),
+        make_node(last, ["next"], ["y"]),
+    ]
+    return save(path, nodes, {}, {"x": ["b", 2], "state": [2, "b"]}, ["y", "next"])
+
+
+@pytest.mark.parametrize("last", ["Transpose", "Identity"])
+def test_rows_keep_apart_wherever_the_batch_axis_lies(tmp_path, last):
+    model, x = nerode.load(summing(tmp_path / "m.onnx", last)), STEPS[..., :2].abs()
+
+    assert_close(copy.deepcopy(model).logits(list(x)), x.log().sum(1))
+
+
+def test_a_graph_whose_output_ignores_its_state_is_refused(tmp_path):
+    nodes = [make_node("Neg", ["x"], ["y"]), make_node("Add", ["x", "state"], ["next"])]
+    path = save(tmp_path / "m.onnx", nodes, {}, {"x": [1, 2], "state": [1, 2]}, ["y", "next"])
+
+    with pytest.raises(InputError, match="no RNN, GRU or LSTM node"):
         nerode.load(path)
 
 

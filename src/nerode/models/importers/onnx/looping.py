@@ -6,14 +6,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from nerode.base import InputError
 from nerode.core import Scorer
 from nerode.models.importers.graph.steps import Unsupported
 from nerode.models.importers.onnx.file import ParsedGraph, read_graph
-from nerode.models.importers.onnx.runtime import run_whole, serialized
-from nerode.models.importers.tokens import read_tokens
+from nerode.models.importers.onnx.ids import embedding_rows, graph_tokens
+from nerode.models.importers.onnx.runtime import WholeGraph
 from nerode.models.importers.torch.module import wrap_module
-from nerode.models.options import ModelOptions, flag
+from nerode.models.options import ModelOptions
 
 _WHY = (
     "Its steps are inside a Loop or Scan node, so onnxruntime runs the whole graph. To see its "
@@ -27,13 +26,13 @@ class OnnxGraph(nn.Module):
     def __init__(self, path: Path, graph: ParsedGraph) -> None:
         super().__init__()
         ((self._name, given),) = graph.inputs.items()
-        self._bytes, self._dtype, self._output = serialized(path), given.dtype, graph.outputs[0]
+        self._whole, self._dtype, self._output = WholeGraph(path), given.dtype, graph.outputs[0]
         shape = given.shape or (None,)
         self.input_size, self.length = shape[-1], max(filter(None, shape[:2]), default=0)
 
     def forward(self, x: Tensor) -> Tensor:
         feeds = {self._name: np.asarray(x.detach(), self._dtype)}
-        return torch.from_numpy(run_whole(self._bytes, [self._output], feeds)[0])
+        return torch.from_numpy(self._whole.run([self._output], feeds)[0])
 
 
 def open_looping(path: Path, options: ModelOptions) -> Scorer | None:
@@ -41,13 +40,8 @@ def open_looping(path: Path, options: ModelOptions) -> Scorer | None:
     graph = read_graph(path)
     if len(graph.inputs) != 1 or not any(node.op in ("Loop", "Scan") for node in graph.nodes):
         return None
-    looked_up = (graph.constants.get(it.input(0)) for it in graph.nodes if it.op == "Gather")
-    table = next((it for it in looked_up if it is not None and it.ndim == 2), None)
-    if table is not None:
-        if (tokens := read_tokens(options)) is None:
-            raise InputError(f"It reads ids. List its symbols in id order with {flag('alphabet')}.")
-        if tokens.size != len(table):
-            raise tokens.wrong_size(len(table), "the embedding")
+    if embedding_rows(graph) is not None:
+        graph_tokens(graph, options)
     try:
         model = wrap_module(OnnxGraph(path, graph), options)
     except Unsupported:

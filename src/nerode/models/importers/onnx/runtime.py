@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cache, lru_cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -22,11 +22,11 @@ class Session:
     """Computes one tensor of a graph from the nodes that it depends on."""
 
     def __init__(self, graph: ParsedGraph, nodes: Sequence[Node], output: str) -> None:
-        onnx, runtime = import_extra("onnx"), _onnxruntime()
+        onnx = import_extra("onnx")
+        _onnxruntime()  # If it is missing, that is no failure of the graph's.
         read = dict.fromkeys([output, *(name for node in nodes for name in node.inputs)])
         self._output = output
         self._types = {it: graph.inputs[it].dtype for it in read if it in graph.inputs}
-        options = _options()
         helper, to_tensor = onnx.helper, onnx.numpy_helper.from_array
         try:
             part = helper.make_graph(
@@ -45,9 +45,7 @@ class Session:
             )
             opsets = [helper.make_opsetid("", graph.opset)]
             model = helper.make_model(part, opset_imports=opsets, ir_version=_IR_VERSION)
-            self._session = runtime.InferenceSession(
-                model.SerializeToString(), options, ["CPUExecutionProvider"], enable_fallback=0
-            )
+            self._session = _start(model.SerializeToString())
         except Exception as error:  # Its errors have no base class of their own.
             raise self._failure(error) from None
 
@@ -67,38 +65,41 @@ class Session:
         return Unsupported(f"onnxruntime cannot compute {self._output!r} ({_reason(error)})")
 
 
-def serialized(path: Path) -> bytes:
-    """Returns a model with the weights from its other files. Raises `Unsupported` if that fails."""
-    onnx = import_extra("onnx")
-    try:
-        return onnx.load(path, format="protobuf").SerializeToString()
-    except Exception as error:  # As for weights that lie outside the model's folder.
-        raise Unsupported(str(error)) from None
+class WholeGraph:
+    """Runs a file's model as it is. Both reading it and running it may raise `Unsupported`."""
+
+    def __init__(self, path: Path) -> None:
+        onnx = import_extra("onnx")
+        try:  # This brings in the weights from its other files.
+            self._bytes = onnx.load(path, format="protobuf").SerializeToString()
+        except Exception as error:  # As for weights that lie outside the model's folder.
+            raise Unsupported(str(error)) from None
+
+    def __getstate__(self) -> dict[str, bytes]:
+        """A session cannot be copied or pickled, so a copy starts its own."""
+        return {"_bytes": self._bytes}
+
+    def run(self, outputs: Sequence[str], feeds: Mapping[str, Array]) -> list[Array]:
+        """Returns these outputs."""
+        try:
+            return self._session.run(outputs, feeds)
+        except InputError:
+            raise
+        except Exception as error:
+            raise Unsupported(f"onnxruntime cannot run it ({_reason(error)})") from None
+
+    @cached_property
+    def _session(self) -> Any:
+        return _start(self._bytes)
 
 
-def run_whole(graph: bytes, outputs: Sequence[str], feeds: Mapping[str, Array]) -> list[Array]:
-    """Runs a serialized model as it is. Raises `Unsupported` if that fails."""
-    try:
-        return _session(graph).run(outputs, feeds)
-    except InputError:
-        raise
-    except Exception as error:
-        raise Unsupported(f"onnxruntime cannot run it ({_reason(error)})") from None
-
-
-@lru_cache(4)  # Kept apart from the model, which can then be copied and pickled.
-def _session(graph: bytes) -> Any:
-    providers = ["CPUExecutionProvider"]
-    return _onnxruntime().InferenceSession(graph, _options(), providers, enable_fallback=0)
-
-
-def _options() -> Any:
+def _start(model: bytes) -> Any:
     runtime = _onnxruntime()
     options = runtime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = 1, 4
     options.graph_optimization_level = runtime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.add_session_config_entry("session.use_env_allocators", "1")
-    return options
+    return runtime.InferenceSession(model, options, ["CPUExecutionProvider"], enable_fallback=0)
 
 
 def _reason(error: Exception) -> str:

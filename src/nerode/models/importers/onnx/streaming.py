@@ -1,28 +1,28 @@
-"""A graph that takes its state in and gives it back, run whole by onnxruntime."""
+"""A graph that takes its state in and gives it back, as a module with a `step`."""
 
 import math
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from nerode.base import InputError, preview, split_at_commas
-from nerode.core import Layout, ModelInfo
-from nerode.models.importers.comparing import agree
-from nerode.models.importers.custom_cell import CellHead, CustomCell, Wiring, step_with_logits
+from nerode.core import ModelInfo
+from nerode.models.importers.custom_cell import CustomCell, Wiring, step_with_logits
 from nerode.models.importers.graph.steps import Array, Unsupported
 from nerode.models.importers.onnx.file import ParsedGraph, read_graph
-from nerode.models.importers.onnx.runtime import run_whole, serialized
-from nerode.models.importers.scales import Scale, guess_scale
-from nerode.models.importers.tokens import read_tokens
+from nerode.models.importers.onnx.ids import graph_tokens
+from nerode.models.importers.onnx.runtime import WholeGraph
 from nerode.models.importers.torch.arguments import STATE_NAME
-from nerode.models.network import no_symbols
+from nerode.models.importers.torch.fit import numbered_tokens
+from nerode.models.importers.torch.repeatable import Unrepeatable
+from nerode.models.importers.torch.wiring import wirings
 from nerode.models.options import ModelOptions, flag
 
 NO_DERIVATIVES = (
@@ -31,118 +31,142 @@ NO_DERIVATIVES = (
 )
 
 _WIDEST_TRIED = 2048  # Where the file leaves the width of a frame open, until one runs.
-_TRIAL_STEPS = 3
 
 
-@dataclass(frozen=True)
-class _Call:
-    """How to run the graph for one step of one input.
+class StreamingGraph(nn.Module):
+    """As a module, its state, its outputs and its batches are tried as for any other step.
 
     Attributes:
-        data: The input that takes the step.
-        shape: Its shape, with -1 for an open width.
-        states: For each state input, its shape and the output that gives its next value.
+        data: The input that takes each step.
+        output: The output that is no state.
+        states: For each state input, the output that gives its next value.
         constants: The other inputs.
-        batch_axes: Of the states and then the data, if the graph can step many inputs at once.
-        outputs: How many values its output has, once a trial has shown that.
+        layout: How many values each state has.
+        features: How many values a step has, unless the file leaves that open.
+        input_size: A number of values on which it runs.
+        batched: Whether each input's first open axis takes a batch. Otherwise rows go one by one.
     """
 
-    graph: bytes
-    data: str
-    shape: tuple[int, ...]
-    dtypes: Mapping[str, Any]
-    output: str
-    states: Mapping[str, tuple[tuple[int, ...], str]]
-    constants: Mapping[str, Array]
-    batch_axes: tuple[int, ...] = ()
-    outputs: int = 0
-
-    def run(self, states: Sequence[Array], x: Array) -> list[Array]:
-        """Returns the new states, then the output, all flat."""
-        pairs = zip(self.states.values(), states, strict=True)
-        shaped = [*(state.reshape(shape) for (shape, _), state in pairs), x.reshape(self.shape)]
-        return [it.ravel() for it in self._results(shaped)]
-
-    def run_rows(self, states: Sequence[Array], x: Array) -> Array:
-        """As `run` on each row, with its results joined."""
-        if not self.batch_axes:
-            each = zip(*states, x, strict=True)
-            return np.stack([np.concatenate(self.run(rows[:-1], rows[-1])) for rows in each])
-        shapes = [*(shape for shape, _ in self.states.values()), self.shape]
-        given = zip([*states, x], shapes, self.batch_axes, strict=True)
-        *new, output = self._results(
-            [it.reshape(len(x), *shape).swapaxes(0, axis + 1)[0] for it, shape, axis in given]
+    def __init__(self, path: Path, graph: ParsedGraph, graph_inputs: str | None) -> None:
+        """Raises `Unsupported` if the graph's inputs and outputs do not have that form."""
+        super().__init__()
+        shapes = {name: it.shape for name, it in graph.inputs.items() if it.shape}
+        scalars = [name for name, it in graph.inputs.items() if it.shape == ()]
+        if not 2 <= len(shapes) <= len(graph.outputs) or graph.inputs.keys() - {*shapes, *scalars}:
+            raise Unsupported("it takes no state that it gives back")
+        # By custom the data come first, and the states follow in the same order on both sides.
+        self.data, self.output = (
+            min(it, key=lambda name: bool(STATE_NAME.search(name)))
+            for it in (shapes, graph.outputs)
         )
-        new = [it[None].swapaxes(0, at + 1) for it, at in zip(new, self.batch_axes, strict=False)]
-        return np.hstack([it.reshape(len(x), -1) for it in (*new, output)])
+        inputs = [name for name in shapes if name != self.data]
+        outputs = [name for name in graph.outputs if name != self.output][-len(inputs) :]
+        self.states = dict(zip(inputs, outputs, strict=True))
+        self.constants = _constants(graph, scalars, graph_inputs)
+        self._whole, self._inputs, self.batched = WholeGraph(path), graph.inputs, False
+        self._shapes = {name: [size or 1 for size in it] for name, it in shapes.items()}
+        self._batch_axes = {
+            name: it.index(None) if None in it else 0 for name, it in shapes.items()
+        }
+        self.layout = {name: math.prod(self._shapes[name]) for name in inputs}
+        self.input_size = math.prod(self._shapes[self.data])
+        self.features: int | None = self.input_size
+        if not graph.inputs[self.data].integer and shapes[self.data][-1] is None:
+            self._shapes[self.data][-1], self.features = -1, None
+            self.input_size = self._narrowest()
 
-    def _results(self, shaped: Sequence[Array]) -> list[Array]:
-        feeds = dict(zip([*self.states, self.data], shaped, strict=True)) | dict(self.constants)
-        typed = {name: np.asarray(it, self.dtypes[name], order="C") for name, it in feeds.items()}
-        wanted = [*(output for _, output in self.states.values()), self.output]
-        return run_whole(self.graph, wanted, typed)
+    def embed(self, ids: Tensor) -> Tensor:
+        """The graph looks its ids up itself."""
+        return ids[..., None].float()
+
+    def initial(self, batch: int) -> Tensor:
+        """The graph's states lie side by side, as `layout` lists them."""
+        return torch.zeros(batch, sum(self.layout.values()))
 
     def step(self, state: Tensor, x: Tensor) -> tuple[Tensor, Tensor]:
-        """Returns the next flat states, and the outputs."""
+        """Returns the output first, as by custom."""
+        return self.advance(state, x)[::-1]
+
+    def advance(self, state: Tensor, x: Tensor) -> tuple[Tensor, Tensor]:
+        """Returns the next states, and the outputs."""
         if torch.is_grad_enabled() and (state.requires_grad or x.requires_grad):
             raise InputError(NO_DERIVATIVES)
-        ends = np.cumsum([math.prod(shape) for shape, _ in self.states.values()])
-        parts = np.split(state.detach().float().numpy(), ends[:-1], 1)
+        given = state.detach().float().numpy(), x.detach().float().numpy()
         try:
-            new = self.run_rows(parts, x.detach().float().numpy())
-            new = new.reshape(len(state), ends[-1] + self.outputs)
+            if self.batched or len(x) == 1:
+                results: Iterable[Array] = self._run(*given)
+            else:
+                each = map(self._run, *(it[:, None] for it in given))
+                results = map(np.concatenate, zip(*each, strict=True))
         except (Unsupported, ValueError) as error:
             raise InputError(
                 f"The graph cannot take a step of {x.shape[1]:,} values: {error}. Give it "
                 "frames like those of training."
             ) from None
-        both = torch.from_numpy(new).float()
-        return both[:, : ends[-1]], both[:, ends[-1] :]
+        after, output = (torch.from_numpy(it).float() for it in results)
+        return after, output
 
+    def _run(self, state: Array, x: Array) -> tuple[Array, Array]:
+        """Runs the graph once, with the rows along each input's first open axis."""
+        rows, feeds, at = len(x), {**self.constants, self.data: self._shaped(self.data, x)}, 0
+        for name, width in self.layout.items():
+            feeds[name] = self._shaped(name, state[:, at : (at := at + width)])
+        output, *states = self._whole.run([self.output, *self.states.values()], feeds)
+        if rows > 1:
+            pairs = zip(states, self.states, strict=True)
+            states = [np.moveaxis(it, self._batch_axes[name], 0) for it, name in pairs]
+        return np.concatenate([it.reshape(rows, -1) for it in states], 1), output.reshape(rows, -1)
 
-def _as_column(ids: Tensor) -> Tensor:
-    return ids[..., None].float()
+    def _shaped(self, name: str, rows: Array) -> Array:
+        shape = self._shapes[name]
+        if len(rows) > 1:
+            values = rows.reshape(len(rows), *shape).swapaxes(0, self._batch_axes[name] + 1)[0]
+        else:
+            values = rows.reshape(shape)
+        return np.asarray(values, self._inputs[name].dtype, order="C")
+
+    def _narrowest(self) -> int:
+        """No weight shows the width of a frame, as one does in a module, so each is tried."""
+        for width in range(1, _WIDEST_TRIED + 1):
+            with suppress(InputError):
+                self.advance(self.initial(1), torch.ones(1, width * self.input_size))
+                return width * self.input_size
+        raise Unsupported("it runs on no frame that was tried")
 
 
 def open_streaming(path: Path, options: ModelOptions) -> CustomCell | None:
     """Returns None unless the graph runs step by step, and its state affects its output."""
     graph = read_graph(path)
     try:
-        call = _call(path, graph, options)
-        trial = None if call is None else _trial(call, graph)
+        module = StreamingGraph(path, graph, options.graph_inputs)
     except Unsupported:
         return None
-    if call is None or trial is None:
+    reads_ids = graph.inputs[module.data].integer
+    is_raw = not reads_ids and options.task in (None, "regression") and options.returns is None
+    wiring = _wiring(module, reads_ids, "logits" if is_raw else options.returns)
+    if wiring is None:
         return None
-    call, values, tokens = trial[0], torch.from_numpy(trial[1]), None
-    if graph.inputs[call.data].integer and (tokens := read_tokens(options)) is None:
-        raise InputError(f"It reads ids. List its symbols in id order with {flag('alphabet')}.")
-    if tokens is None:
+    if not reads_ids:
         options.refuse("a graph that reads real values", "alphabet")
-    is_raw = tokens is None and options.task in (None, "regression") and options.returns is None
-    scale = Scale("logits") if is_raw else guess_scale(values, options.returns)
-    pairs = ", ".join(f"{name!r} from {output!r}" for name, (_, output) in call.states.items())
+    tokens = graph_tokens(graph, options) if reads_ids else None
+    pairs = ", ".join(f"{name!r} from {output!r}" for name, output in module.states.items())
     notes = [
-        f"onnxruntime runs the whole graph. It reads {call.data!r} and gives {call.output!r}. Its "
-        f"state starts at zero, and is fed back: {pairs}.",
+        f"onnxruntime runs the whole graph. It reads {module.data!r} and gives {module.output!r}. "
+        f"Its state starts at zero, and is fed back: {pairs}.",
         *(
             f"Its input {name!r} is held at {value.item():g}. {flag('graph_inputs')} changes that."
-            for name, value in call.constants.items()
+            for name, value in module.constants.items()
         ),
-        "Its outputs are given as they are." if is_raw else scale.note,
+        "Its outputs are given as they are." if is_raw else wiring.head.scale.note,
         *(tokens.assumptions if tokens else ()),
     ]
-    call = replace(call, outputs=(outputs := values.shape[1]))
-    widths = {name: math.prod(shape) for name, (shape, _) in call.states.items()}
-    layout, head = Layout(widths), CellHead(scale.to_logits, outputs, (), scale)
-    embed, start = _as_column if tokens else no_symbols, torch.zeros(1, layout.size)
-    to_logits = partial(scale.to_logits, subject="The graph")
-    step = partial(step_with_logits, call.step, to_logits, outputs)
-    wiring = Wiring("The graph", embed, None, step, start, head, layout, ())
-    model = CustomCell(wiring.buffered(torch.zeros(outputs)), tokens)
+    # Its state is flat already, and converting that as for any step would add a third to the time.
+    to_logits = partial(wiring.head.scale.to_logits, subject="The graph")
+    step = partial(step_with_logits, module.advance, to_logits, wiring.head.outputs)
+    model = CustomCell(replace(wiring, step=step), tokens)
     model.info = ModelInfo(
         task="regression" if is_raw else None,
-        features=None if tokens or -1 in call.shape else math.prod(call.shape),
+        features=None if tokens else module.features,
         origin="graph",
         assumptions=tuple(notes),
         judges_empty=bool(tokens and tokens.start is not None),
@@ -152,28 +176,28 @@ def open_streaming(path: Path, options: ModelOptions) -> CustomCell | None:
     return model
 
 
-def _call(path: Path, graph: ParsedGraph, options: ModelOptions) -> _Call | None:
-    shapes = {name: it.shape for name, it in graph.inputs.items()}
-    scalars = [name for name, it in graph.inputs.items() if it.shape == ()]
-    tensors = [name for name in shapes if name not in scalars]
-    if len(tensors) < 2 or len(graph.outputs) < len(tensors) or None in shapes.values():
-        return None
-    # By custom the data come first, and the states follow in the same order on both sides.
-    data, output = (
-        min(it, key=lambda name: bool(STATE_NAME.search(name))) for it in (tensors, graph.outputs)
-    )
-    inputs = [name for name in tensors if name != data]
-    outputs = [name for name in graph.outputs if name != output][-len(inputs) :]
-    states = {
-        name: (tuple(size or 1 for size in shapes[name] or ()), given)
-        for name, given in zip(inputs, outputs, strict=True)
-    }
-    shape = [size or 1 for size in shapes[data] or ()]
-    if not graph.inputs[data].integer and (shapes[data] or (0,))[-1] is None:
-        shape[-1] = -1
-    dtypes = {name: it.dtype for name, it in graph.inputs.items()}
-    constants = _constants(graph, scalars, options.graph_inputs)
-    return _Call(serialized(path), data, tuple(shape), dtypes, output, states, constants)
+def _wiring(module: StreamingGraph, reads_ids: bool, returns: str | None) -> Wiring | None:
+    """Many graphs fix their batch at one, so a batch is tried and then single rows."""
+    for module.batched in (True, False):
+        try:
+            found = wirings(
+                module, numbered_tokens(2) if reads_ids else None, returns, checked=False
+            )
+            wiring = next(found)[0]
+        except Unrepeatable:
+            raise
+        except InputError:
+            continue
+        return wiring if _remembers(wiring, module.input_size, reads_ids) else None
+    return None
+
+
+def _remembers(wiring: Wiring, width: int, reads_ids: bool) -> bool:
+    """An input with a shape like a state's may be something else, such as a mask."""
+    x = torch.rand(2, width, generator=torch.Generator().manual_seed(0))
+    x, start = wiring.embed(torch.arange(2)) if reads_ids else x, wiring.start.repeat(2, 1)
+    later = wiring.step(wiring.step(start, x.flip(0)), x.flip(0))
+    return not torch.equal(*(wiring.head.logits(wiring.step(it, x)) for it in (start, later)))
 
 
 def _constants(graph: ParsedGraph, names: Sequence[str], given: str | None) -> dict[str, Array]:
@@ -196,39 +220,4 @@ def _constants(graph: ParsedGraph, names: Sequence[str], given: str | None) -> d
             f"The value of its input {missing[0]!r} is not in the file. Give it with "
             f"{flag('graph_inputs', f'{missing[0]}=NUMBER')}."
         )
-    return values
-
-
-def _trial(call: _Call, graph: ParsedGraph) -> tuple[_Call, Array] | None:
-    """Returns the fastest call and a few steps' outputs, if the states fit and have an effect."""
-    rng = np.random.default_rng(0)
-    zeros = [np.zeros(math.prod(shape)) for shape, _ in call.states.values()]
-    for width in range(1, _WIDEST_TRIED + 1) if -1 in call.shape else [1]:
-        size = _TRIAL_STEPS, abs(math.prod(call.shape)) * width
-        steps = np.zeros(size) if graph.inputs[call.data].integer else rng.random(size)
-        try:
-            first = call.run(zeros, steps[0])
-        except Unsupported:
-            continue
-        results = [first]
-        for x in steps[1:]:
-            if list(map(len, results[-1][:-1])) != list(map(len, zeros)):
-                return None
-            results.append(call.run(results[-1][:-1], x))
-        remembers = (call.run(zeros, steps[-1])[-1] != results[-1][-1]).any()
-        outputs = np.stack([it[-1] for it in results])
-        return (_batched(call, graph, results, steps), outputs) if remembers else None
-    return None
-
-
-def _batched(call: _Call, graph: ParsedGraph, results: list[list[Array]], steps: Array) -> _Call:
-    """Takes each input's first open axis for the batch, if that changes no result."""
-    states = [np.stack(it) for it in zip(*results, strict=True)][:-1]
-    try:
-        axes = tuple((graph.inputs[it].shape or ()).index(None) for it in (*call.states, call.data))
-        fast = replace(call, batch_axes=axes)
-        together, apart = (torch.from_numpy(it.run_rows(states, steps)) for it in (fast, call))
-        same = agree(together, apart)
-    except (Unsupported, ValueError):  # Many graphs fix their batch at one.
-        return call
-    return fast if same else call
+    return {name: it.astype(graph.inputs[name].dtype) for name, it in values.items()}

@@ -91,7 +91,7 @@ def wirings(
             both = partial(_flat_step, call, shape, place, subject)
             step = partial(_state_alone, both)
             try:
-                states, used = _trial(module, step, shape.start, x, subject)
+                states, used = _trial(module, both, shape.start, x, subject)
             except Unrepeatable:
                 raise
             except InputError as error:
@@ -136,7 +136,8 @@ def _inputs(module: nn.Module, tokens: TokenIds | None) -> Iterator[tuple[StepIn
     if tokens is None:
         generator = torch.Generator().manual_seed(0)
         for width in [*input_widths(module), *sizes(module, "input_size", "input_dim")]:
-            values = torch.randn(_ROWS, width, generator=generator).to(device, dtype)
+            # Positive, as a step may take the logarithm of a spectrum.
+            values = torch.randn(_ROWS, width, generator=generator).abs().to(device, dtype)
             yield (
                 StepInput(no_symbols, f"With no alphabet, inputs are {width} real values a step."),
                 values,
@@ -257,22 +258,22 @@ def _wrong_state(subject: str, shape: StateShape, result: Any, rows: int) -> Inp
 
 
 def _trial(
-    module: nn.Module,
-    step: Callable[[Tensor, Tensor], Tensor],
-    start: Tensor,
-    x: Tensor,
-    subject: str,
+    module: nn.Module, step: _Call, start: Tensor, x: Tensor, subject: str
 ) -> tuple[Tensor, set[nn.Module]]:
     """Takes a few steps, and returns the states and the modules that had a part in them."""
     used: set[nn.Module] = set()
     with ExitStack() as stack:
         for part in module.modules():
             stack.callback(part.register_forward_pre_hook(lambda part, _: used.add(part)).remove)
-        before = step(start.expand(len(x), -1), x.flip(0))
-        after = step(before, x)
-    if after.isfinite().all() and not agree(after, step(before, x)):
+        before = step(start.expand(len(x), -1), x.flip(0))[0]
+        after, output = step(before, x)
+    if after.isfinite().all() and not agree(after, step(before, x)[0]):
         raise Unrepeatable(f"{subject} gave two answers for one state and input. Remove its noise.")
-    if after[-1].isnan().any() or not agree(after[-1:], step(before[-1:], x[-1:])):
+    alone, own = step(before[-1:], x[-1:])
+    pairs = [(after[-1:], alone)]
+    if isinstance(output, Tensor) and output.numel() == len(x) * own.numel():
+        pairs.append((output.reshape(len(x), -1)[-1], own.flatten()))
+    if after[-1].isnan().any() or not all(agree(*pair) for pair in pairs):
         raise InputError(
             f"{subject} gave NaN, or another answer in a batch than alone. Remove what the rows of "
             "a batch share."
