@@ -196,6 +196,7 @@ def test_lines_are_counted_through_fields_that_span_them(tmp_path, delimiter):
         ("a.csv", "text,label\na,1\nb,1\nc,1.0\n", 4, "'1.0'"),
         ("a.csv", "text,label\na,1\nb,0\nc,NaN\nd,1\n", 4, "'NaN'"),
         ("a.csv", "id,text,label\n1,a,1\n2,b,1\nTotal,,2\n", 4, "totals"),
+        ("a.csv", "text,label,price\na,1,$1.50\nb,1,$2\nTotal,2,$3.50\n", 4, "totals"),
         ("a.tsv", "a b\t0.25\nb c\t0.5\n", 1, "real numbers"),
         ("a.jsonl", '{"text": "a", "label": 1}\n{"text": "b"', 2, "not valid JSON"),
         ("a.jsonl", '{"text": "a", "label": 1}\n{"text": "b"}', 2, "missing"),

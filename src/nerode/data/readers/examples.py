@@ -11,7 +11,8 @@ from nerode.data.corpus import LabeledTexts, ParallelTexts, PlainText, TaggedSen
 from nerode.data.readers.names import MISSING
 from nerode.data.readers.source import DataSource, shorten
 
-_NUMBER = re.compile(r"[+-]*\.*\d[\d.]*([eE][+-]\d+)?")
+# The name of a numbered class, such as 3 or 1.2.4. Unlike a quantity, it has no comma or unit.
+_NUMBERED = re.compile(r"[+-]*\.*\d[\d.]*([eE][+-]\d+)?")
 _WHOLE_NUMBER = re.compile(r"([+-]?\d+)\.0+")
 
 
@@ -78,7 +79,7 @@ def _note_rare(
 
 def _refuse_odd_labels(source: DataSource, labels: Sequence[str], lines: Sequence[int]) -> None:
     """Stops at what stands for a missing value, or at a lone word, among numbered classes."""
-    words = Counter(label for label in labels if not _NUMBER.fullmatch(label))
+    words = Counter(label for label in labels if not _NUMBERED.fullmatch(label))
     for word, count in words.items():
         if 4 * words.total() <= len(labels) and (count == 1 or word.casefold() in MISSING):
             raise source.error(

@@ -24,7 +24,6 @@ from nerode.data.readers.source import DataSource, shorten
 MAX_COLUMNS = 1000
 
 _NAME = re.compile(r"([^\W\d][\w.:()-]{0,30}( [\w.:()-]{1,30}){0,2}(?<!\.))?")
-_NUMBER = re.compile(r"[\d., +-]*")
 
 
 @dataclass(frozen=True)
@@ -96,7 +95,8 @@ def table_of(source: DataSource, rows: list[TableRow], separator: str) -> DataTa
 
 def _refuse_totals(source: DataSource, rows: list[TableRow]) -> None:
     first, *rest = (cell.strip() for cell in rows[-1].cells)
-    sums = first.casefold() in ("total", "totals", "sum") and all(map(_NUMBER.fullmatch, rest))
+    filled = (cell for cell in rest if cell.strip("-"))
+    sums = first.casefold() in ("total", "totals", "sum") and all(map(is_number, filled))
     if sums and source.options.format is None and rest and _stands_out(rows[-1], rows[:-1]):
         raise source.error(
             rows[-1].line,
