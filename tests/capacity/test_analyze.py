@@ -173,3 +173,16 @@ def test_a_network_is_not_stepped_past_its_longest_input(monkeypatch, longest, r
     else:
         assert result.counting.reach == result.counting.tried == reach
         assert [it.unit for it in result.counters] == ["layer0.c[0]"]
+
+
+@pytest.mark.parametrize("steps", [False, True])
+def test_a_model_too_short_for_a_prefix_and_a_suffix_gets_no_hankel_rank(steps):
+    network = constructions.anbn_lstm() if steps else nerode.wrap(lambda word: "b" in word, "ab")
+    network.info = network.info.replace(max_length=1)
+
+    result = analyze(network)
+
+    assert result.ranks is None
+    assert "hankel_rank" not in result.outcome().metrics
+    assert "too few to show counting" in result.warnings[-1]
+    assert findings(result)

@@ -151,6 +151,7 @@ def _growth(search: Reachable, effort: ModelEffort, context: Context) -> CountsB
 
 
 def _gates(model: Recurrent, ids: Symbols) -> tuple[Gate, ...]:
+    """A built-in cell names its gates. Those of a custom one are found by watching its step."""
     near: dict[str, list[torch.Tensor]] = defaultdict(list)
     if network := network_of(model):
         _, seen = model.record(ids.tolist())
@@ -168,8 +169,10 @@ def _gates(model: Recurrent, ids: Symbols) -> tuple[Gate, ...]:
 
 def hankel_ranks(
     oracle: Oracle, patterns: Sequence[CountingPattern], effort: ModelEffort
-) -> CountsByLength:
+) -> CountsByLength | None:
     """Ranks nested blocks of the language: short words, runs of one symbol, and random words."""
+    if effort.longest < 2:  # The model cannot read a prefix and a suffix of one symbol each.
+        return None
     symbols, rng = oracle.symbols, oracle.context.rng("hankel")
     few = not oracle.steps or effort.fraction < 1 / 4
     longest = min(effort.scaled(_LONGEST_IN_BLOCK, 4, 1 / 4), effort.longest // 2)
