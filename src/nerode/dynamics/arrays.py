@@ -8,6 +8,8 @@ from pydantic import GetPydanticSchema
 from pydantic_core import core_schema
 from torch import Tensor
 
+from nerode.core import as_floats
+
 Array = Annotated[
     NDArray[Any], GetPydanticSchema(lambda *_: core_schema.is_instance_schema(np.ndarray))
 ]
@@ -15,7 +17,7 @@ Array = Annotated[
 
 def array(values: Tensor) -> Array:
     """Returns a float32 copy of a tensor."""
-    return values.detach().float().cpu().numpy().copy()
+    return as_floats(values).copy()
 
 
 def without_arrays(value: Any, arrays: dict[str, Array], name: str = "") -> Any:

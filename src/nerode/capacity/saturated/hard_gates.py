@@ -68,6 +68,7 @@ class HardGates(TorchFunctionMode):
 
 
 def _tensors(items: Sequence[Any]) -> Iterator[Tensor]:
+    """It runs on every torch call, so it skips the dicts and objects that a user's state may be."""
     for item in items:
         if isinstance(item, Tensor):
             yield item

@@ -11,7 +11,15 @@ from urllib.parse import quote
 
 from platformdirs import user_cache_path
 
-from nerode.base import VERSION, Context, InputError, damaged, did_you_mean, write_atomically
+from nerode.base import (
+    VERSION,
+    Context,
+    InputError,
+    damaged,
+    did_you_mean,
+    in_one_line,
+    write_atomically,
+)
 from nerode.data.downloads.catalog import CATALOG, Download
 
 CACHE_VARIABLE = "NERODE_DATA"
@@ -83,7 +91,7 @@ def _install(name: str, folder: Path, mirror: str | None, context: Context) -> N
         try:
             _fetch(url, path, download.sha256)
         except (OSError, ValueError) as error:
-            cause = " ".join(str(error).split())
+            cause = in_one_line(error, 1000)
             if path.is_file():
                 cause = f"the SHA-256 of {path} is not {download.sha256}; {cause}"
             missing = [it for it in wanted if it is download or not (downloads / it.name).is_file()]

@@ -10,7 +10,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from nerode.base import Context, InputError, LimitReached, RunSettings, option, remedy_for, takes
+from nerode.base import (
+    Context,
+    InputError,
+    LimitReached,
+    RunSettings,
+    errors_in,
+    option,
+    remedy_for,
+    takes,
+)
 from nerode.core import Recurrent, Scorer
 from nerode.dynamics.arrays import Array, array
 from nerode.dynamics.no_input import Constant, NoInput, choose_no_input, input_width, named_input
@@ -248,11 +257,12 @@ def linearize(model: Scorer, state: Tensor | Array, no_input: Constant | None = 
 
 def checked_states(model: Recurrent, given: Any, name: str) -> Tensor:
     """Returns states with the model's type and device, or names what is wrong with them."""
-    states, size = _tensor(given, name).to(model.initial(1)), model.layout.size
-    if states.ndim != 2 or states.shape[1] != size or not len(states):
+    states = _tensor(given, name).to(model.initial(1))
+    with errors_in(name):
+        model.layout.check(states)
+    if states.ndim != 2 or not len(states):
         raise InputError(
-            f"{name} has shape {tuple(states.shape)}; expected (batch, {size}), with at least one "
-            f"row. Join the parts of the state in this order: {', '.join(model.layout)}."
+            f"{name} has shape {tuple(states.shape)}. Give (batch, state), with at least one row."
         )
     if not states.isfinite().all():
         row, unit = (~states.isfinite()).nonzero()[0].tolist()

@@ -72,6 +72,7 @@ class PrefixTask(Task[Batch]):
         return torch.from_numpy(ids).to(self.network.rows.device), lengths
 
     def _loss(self, ids: Ints, labels: Bools | Ints) -> Tensor:
+        """The mean of training's `losses` rounds otherwise, and would change published figures."""
         if labels.dtype != bool:
             logits = self.network.prefixes(*self._padded(ids)).flatten(0, 1)
             return cross_entropy(logits, torch.tensor(labels.ravel()).long().to(logits.device))

@@ -6,7 +6,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from nerode.base import percent, written
-from nerode.report import BLUE, GRAY, Chart, Table, length_axis
+from nerode.report import BLUE, GRAY, Chart, Table, length_axis, whole_ticks
 from nerode.studies import Claim, Runs, Study, Summary, draw_curves, draw_dots, judge
 from nerode.studies.papers.extraction.runs import DEEPEST, LENGTHS, MEASURE
 from nerode.studies.papers.words import first_error, spelled
@@ -286,7 +286,7 @@ def _draw_depths(figure: "Figure", runs: Runs) -> None:
         axes.scatter(list(counts), [row] * len(counts), areas, color=BLUE, zorder=2)
     axes.set_yticks(range(len(groups)), [f"{cell}, {method}" for cell, method in groups])
     axes.set(xlabel="depth", ylim=(len(groups) - 0.5, -0.5))
-    axes.locator_params(axis="x", integer=True)
+    whole_ticks(axes.xaxis)
 
 
 STUDY = Study(summarize, steps={"extract_and_measure": MEASURE})

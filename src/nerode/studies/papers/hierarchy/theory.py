@@ -48,6 +48,7 @@ def run_construction(settings: Construction, _: Job) -> Outcome:
     """Counts the errors of the network as built, and of its saturated limit."""
     from nerode.automata import WFA
     from nerode.capacity import construction, saturate
+    from nerode.core import answers_of
     from nerode.search import all_words
 
     language = resolve_language("anbn" if "anbn" in settings.construction else "anbn_prefix")
@@ -60,7 +61,7 @@ def run_construction(settings: Construction, _: Job) -> Outcome:
         wfa = WFA(built.alphabet, built.initial, built.transitions, built.final)
         verdicts = [np.array([wfa.accepts("ab"[symbol] for symbol in word) for word in words])]
     else:
-        verdicts = [model.score(words)[:, 0].numpy() > 0 for model in (built, saturate(built))]
+        verdicts = [answers_of(model.score(words)).numpy() for model in (built, saturate(built))]
     wrong = np.logical_or.reduce([found != labels for found in verdicts])
     return Outcome(
         {
