@@ -1,10 +1,13 @@
 """Holding out rows at random, with those that belong together kept on one side."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Iterable, Sequence
+from typing import TypeVar
 
 import numpy as np
 
 from nerode.base import Indices
+
+Item = TypeVar("Item")
 
 
 class RowGroups:
@@ -17,6 +20,12 @@ class RowGroups:
     def __init__(self, keys: np.ndarray) -> None:
         self._groups = np.unique(keys, return_inverse=True)[1]
         self.sizes = np.bincount(self._groups)
+
+    @staticmethod
+    def of_copies(items: Iterable[Hashable]) -> "RowGroups":
+        """Groups equal items, such as words, which no array can hold as keys."""
+        numbers: dict[Hashable, int] = {}
+        return RowGroups(np.array([numbers.setdefault(it, len(numbers)) for it in items], np.intp))
 
     def draw_parts(
         self,
@@ -43,8 +52,24 @@ class RowGroups:
         if kept is not None:
             free[self._groups[kept]] = False
         order = rng.permutation(np.flatnonzero(free))
+        return self._parts(order, quotas, count_groups=count_groups)
+
+    def split(
+        self, rows: Sequence[Item], counts: Sequence[int], rng: np.random.Generator | None
+    ) -> list[list[Item]]:
+        """Lists the rows for training, then those of each held-out part of `counts` groups.
+
+        Each list has its groups in the order drawn. Without `rng` that is the order of the keys,
+        which suits hashes: no seed then changes the parts.
+        """
+        order = np.arange(len(self.sizes)) if rng is None else rng.permutation(len(self.sizes))
+        drawn = order.argsort()[self._groups].argsort(kind="stable")
+        parts = self._parts(order, counts, count_groups=True)[drawn]
+        return [[rows[at] for at in drawn[parts == part]] for part in range(len(counts) + 1)]
+
+    def _parts(self, order: Indices, quotas: Sequence[int], *, count_groups: bool) -> Indices:
         filled = np.arange(1, len(order) + 1) if count_groups else np.cumsum(self.sizes[order])
         drawn = 1 + np.searchsorted(np.cumsum(quotas), filled)
-        parts = np.zeros(len(free), np.intp)
+        parts = np.zeros(len(self.sizes), np.intp)
         parts[order] = np.where(drawn <= len(quotas), drawn, 0)
         return parts[self._groups]

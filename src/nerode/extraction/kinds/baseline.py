@@ -9,14 +9,16 @@ from scipy import sparse
 from scipy.sparse.linalg import lsqr
 
 from nerode.base import Context
+from nerode.data import RowGroups
 from nerode.extraction.answers import Answers
 from nerode.extraction.kinds.groups import Groups
+from nerode.extraction.kinds.inputs import FEWEST_TO_SPLIT
 from nerode.extraction.result import FidelityScore, agreement_score
 from nerode.search import IdWord, Verdicts
 
 _FEW_SYMBOLS = 64
 _MOST_ROWS, _MOST_ITERATIONS = 30_000, 60
-_FEWEST_TO_SPLIT, _MOST_TO_SPLIT = 40, 4000
+_MOST_IN_A_HALF = 2000
 
 
 class LinearBaseline:
@@ -92,11 +94,10 @@ def acceptor_baseline(
 
     It asks the network nothing and has a generator of its own, so it cannot change a search.
     """
-    if len(verdicts) < _FEWEST_TO_SPLIT:
+    if len(verdicts) < FEWEST_TO_SPLIT:
         return None
-    words = list(verdicts)
-    words = [words[at] for at in rng.permutation(len(words))]
-    fitted, held = words[:_MOST_TO_SPLIT:2], words[1:_MOST_TO_SPLIT:2]
+    words, half = list(verdicts), min(len(verdicts) // 2, _MOST_IN_A_HALF)
+    _, fitted, held = RowGroups.of_copies(words).split(words, [half, half], rng)
 
     def answers(half: list[IdWord]) -> Answers:
         network = np.array([verdicts[word].network for word in half], np.float32)

@@ -7,6 +7,7 @@ import numpy as np
 
 from nerode.automata import Moore, access_words
 from nerode.core import enough_for
+from nerode.data import RowGroups
 from nerode.search import IdWord, Oracle
 
 LONGEST = 30
@@ -39,9 +40,9 @@ class InputWords:
         symbols, self.longest = oracle.symbols, oracle.longest
         self._rng, self._symbols, self.prose = rng, symbols, prose
         distinct = list(dict.fromkeys(examples))
-        distinct = [distinct[index] for index in rng.permutation(len(distinct))]
         count = _held_out_count(len(distinct))
-        self.held_out, self.own = capped(distinct[:count]), distinct[count:]
+        self.own, held_out = RowGroups.of_copies(distinct).split(distinct, [count], rng)
+        self.held_out = capped(held_out)
         # Vocabularies list their commonest words first, so Zipf's law stands in for missing data.
         counts = 1 / np.arange(10, 10 + symbols) if prose else np.ones(symbols)
         if prose:
@@ -100,7 +101,10 @@ def fresh_sets(inputs: InputWords) -> dict[str, list[IdWord]]:
 
 
 def through_arcs(machine: Moore, rng: np.random.Generator, number: int) -> list[IdWord]:
-    """Draws words that reach a state by its shortest path, take an arc and go on at random."""
+    """Draws words that reach a state by its shortest path, take an arc and go on at random.
+
+    Unlike `Guide.boundary_cases`, which samples, it takes each arc in turn.
+    """
     access, table = access_words(machine), machine.table
     symbols = table.shape[1]
     arcs = np.resize(rng.permutation(table.size), number).tolist()

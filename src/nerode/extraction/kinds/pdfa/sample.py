@@ -79,14 +79,15 @@ class DistributionSample:
 
 
 def divided(words: Iterable[IdWord], rng: np.random.Generator) -> tuple[list[IdWord], list[IdWord]]:
-    """Shuffles words into those to fit and those to test on. Equal words stay on one side."""
+    """Shuffles words into those to fit and those to test on.
+
+    Copies are kept, all on one side, since a language model is judged by how often words occur.
+    """
     pieces = [piece for word in words for piece in _pieces(word)]
-    numbers = {piece: number for number, piece in enumerate(dict.fromkeys(pieces))}
-    copies = RowGroups(np.array([numbers[piece] for piece in pieces]))
-    quota = math.ceil(_HELD_OUT * len(numbers))
-    held = copies.draw_parts([quota], rng, largest=len(pieces), count_groups=True)
-    order = rng.permutation(len(pieces))
-    return [pieces[at] for at in order if not held[at]], [pieces[at] for at in order if held[at]]
+    copies = RowGroups.of_copies(pieces)
+    held = set(copies.split(pieces, [math.ceil(_HELD_OUT * len(copies.sizes))], rng)[1])
+    mixed = [pieces[at] for at in rng.permutation(len(pieces))]
+    return [it for it in mixed if it not in held], [it for it in mixed if it in held]
 
 
 def first_of(words: Sequence[IdWord], prefixes: int) -> Sequence[IdWord]:

@@ -9,6 +9,7 @@ from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
+import numpy as np
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
 from nerode.base import (
@@ -21,7 +22,7 @@ from nerode.base import (
     read_lines,
     split_prose,
 )
-from nerode.data import FileOptions, ParallelTexts, read_corpus
+from nerode.data import FileOptions, ParallelTexts, RowGroups, read_corpus
 from nerode.studies import Job
 from nerode.studies.papers.neurons.subwords import Subwords, learn_merges
 
@@ -65,23 +66,21 @@ class NetworkSettings(Settings):
 
 def split_pairs(path: Path, held_out: int) -> dict[str, list[Pair]]:
     """Holds out English sentences of any length, by their hash, with all their translations."""
-    groups: dict[bytes, list[Pair]] = {}
+    pairs, keys = [], []
     for pair in _read_pairs(path):
         english, other = (text.replace("\N{ZERO WIDTH SPACE}", "") for text in pair)
         # "Stop!" and "Stop." are one sentence.
         words = " ".join(word for word in split_prose(english) if word[-1].isalnum())
-        groups.setdefault(hashlib.sha256(words.encode()).digest(), []).append((english, other))
-    if len(groups) <= 2 * held_out:
+        pairs.append((english, other))
+        keys.append(hashlib.sha256(words.encode()).digest())
+    groups = RowGroups(np.array(keys))
+    if len(groups.sizes) <= 2 * held_out:
         raise InputError(
-            f"{path}: its {len(groups):,} English sentences leave none to train on. Lower "
+            f"{path}: its {len(groups.sizes):,} English sentences leave none to train on. Lower "
             f"held_out = {held_out}."
         )
-    keys = sorted(groups)
-    parts = (keys[:held_out], keys[held_out : 2 * held_out], keys[2 * held_out :])
-    return {
-        name: [pair for key in part for pair in groups[key]]
-        for name, part in zip(_PARTS, parts, strict=True)
-    }
+    train, dev, test = groups.split(pairs, [held_out, held_out], None)
+    return dict(zip(_PARTS, (dev, test, train), strict=True))
 
 
 def _oriented(settings: NetworkSettings) -> dict[str, list[Pair]]:
