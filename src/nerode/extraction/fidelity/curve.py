@@ -1,74 +1,78 @@
-"""The curve of size against fidelity."""
+"""Size against fidelity, and the choice of a size, for DFAs and Moore machines alike."""
 
-from collections.abc import Callable, Iterable, Sequence
-from typing import TypeVar
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
 
 import numpy as np
 
-from nerode.automata import DFA
 from nerode.core import evenly_spaced
-from nerode.extraction.fidelity.folding import folded
-from nerode.extraction.fidelity.samples import (
-    balanced_sample,
-    common_samples,
-    own_samples,
-    weighted_error,
-)
+from nerode.extraction.draft import Draft
+from nerode.extraction.fidelity.price import Price
+from nerode.extraction.fidelity.samples import weighted_error
 from nerode.extraction.fidelity.weighted import WeightedSample
-from nerode.extraction.result import CurvePoint
-from nerode.search import CounterexampleSearch
 
-Item = TypeVar("Item")
+MOST_POINTS = 24
 
-_MOST_POINTS = 24
-_MOST_ALTERNATIVES = 400
-_LARGEST_FOLDED = 200
+Curve = dict[Draft, float]
+"""The fidelity of one automaton of each size, smallest first."""
+
+
+class Front:
+    """The automata that have less error than all smaller ones.
+
+    Attributes:
+        errors: Theirs, smallest automaton first. Of two equals, the earlier stays.
+    """
+
+    def __init__(self, judged: Iterable[tuple[Draft, float]] = ()) -> None:
+        self.errors: dict[Draft, float] = {}
+        self.add(*judged)
+
+    def add(self, *judged: tuple[Draft, float]) -> None:
+        """Takes automata with their errors, all on one sample."""
+        ranked = sorted([*self.errors.items(), *judged], key=lambda it: (it[0].size, it[1]))
+        self.errors, least = {}, np.inf
+        for draft, error in ranked:
+            if error < least:
+                self.errors[draft] = least = error
+
+    def best(self, most_states: int, price: Price | None = None) -> Draft:
+        """Returns, within a size, the closest automaton or, at a price, the cheapest."""
+        allowed = [it for it in self.errors if it.size <= most_states]
+        if price is None:
+            return allowed[-1]
+        return min(allowed, key=lambda it: price.cost(it.size, self.errors[it]))
 
 
 def size_curve(
-    search: CounterexampleSearch, chosen: DFA, alternatives: Sequence[DFA]
-) -> tuple[CurvePoint, ...]:
-    """Measures automata on one fresh sample, with folds of the chosen one for smaller sizes."""
-    context = search.oracle.context
-    samples = common_samples(search) + own_samples(search, chosen)
-    samples.append(balanced_sample(search, chosen))
-    options = [*evenly_spaced(alternatives, _MOST_ALTERNATIVES), *_folds(search, chosen, samples)]
-    points = []
-    for dfa in options:
-        context.check()
-        if dfa.size != chosen.size:
-            points.append(_point(dfa, samples))
-    own = _point(chosen, samples)
-    return tuple(plotted([*points, own], own, lambda it: (it.states, -it.fidelity)))
+    last: Draft, others: Iterable[Draft], samples: Sequence[WeightedSample], wanted: int | None
+) -> tuple[Draft, Curve]:
+    """Measures automata on the same samples. One of `others` must be within `wanted` states.
 
-
-def _point(dfa: DFA, samples: Sequence[WeightedSample]) -> CurvePoint:
+    Returns:
+        The learner's last automaton, unless `wanted` rules it out or allows a closer one, and the
+        curve.
+    """
     weight = np.mean([sample.weights.sum(dtype=float) for sample in samples])
-    fidelity = 1 - weighted_error(dfa, samples) / weight if weight else 0.0
-    return CurvePoint(dfa.size, round(float(fidelity), 6), dfa)
+    drafts = chain((it for it in others if it.size != last.size), [last])
+    fidelities = {
+        it: max(1 - weighted_error(it, samples) / weight, 0) if weight else 0.0 for it in drafts
+    }
+    curve = plotted(fidelities, last)
+    if wanted is None:
+        return last, curve
+    closest = _front_of(curve).best(wanted)
+    return last if last.size <= wanted and curve[last] == curve[closest] else closest, curve
 
 
-def _folds(search: CounterexampleSearch, dfa: DFA, samples: Sequence[WeightedSample]) -> list[DFA]:
-    if dfa.size > _LARGEST_FOLDED:
-        return []
-    drafts = evenly_spaced(list(folded(dfa, samples, search.oracle.context)), 2 * _MOST_POINTS)
-    return [draft.dfa(dfa.alphabet).minimize() for draft in drafts]
+def plotted(fidelities: Mapping[Draft, float], chosen: Draft) -> Curve:
+    """Picks a curve's points: the chosen one, the `Front`, and the largest, where it levels off."""
+    rounded = {it: round(float(value), 6) for it, value in fidelities.items()}
+    largest = max(rounded, key=lambda it: (it.size, rounded[it]))
+    shown = largest, *evenly_spaced(list(_front_of(rounded).errors), MOST_POINTS), chosen
+    by_size = {it.size: it for it in shown}
+    return {it: rounded[it] for _, it in sorted(by_size.items())}
 
 
-def plotted(
-    items: Sequence[Item], chosen: Item, size_and_error: Callable[[Item], tuple[int, float]]
-) -> list[Item]:
-    """Picks a curve's points: the chosen one, the `front`, and the largest, where it levels off."""
-    largest = min(items, key=lambda it: (-size_and_error(it)[0], size_and_error(it)[1]))
-    shown = largest, *evenly_spaced(front(items, size_and_error), _MOST_POINTS), chosen
-    by_size = {size_and_error(item)[0]: item for item in shown}
-    return [by_size[size] for size in sorted(by_size)]
-
-
-def front(items: Iterable[Item], size_and_error: Callable[[Item], tuple[int, float]]) -> list[Item]:
-    """Returns those that have less error than all smaller ones, smallest first."""
-    best: list[Item] = []
-    for item in sorted(items, key=size_and_error):
-        if not best or size_and_error(item)[1] < size_and_error(best[-1])[1]:
-            best.append(item)
-    return best
+def _front_of(fidelities: Mapping[Draft, float]) -> Front:
+    return Front((it, 1 - value) for it, value in fidelities.items())

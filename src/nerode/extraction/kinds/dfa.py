@@ -17,9 +17,10 @@ from nerode.core import (
 from nerode.data import CounterLanguage, Language, RegularLanguage, resolve_language
 from nerode.extraction.answers import Answers
 from nerode.extraction.draft import Draft
-from nerode.extraction.fidelity.curve import size_curve
-from nerode.extraction.fidelity.samples import reach
-from nerode.extraction.fidelity.weighted import compile_kernels
+from nerode.extraction.fidelity.curve import MOST_POINTS, Curve, size_curve
+from nerode.extraction.fidelity.folding import folded
+from nerode.extraction.fidelity.samples import balanced_sample, common_samples, own_samples, reach
+from nerode.extraction.fidelity.weighted import WeightedSample, compile_kernels
 from nerode.extraction.kinds import counter
 from nerode.extraction.kinds.baseline import LinearBaseline, acceptor_baseline
 from nerode.extraction.kinds.choice import MAX_SYMBOLS
@@ -56,6 +57,7 @@ Acceptor = DFA | CounterMachine
 _CURVE_BY, _MEASURE_BY = 0.8, 0.9
 _HELD_OUT_BY, _LEARN_FROM_DATA_BY = 0.3, 0.84
 _SYMBOLS_CHECKED, _MOST_COMPARED = 600_000, 200
+_MOST_MEASURED, _LARGEST_FOLDED = 400, 200
 _COUNTING_SHARE = 0.05
 _WORDS_PER_BATCH = 1024
 _POOR_FIDELITY, _SHORT = 0.9, 20
@@ -148,20 +150,16 @@ class DFARun(ExtractionRun[Acceptor]):
             return last
         dfas = [it for it in (*hypotheses, *alternatives) if isinstance(it, DFA)]
         if self._held_out:
-            compared = *evenly_spaced(dfas, _MOST_COMPARED), last
-            drafts = [Draft.of(it.minimize()) for it in compared]
-            chosen, rates = self._held_out.choose(drafts, self._groups, wanted)
-            self._curve = tuple(
-                CurvePoint(it.size, rate, it.dfa(self.alphabet)) for it, rate in rates.items()
-            )
-            return chosen.dfa(self.alphabet)
+            drafts = [
+                Draft.of(it.minimize()) for it in (*evenly_spaced(dfas, _MOST_COMPARED), last)
+            ]
+            return self._keep_curve(*self._held_out.choose(drafts, self._groups, wanted))
         with self.context.stage(_CURVE_BY):
-            self._curve = size_curve(self.search, last, dfas)
-        if wanted is None:
-            return last
-        fitting = [point for point in self._curve if point.states <= wanted]
-        best = max(fitting, key=lambda point: point.fidelity, default=None)
-        return (best and best.automaton) or [it for it in hypotheses if it.size <= wanted][-1]
+            samples = common_samples(self.search) + own_samples(self.search, last)
+            samples.append(balanced_sample(self.search, last))
+            others = self._other_sizes(last, dfas, samples)
+            return self._keep_curve(*size_curve(Draft.of(last), others, samples, wanted))
+        return [it for it in hypotheses if it.size <= self.wanted][-1]
 
     def compare(self, automaton: Acceptor) -> Equivalence | None:
         language = self._language
@@ -252,6 +250,22 @@ class DFARun(ExtractionRun[Acceptor]):
                 "--method counter."
             )
         return super().remedy(status)
+
+    def _other_sizes(
+        self, last: DFA, found: Sequence[DFA], samples: Sequence[WeightedSample]
+    ) -> Iterator[Draft]:
+        """Yields the automata found on the way, and folds of the last for the sizes below it."""
+        folds = [*folded(last, samples, self.context)] if last.size <= _LARGEST_FOLDED else []
+        smaller = [it.dfa(self.alphabet) for it in evenly_spaced(folds, 2 * MOST_POINTS)]
+        for dfa in (*evenly_spaced(found, _MOST_MEASURED), *smaller):
+            self.context.check()
+            yield Draft.of(dfa.minimize())
+
+    def _keep_curve(self, chosen: Draft, curve: Curve) -> DFA:
+        self._curve = tuple(
+            CurvePoint(it.size, rate, it.dfa(self.alphabet)) for it, rate in curve.items()
+        )
+        return chosen.dfa(self.alphabet)
 
     def _held_out_score(self, automaton: Acceptor) -> FidelityScore:
         held = self._held_out

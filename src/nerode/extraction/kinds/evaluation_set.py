@@ -9,7 +9,7 @@ import numpy as np
 from nerode.base import Bools
 from nerode.extraction.answers import Answers, in_batches
 from nerode.extraction.draft import Draft
-from nerode.extraction.fidelity.curve import plotted
+from nerode.extraction.fidelity.curve import Curve, plotted
 from nerode.extraction.kinds.baseline import LinearBaseline
 from nerode.extraction.kinds.groups import Groups
 from nerode.extraction.result import FidelityScore, agreement_score
@@ -48,7 +48,7 @@ class EvaluationSet:
 
     def choose(
         self, drafts: Sequence[Draft], groups: Groups, wanted: int | None
-    ) -> tuple[Draft, dict[Draft, float]]:
+    ) -> tuple[Draft, Curve]:
         """Chooses the last automaton, unless one with no more states agrees more often.
 
         The best constant also competes. The words are often few, and a tiny automaton may win by
@@ -69,8 +69,7 @@ class EvaluationSet:
             and rates[it] == max(rates[other] for other in drafts if other.size <= it.size)
         )
         chosen = min(unbeaten, key=lambda it: abs(np.log(it.size / drafts[-1].size)))
-        shown = plotted(drafts, chosen, lambda it: (it.size, -rates[it]))
-        return chosen, {it: round(rates[it], 6) for it in shown}
+        return chosen, plotted(rates, chosen)
 
     def scores(
         self, name: str, agreed: Bools, baseline: LinearBaseline, labels: Sequence[object] = ()

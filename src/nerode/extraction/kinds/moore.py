@@ -11,6 +11,7 @@ from nerode.base import Context, InputError
 from nerode.core import Recurrent, Scorer, class_labels, symbolic
 from nerode.extraction.answers import Answers
 from nerode.extraction.draft import Draft
+from nerode.extraction.fidelity.curve import Curve, size_curve
 from nerode.extraction.fidelity.weighted import (
     WeightedSample,
     certain,
@@ -97,13 +98,17 @@ class MooreRun(SampledRun[Moore]):
         return self.machine(self.weighted(self.sample).labeled(single))
 
     def choose(self, hypotheses: Sequence[Moore], alternatives: Sequence[Moore]) -> Moore:
-        """Minimizes the last, and joins the groups that it treats alike."""
-        draft = self._draft(hypotheses[-1])
+        """Chooses a size, and joins the groups that the machine treats alike."""
+        draft, wanted = self._draft(hypotheses[-1]), self.settings.states
         self._held_out = EvaluationSet.ask(self, _MEASURE_BY, self.inputs.held_out)
+        curve: Curve = {}
         if self._held_out:
             drafts = [*map(self._draft, alternatives), draft]
-            draft, rates = self._held_out.choose(drafts, self.groups, self.settings.states)
-            self._curve = tuple(CurvePoint(it.size, rate) for it, rate in rates.items())
+            draft, curve = self._held_out.choose(drafts, self.groups, wanted)
+        elif self.check.slots:
+            others = map(self._draft, (*hypotheses[:-1], *alternatives))
+            draft, curve = size_curve(draft, others, [self.weighted(self.check)], wanted)
+        self._curve = tuple(CurvePoint(it.size, rate) for it, rate in curve.items())
         if self.grouped:
             numbers: dict[bytes, int] = {}
             into = np.array(

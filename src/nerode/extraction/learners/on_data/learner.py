@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from nerode.automata import DFA
 from nerode.base import InputError
 from nerode.extraction.draft import Draft
-from nerode.extraction.fidelity.curve import front
+from nerode.extraction.fidelity.curve import Front
 from nerode.extraction.fidelity.price import DATA_PRICE
 from nerode.extraction.kinds.dfa import DFARun
 from nerode.extraction.kinds.inputs import FEWEST_TO_SPLIT
@@ -36,7 +36,7 @@ class DataLearner(Learner):
         super().__init__(run)
         compile_kernels()
         self._data = run.data
-        self._front: list[tuple[Draft, float]] = []
+        self._front = Front()
         self._best: Draft | None = None
 
     def hypotheses(self) -> Iterator[Hypothesis]:
@@ -54,19 +54,17 @@ class DataLearner(Learner):
                 found.append(hypothesis.automaton)
         drafts = map(Draft.of, (*run.constants, *found, *tolerant.alternatives[-_MOST_TAKEN:]))
         yield from self._choose([(draft, check.error(draft)) for draft in drafts])
-        if self._front[-1][1] <= NEGLIGIBLE and not run.settings.states:
+        if min(self._front.errors.values()) <= NEGLIGIBLE and not run.settings.states:
             return
         for judged in Fitting(run, self._data, check).automata():
             yield from self._choose([judged])
 
     def _choose(self, more: list[tuple[Draft, float]]) -> Iterator[Hypothesis]:
         """Keeps those that beat all smaller ones, and yields the best if it is new."""
-        self._front = front(self._front + more, lambda it: (it[0].size, it[1]))
-        self.alternatives = [draft.dfa(self.run.alphabet) for draft, _ in self._front]
-        if wanted := self.run.settings.states:
-            best = [draft for draft, _ in self._front if draft.size <= wanted][-1]
-        else:
-            best = min(self._front, key=lambda it: DATA_PRICE.cost(it[0].size, it[1]))[0]
+        run = self.run
+        self._front.add(*more)
+        self.alternatives = [draft.dfa(run.alphabet) for draft in self._front.errors]
+        best = self._front.best(run.wanted, None if run.settings.states else DATA_PRICE)
         if best is not self._best:
             self._best = best
-            yield Hypothesis(best.dfa(self.run.alphabet))
+            yield Hypothesis(best.dfa(run.alphabet))
