@@ -5,6 +5,7 @@ from moore_examples import LIMITS, SUM_MOD_4, Function, recurrent_classifier
 
 import nerode
 from nerode.automata import WFA
+from nerode.core import ModelInfo
 from nerode.extraction import Status
 
 
@@ -34,6 +35,16 @@ def test_held_out_error_keeps_noise_out_of_the_rank():
 
     assert result.automaton.size == 2
     assert result.by_rank[-1].rank >= 8
+
+
+def test_a_number_counts_outputs_even_where_labels_are_digits():
+    model = Function(lambda word: [len(word), -1.0, 7.0], "ab", "regression")
+    model.info = ModelInfo(task="regression", labels=("1", "2", "3"))
+
+    by_number, by_label = (nerode.extract(model, logit=it, max_queries=20_000) for it in (2, "2"))
+
+    assert by_number.automaton.weight("ab") == pytest.approx(7)
+    assert by_label.automaton.weight("ab") == pytest.approx(-1)
 
 
 def test_any_logit_of_a_classifier_can_be_followed():

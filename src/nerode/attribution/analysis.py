@@ -23,7 +23,13 @@ from nerode.base import (
     without_markers,
 )
 from nerode.core import Scorer, Transducer, class_scores, growing_batches
-from nerode.models import gives_classes, output_index, output_labels
+from nerode.models import (
+    FollowedOutput,
+    followed_output,
+    gives_classes,
+    output_index,
+    output_labels,
+)
 from nerode.training import feature_names, input_conditions, sample_for
 
 _MISTAKES, _SHOWN, _CHECKED = 8, 20, 200
@@ -63,7 +69,8 @@ class _Run:
 
     def __init__(self, model: Scorer, settings: AttributeSettings, context: Context) -> None:
         self.model, self.settings, self.context = model, settings, context
-        self.chosen = None if settings.output is None else output_index(model, settings.output)
+        if settings.output is not None:  # Refused before the inputs are read.
+            output_index(model, settings.output)
         if settings.baseline and model.vocabulary is not None:
             raise InputError("--baseline is for real-valued inputs, not symbols. Leave it out.")
         context.progress("Reading the inputs")
@@ -73,7 +80,8 @@ class _Run:
         self.sample, self.notes, self.warnings = sample, list(sample.notes), list[str]()
         self.classifies = gives_classes(model) or sample.classes is not None
         self.names = output_labels(model)
-        self.by_label = model.info.task == "multilabel" and self.chosen is None
+        self.followed = followed_output(model, settings.output, classes=self.classifies)
+        self.by_label = model.info.task == "multilabel" and settings.output is None
         if self.classifies and len(self.names) == 1:
             self.names = ["rejected", "accepted"] if model.info.task == "acceptor" else ["0", "1"]
         if not model.info.labels:
@@ -185,7 +193,7 @@ class _Run:
 
     def _case(self, row: int, x: np.ndarray, logits: np.ndarray) -> Case:
         """Chooses the number to explain."""
-        case = Case(row, x, self.absent[row], plus=self.chosen or 0)
+        case = Case(row, x, self.absent[row], followed=self.followed or FollowedOutput())
         if self.markers:
             words = self.markers.words_in(x.tolist())
             case.steps = slice(words.start, words.stop)
@@ -195,13 +203,12 @@ class _Run:
             case.confidence = float(softmax(scores).max())
             if row in self.margins and self.sample.classes is not None:
                 case.rival = int(self.sample.classes[row])
-            if self.chosen is None and len(logits) > 1:
-                case.plus, case.minus = (1, 0) if len(logits) == 2 else (case.predicted, case.rival)
+            case.followed = self.followed or FollowedOutput(case.predicted, (case.rival,))
         if self.by_label:  # Always taking the likeliest would leave a rare label unexplained.
             given = np.flatnonzero(logits > 0).tolist() or [int(logits.argmax())]
-            case.plus = int(self.context.rng("label", row).choice(given))
+            case.followed = FollowedOutput(int(self.context.rng("label", row).choice(given)))
         case.output = float(case.read(logits))
-        case.favored = 1 if len(logits) == 1 else case.plus
+        case.favored = 1 if len(logits) == 1 else case.followed.plus
         return case
 
     def _delete(self, masker: Masker, cases: Sequence[Case]) -> None:
@@ -225,7 +232,8 @@ class _Run:
         shown = [*mistakes, *others[: _SHOWN - len(mistakes)]]
         methods = dict.fromkeys(case.method for case in cases if case.x.size)
         self._add_notes(len(methods))
-        opposed = self.names if self.by_label or (self.classifies and self.chosen is None) else None
+        has_sides = self.by_label or (self.classifies and self.settings.output is None)
+        opposed = self.names if has_sides else None
         real = model.vocabulary is None
         mask = model.info.mask_value if real else None
         by_condition = {
@@ -275,7 +283,7 @@ class _Run:
             self.notes.append("In large inputs, neighboring values share one Shapley value.")
         if self.by_label:
             self.notes.append("Explained the logit of one label that each input gets (--output).")
-        elif not self.classifies and model.outputs > 1 and self.chosen is None:
+        elif not self.classifies and model.outputs > 1 and self.settings.output is None:
             self.notes.append(f"Explained the first of {model.outputs:,} outputs (--output).")
         if model.info.task in ("language_model", "tagger", "regression"):
             self.notes.append("The output is the one after the last step of each input.")
@@ -302,13 +310,10 @@ class _Run:
 
     def _stored(self, case: Case, shown: bool) -> Attribution:
         names, classes, vocabulary = self.names, self.sample.classes, self.model.vocabulary
-        if not self.classifies:
-            target = f"output {names[case.plus]}" if len(names) > 1 else "the output"
-        elif self.model.outputs == 1:
+        if self.classifies and self.model.outputs == 1:
             target = f"the logit of {names[1]!r}"
         else:
-            target = f"the score of {names[case.plus]!r}"
-            target += "" if case.minus is None else f" less that of {names[case.minus]!r}"
+            target = case.followed.name(names, classes=self.classifies)
         tokens = self._tokens(case.index) if vocabulary else None
         read = vocabulary.tokens_read(tokens or ()) if vocabulary else []
         return Attribution(

@@ -13,6 +13,7 @@ from torch import Tensor
 from nerode.attribution.result import Flip, Method, ModifiedWord
 from nerode.base import Context, Doubles, InputError
 from nerode.core import Encoded, Scorer, answers_of, equal_lengths, scores, steps_per_batch
+from nerode.models import FollowedOutput
 from nerode.training import has_answer
 
 # What a step takes while its gradient is kept, for a network of some hundred units.
@@ -28,7 +29,7 @@ class Case:
         absent: What takes the place of a removed part: a value for each feature, or a token's id.
             None deletes the token.
         steps: Those that may be removed: all but the start and end tokens of a user's tokenizer.
-        plus: The output that is explained, less the output `minus` if there is one.
+        followed: The number that is explained.
         favored: The class that a positive contribution speaks for.
         predicted: A classifier's class, and `rival` the class that it is set against.
         contributions: In the shape of `x`.
@@ -38,8 +39,7 @@ class Case:
     x: NDArray[Any]
     absent: Any = None
     steps: slice = field(default_factory=lambda: slice(None))
-    plus: int = 0
-    minus: int | None = None
+    followed: FollowedOutput = field(default_factory=FollowedOutput)
     favored: int = 0
     predicted: int | None = None
     rival: int | None = None
@@ -71,8 +71,7 @@ class Case:
 
     def read(self, logits: Any) -> Any:
         """Picks the explained number from (..., outputs) logits."""
-        value = logits[..., self.plus]
-        return value if self.minus is None else value - logits[..., self.minus]
+        return self.followed.read(logits)
 
 
 class Masker:
@@ -137,11 +136,8 @@ class Masker:
                 logits = self.model.score_faded([case.x for case in cases], weights)  # type: ignore[misc]
             if logits is None or not logits.requires_grad:
                 raise _NoGradient
-            chosen = torch.zeros_like(logits)
-            for row, case in enumerate(cases):
-                chosen[row, case.plus] = 1
-                if case.minus is not None:
-                    chosen[row, case.minus] = -1
+            by_output = np.stack([case.followed.weights(logits.shape[1]) for case in cases])
+            chosen = torch.from_numpy(by_output).to(logits)
             # Given the weights of the outputs, torch would first take seconds to import SymPy.
             (slopes,) = torch.autograd.grad((logits * chosen).sum(), weights)
         rows = logits.detach().double().cpu().numpy()

@@ -40,7 +40,7 @@ def by_word(
     seen: dict[tuple[int, int], list[float]] = defaultdict(list)
     for case in cases:
         for word, value in zip(case.x.tolist(), case.contributions.tolist(), strict=True):
-            seen[word, case.plus].append(value)
+            seen[word, case.followed.plus].append(value)
     found = []
     for (word, plus), values in seen.items():
         mean, toward = float(np.mean(values)), None

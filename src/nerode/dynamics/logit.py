@@ -11,7 +11,7 @@ from nerode.core import Recurrent
 from nerode.dynamics.arrays import Array, array
 from nerode.dynamics.components import Components
 from nerode.dynamics.running import Runner
-from nerode.models import gives_classes, output_index, output_labels, weighted_readout
+from nerode.models import followed_output, gives_classes, output_labels, weighted_readout
 
 _STATES_FOR_COMPONENT, _FEWEST_STATES = 512, 64
 
@@ -44,21 +44,13 @@ def choose_logit(runner: Runner, visited: Tensor, output: int | str | None) -> L
 def _weighted(runner: Runner, visited: Tensor, output: int | str | None) -> Logit:
     model = runner.model
     count, classes, labels = model.outputs, gives_classes(model), output_labels(model)
-    if output is not None:
-        index = output_index(model, output)
-        weights = np.eye(1, count, index, np.float32)[0]
-        if classes and count > 1:
-            name = f"the score of {labels[index]!r} less the mean of the others"
-            return Logit(name, (count * weights - 1) / (count - 1))
-        return Logit(f"output {index}", weights)
-    if count == 1:
-        return Logit("the model's one output", np.ones(1, np.float32))
-    if count == 2 and classes:
-        name = f"the score of {labels[1]!r} less that of {labels[0]!r}"
-        return Logit(name, np.array([-1, 1], np.float32))
+    if followed := followed_output(model, output, classes=classes):
+        if classes:  # Adding one number to every score changes no probability.
+            followed = replace(followed, minus=tuple(sorted({*range(count)} - {followed.plus})))
+        return Logit(followed.name(labels[-count:], classes=classes), followed.weights(count))
     rows = runner.scaled(_STATES_FOR_COMPONENT, _FEWEST_STATES, readout=True)
     outputs = array(model.readout(visited[:rows]))
-    if classes:  # Adding one number to every score changes no probability.
+    if classes:
         outputs -= outputs.mean(1, keepdims=True)
     weights = Components.of(outputs, 1).axes[0]
     weights *= np.sign(weights[np.abs(weights).argmax()])

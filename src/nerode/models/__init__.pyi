@@ -78,6 +78,8 @@ from .readings import described as described
 from .readings import question as question
 from .readings import runnable as runnable
 from .readings import usual_reading as usual_reading
+from .readout import FollowedOutput as FollowedOutput
+from .readout import followed_output as followed_output
 from .readout import gives_classes as gives_classes
 from .readout import output_index as output_index
 from .readout import output_labels as output_labels

@@ -1,15 +1,63 @@
 """Choosing among a model's outputs, and following one weighted sum of them."""
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
+import numpy as np
 from torch import Tensor, nn
 
 from nerode.base import InputError, preview
-from nerode.core import Recurrent, Scorer
+from nerode.core import Floats, Recurrent, Scorer
 from nerode.models.network_model import RecurrentNetworkModel
 
 _MANY_OUTPUTS = 16
+
+
+@dataclass(frozen=True)
+class FollowedOutput:
+    """The one number that an analysis follows: the output `plus`, less the mean of any `minus`."""
+
+    plus: int = 0
+    minus: tuple[int, ...] = ()
+
+    def read(self, logits: np.ndarray) -> np.ndarray:
+        """Picks it from (..., outputs) logits."""
+        if not self.minus:
+            return logits[..., self.plus]
+        with np.errstate(invalid="ignore"):
+            return logits[..., self.plus] - logits.take(self.minus, -1).mean(-1)
+
+    def weights(self, outputs: int) -> Floats:
+        """Returns it as a weight for each output."""
+        weights = np.eye(1, outputs, self.plus, np.float32)[0]
+        weights[list(self.minus)] = -1 / max(len(self.minus), 1)
+        return weights
+
+    def name(self, labels: Sequence[str], *, classes: bool) -> str:
+        """Says what it is, given a label for each output."""
+        if len(labels) == 1:
+            return "the output"
+        if not classes:
+            return " less ".join(f"output {labels[at]}" for at in (self.plus, *self.minus))
+        own = f"the score of {labels[self.plus]!r}"
+        if len(self.minus) > 1:
+            return f"{own} less the mean of the others"
+        return f"{own} less that of {labels[self.minus[0]]!r}" if self.minus else own
+
+
+def followed_output(
+    model: Scorer, output: int | str | None, *, classes: bool
+) -> FollowedOutput | None:
+    """Returns the output named, or else the only one, or the second of two classes less the first.
+
+    None leaves the choice among more outputs to the analysis.
+    """
+    if output is not None:
+        return FollowedOutput(output_index(model, output))
+    if model.outputs == 1:
+        return FollowedOutput()
+    return FollowedOutput(1, (0,)) if classes and model.outputs == 2 else None
 
 
 def gives_classes(model: Scorer) -> bool:

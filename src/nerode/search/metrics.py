@@ -10,6 +10,7 @@ from torch import Tensor
 
 from nerode.base import Bools, Ints
 from nerode.core import Floats, answers_of
+from nerode.models import FollowedOutput
 
 Logits = TypeVar("Logits", Tensor, np.ndarray)
 Outputs = NDArray[Any]
@@ -103,17 +104,17 @@ class ValueMetric(Metric):
     """For one real output.
 
     Attributes:
-        column: The logit to follow, or None for the margin.
+        followed: The value that is read.
         tolerance: How far apart two values may be and still match.
         rounding: So may they by this fraction of the network's value.
     """
 
-    column: int | None
+    followed: FollowedOutput
     tolerance: float = np.inf
     rounding: float = 0.0
 
     def read(self, logits: Floats) -> Floats:
-        return to_margins(logits) if self.column is None else logits[..., self.column]
+        return self.followed.read(logits)
 
     def differs(self, answers: Outputs, expected: Outputs) -> Bools:
         with np.errstate(invalid="ignore"):

@@ -14,6 +14,7 @@ from nerode.base import Bools, Context, Effort, Vocabulary
 from nerode.core import Encoded, Floats, Scorer, Transducer
 from nerode.core import Symbols as Ids
 from nerode.data import Pairs, Symbols, Transduction
+from nerode.models import FollowedOutput
 from nerode.search import (
     BlackBox,
     Counterexamples,
@@ -127,7 +128,8 @@ def shortest_on_task(
     """Searches each range for an equal share of the time, starting from the pairs scored."""
     judged = _Correctness(model, task, beam, context)
     judged.right.update(zip(judged.words(scored.sources), right.tolist(), strict=True))
-    oracle = _Unpaced(judged, context, ValueMetric(0, 0.5), max(high for *_, high in ranges))
+    metric = ValueMetric(FollowedOutput(), tolerance=0.5)
+    oracle = _Unpaced(judged, context, metric, max(high for *_, high in ranges))
     search = CounterexampleSearch(oracle, context.rng("failures"), (), Effort(1.0))
     targets = [search.add_target(_RightWithin(task.alphabet, *it)) for it in ranges]
     sampled, finished = set[int](), list[bool]()

@@ -16,7 +16,7 @@ from nerode.extraction.kinds.sampled import SampledRun
 from nerode.extraction.result import Fidelity, FidelityScore
 from nerode.extraction.run import Measured
 from nerode.extraction.settings import ExtractSettings
-from nerode.models import gives_classes, output_index
+from nerode.models import followed_output, gives_classes, output_labels
 from nerode.search import Counterexamples, IdWord, Target, ValueMetric, constant_dfa
 
 Reals = NDArray[np.float64]
@@ -144,21 +144,16 @@ def root_mean_square(values: Reals) -> float:
 
 def _output(model: Scorer, logit: int | str | None) -> tuple[ValueMetric, str]:
     """Returns what reads the chosen value from the logits, and its name."""
-    outputs, labels = model.outputs, model.info.labels or ()
-    named = labels if len(labels) == outputs else ()
-    if logit is None and outputs == 1:
-        return ValueMetric(None), "the network's output"
-    if logit is None and outputs == 2 and gives_classes(model):
-        return ValueMetric(None), "the network's second logit minus its first"
-    if logit is None:
+    outputs, labels, classes = model.outputs, output_labels(model), gives_classes(model)
+    named = bool(model.info.labels) and len(labels) == outputs
+    if (followed := followed_output(model, logit, classes=classes)) is None:
         raise InputError(
             f"A weighted automaton follows one value, and this model has {outputs:,} outputs. Pass "
             f"--logit with a number from 0 to {outputs - 1}"
-            f"{f', or one of {preview(named)}' if named else ''}."
+            f"{f', or one of {preview(labels)}' if named else ''}."
         )
-    index = output_index(model, str(logit))
-    name = f"the logit for {named[index]!r}" if named else f"the network's output {index}"
-    return ValueMetric(index), name
+    name = followed.name(labels[-outputs:], classes=classes and named)
+    return ValueMetric(followed), f"the network's {name.removeprefix('the ')}"
 
 
 def _warnings(scores: Sequence[FidelityScore], spread: float) -> Iterator[str]:
