@@ -97,6 +97,15 @@ def test_an_lstm_trained_on_anbn_gives_its_machine():
     assert "--method counter" in ordinary.warnings[0]
 
 
+def test_a_machine_cuts_text_as_its_model_does():
+    model = nerode.wrap(lambda word: d(word) == 0, alphabet="a,b", tokenizer="words")
+
+    machine = nerode.extract(model, **LIMITS | {"max_queries": 200_000}).automaton
+
+    assert machine.kind == "counter"
+    assert machine.accepts("a b b a") and not machine.accepts("a b a")
+
+
 def test_an_exact_counter_has_no_departure_at_any_depth():
     result = nerode.extract(constructions.anbn_lstm(), **LIMITS)
 

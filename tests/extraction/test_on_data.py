@@ -90,11 +90,12 @@ def test_a_regular_network_keeps_its_automaton_and_errors_in_held_back_strings_a
     assert result.automaton == tomita4 and result.fidelity.held_back.automaton == 1
 
 
-def test_a_constant_that_is_as_good_is_said_to_be():
+@pytest.mark.parametrize("kind", ["dfa", "moore"])
+def test_a_constant_that_is_as_good_is_said_to_be(kind):
     model = recurrent_model(DFA.from_regex("[ab]*", "abc"))
     data = ["a" * n + "b" * m for n in range(16) for m in range(16)]
 
-    result = nerode.extract(model, data=data, max_queries=50_000)
+    result = nerode.extract(model, data=data, kind=kind, max_queries=50_000)
 
     assert "no better than a constant" in report(result).findings[0].headline
 

@@ -125,11 +125,9 @@ class Mealy(FiniteOutput):
 
     def run(self, word: str | Iterable[str]) -> tuple[Output, ...]:
         """Returns the output at each symbol of a sequence, or of text."""
-        state, outputs = self.initial, []
-        for symbol in self.ids(word):
-            outputs.append(self.outputs[state][symbol])
-            state = self.transitions[state][symbol]
-        return tuple(outputs)
+        ids = self.ids(word)
+        arcs = zip(self._path(ids), ids, strict=False)
+        return tuple([self.outputs[state][symbol] for state, symbol in arcs])
 
     def minimize(self) -> "Mealy":
         """Returns the smallest machine with the same outputs, numbered breadth-first from 0."""

@@ -24,6 +24,9 @@ from nerode.extraction.settings import ExtractSettings
 from nerode.search import Agreement, Coverage, Disagreement, shortest_length
 from nerode.verification import CERTIFICATE_FILE, Proof, ResultWithProof
 
+MOSTLY = 0.9
+"""With less agreement than this, a network follows an automaton only in part."""
+
 GROWING_WARNING = (
     "The automaton keeps growing: longer strings kept adding states, so it seems that no finite "
     "automaton fits the network. It may count, or its language may not be regular. If it counts, "

@@ -18,6 +18,7 @@ from .counting import symbol_steps as symbol_steps
 from .counting import verdict_rows as verdict_rows
 from .exhaustive import ShortWords as ShortWords
 from .fidelity import GROUPS as GROUPS
+from .fidelity import SHORT as SHORT
 from .fidelity import Agreement as Agreement
 from .fidelity import Kept as Kept
 from .fidelity import Verdicts as Verdicts
@@ -26,6 +27,7 @@ from .fidelity import agreement_by_class as agreement_by_class
 from .fidelity import agreement_by_length as agreement_by_length
 from .fidelity import longest_measured as longest_measured
 from .fidelity import measure_fidelity as measure_fidelity
+from .fidelity import on_short_words as on_short_words
 from .fidelity import pooled as pooled
 from .floor import Floor as Floor
 from .guide import Guide as Guide

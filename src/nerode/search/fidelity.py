@@ -16,8 +16,10 @@ from nerode.search.words import IdWord, as_words
 Group = Literal["accepted", "rejected", "near_miss"]
 GROUPS: tuple[Group, ...] = ("accepted", "rejected", "near_miss")
 
+SHORT = 20
+"""Words up to this length are also reported apart, since a network is at its best on them."""
+
 _WORDS_BY_LENGTH = {5: 1000, 10: 1000, 20: 1000, 50: 1000, 100: 300, 200: 200, 500: 100, 1000: 60}
-_LONGEST_KEPT = 20
 _MOST_COUNTS = 1 << 24  # Drawing uniformly takes one for each state and length.
 
 
@@ -113,6 +115,12 @@ def pooled(rows: Sequence[Agreement], group: Group | None = None) -> Agreement:
     return agreement(sum(row.agreed for row in rows), sum(row.tested for row in rows), group)
 
 
+def on_short_words(rows: Sequence[Agreement]) -> Agreement | None:
+    """Adds up the measurements on `SHORT` words, if there are any."""
+    short = [row for row in rows if (row.length or 0) <= SHORT]
+    return pooled(short) if short else None
+
+
 def longest_measured(longest: int) -> int:
     """Returns the last of the usual lengths of `measure_fidelity` that is within a limit."""
     return max((length for length in _WORDS_BY_LENGTH if length <= longest), default=0)
@@ -190,7 +198,7 @@ def _measure_words(
 ) -> Agreement:
     """Tests one group's words of one length, and adds them to `kept` if they are short."""
     margins, accepted = search.test_words(words, "sampling"), group == "accepted"
-    if len(words[0]) <= _LONGEST_KEPT:
+    if len(words[0]) <= SHORT:
         both = [Verdicts(network, accepted) for network in (False, True)]
         kept.update(zip(words, (both[it] for it in (margins > 0).tolist()), strict=True))
     return verdict_agreement(margins, accepted, group, len(words[0]), exact=exact)

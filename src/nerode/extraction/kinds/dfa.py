@@ -28,7 +28,14 @@ from nerode.extraction.kinds.evaluation_set import EvaluationSet
 from nerode.extraction.kinds.groups import Groups
 from nerode.extraction.kinds.inputs import InputWords
 from nerode.extraction.kinds.user_data import UserData
-from nerode.extraction.result import AtDepth, CurvePoint, Equivalence, Fidelity, FidelityScore
+from nerode.extraction.result import (
+    MOSTLY,
+    AtDepth,
+    CurvePoint,
+    Equivalence,
+    Fidelity,
+    FidelityScore,
+)
 from nerode.extraction.run import ExtractionRun, Measured
 from nerode.extraction.settings import ExtractSettings
 from nerode.extraction.table import TOLERANCE, TolerantTable
@@ -36,6 +43,7 @@ from nerode.search import (
     FEWEST_STEPS,
     GROUPS,
     LONGEST,
+    SHORT,
     Agreement,
     Counterexamples,
     CountingPattern,
@@ -45,6 +53,7 @@ from nerode.search import (
     constant_dfa,
     find_counting_patterns,
     measure_fidelity,
+    on_short_words,
     oracle_for,
     pooled,
     shortlex,
@@ -60,7 +69,6 @@ _SYMBOLS_CHECKED, _MOST_COMPARED = 600_000, 200
 _MOST_MEASURED, _LARGEST_FOLDED = 400, 200
 _COUNTING_SHARE = 0.05
 _WORDS_PER_BATCH = 1024
-_POOR_FIDELITY, _SHORT = 0.9, 20
 
 
 class DFARun(ExtractionRun[Acceptor]):
@@ -214,13 +222,13 @@ class DFARun(ExtractionRun[Acceptor]):
             held_back=self._held_out_score(automaton) if self._held_out else None,
             constant=self._held_out.constant_agreement,
         )
-        fields: dict[str, Any] = {"fidelity": fidelity, "curve": self._curve}
-        if isinstance(automaton, DFA):
-            fields["automaton"] = automaton.with_lexicon(lexicon := self.lexicon())
-            fields["curve"] = tuple(
-                replace(it, automaton=it.automaton and it.automaton.with_lexicon(lexicon))
-                for it in self._curve
-            )
+        lexicon = self.lexicon()
+        curve = tuple(
+            replace(it, automaton=it.automaton and it.automaton.with_lexicon(lexicon))
+            for it in self._curve
+        )
+        fields: dict[str, Any] = {"fidelity": fidelity, "curve": curve}
+        fields["automaton"] = automaton.with_lexicon(lexicon)
         if pattern is not None:
             fields["by_depth"], fields["counts_up_to"] = tuple(by_depth), pattern.reach
             fields["counting_pattern"] = pattern.text(self.alphabet)
@@ -282,14 +290,14 @@ class DFARun(ExtractionRun[Acceptor]):
         )
 
     def _warnings(self, automaton: Acceptor, fidelity: Fidelity) -> Iterator[str]:
-        short = [row for row in fidelity.by_length if (row.length or 0) <= _SHORT]
-        if short and not fidelity.held_back and (rate := pooled(short).rate) < _POOR_FIDELITY:
+        short = on_short_words(fidelity.by_length)
+        if short and not fidelity.held_back and short.rate < MOSTLY:
             yield (
-                f"The automaton fits poorly: the network follows it on only {rate:.0%} of fresh "
-                f"strings of up to {_SHORT} symbols."
+                f"The automaton fits poorly: the network follows it on only {short.rate:.0%} of "
+                f"fresh strings of up to {SHORT} symbols."
             )
         for row in fidelity.on_data:
-            if row.rate < _POOR_FIDELITY:
+            if row.rate < MOSTLY:
                 yield (
                     f"The automaton agrees on only {row.agreed:,} of the {row.tested:,} strings in "
                     f"the data that the network has {row.group}."

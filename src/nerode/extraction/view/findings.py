@@ -8,9 +8,10 @@ from nerode.base import (
     shortened,
     visible,
 )
-from nerode.extraction.result import Equivalence, Extraction, Fidelity, FidelityScore
+from nerode.extraction.result import MOSTLY, Equivalence, Extraction, Fidelity, FidelityScore
 from nerode.report import URGENT, Finding, describe, quoted
 from nerode.search import (
+    SHORT,
     Agreement,
     Disagreement,
     answer_text,
@@ -18,6 +19,7 @@ from nerode.search import (
     is_proved_shortest,
     longest_measured,
     nothing_found,
+    on_short_words,
     pooled,
     shortest_witness_text,
     too_little_tested,
@@ -26,7 +28,7 @@ from nerode.verification import proof_finding
 
 GROUP_NAMES = {"accepted": "accepted", "rejected": "rejected", "near_miss": "near misses"}
 
-_MOSTLY, _ROUGHLY, _SHORT = 0.9, 0.5, 20
+_ROUGHLY = 0.5
 _CLOSE, _EXACT = 0.1, 1e-3  # A weighted automaton's error, as a fraction of the network's spread.
 # Less than this says nothing about a network: it may fit a few short strings and guess after them.
 _FEWEST_TESTED, _FEWEST_PREFIXES, _SHORTEST_REACH = 50, 500, 50
@@ -123,17 +125,22 @@ def _data_fit(fidelity: Fidelity, score: FidelityScore, automaton: str) -> Findi
         detail += f", and an n-gram baseline on {percent(score.baseline)}"
     if isinstance(fidelity.overall, Agreement):
         detail += f". On strings drawn from the automaton, they agree on {_share(fidelity.overall)}"
+    headline, poor = _follows_on_data(score, constant, automaton)
+    return Finding(headline, f"{detail}.", "fidelity", adverse=poor, priority=_MAIN)
+
+
+def _follows_on_data(score: FidelityScore, constant: float, automaton: str) -> tuple[str, bool]:
+    """Returns the headline for held-out words, and whether it is adverse."""
     if score.tested < _FEWEST_TESTED:
         headline = f"Too few strings were held out to say whether the network follows {automaton}."
     elif score.automaton <= constant:
         headline = f"On the data, {automaton} does no better than a constant answer."
-    elif score.automaton < _MOSTLY:
+    elif score.automaton < MOSTLY:
         headline = f"On the data, the network follows {automaton} only in part."
     else:
         verb = "follows" if score.automaton == 1 else "mostly follows"
-        headline = f"On held-out data, the network {verb} {automaton}."
-        return Finding(headline, f"{detail}.", "fidelity", priority=_MAIN)
-    return Finding(headline, f"{detail}.", "fidelity", adverse=True, priority=_MAIN)
+        return f"On held-out data, the network {verb} {automaton}.", False
+    return headline, True
 
 
 def _acceptor_fit(
@@ -143,12 +150,11 @@ def _acceptor_fit(
     longest = max((row.length or 0 for row in rows), default=0)
     detail = f"Sampled: they agree on {_share(overall)} of up to {plural(longest, 'symbol')}"
     detail += _interval(overall)
-    short_rows = [row for row in rows if (row.length or 0) <= _SHORT]
-    short = pooled(short_rows) if short_rows else overall
+    short = on_short_words(rows) or overall
     if short.rate != overall.rate:
-        detail += f", and on {percent(short.rate)} of those of up to {_SHORT}"
+        detail += f", and on {percent(short.rate)} of those of up to {SHORT}"
     worst = min(rows, key=lambda row: row.high, default=overall)
-    if worst.group and worst.high < _MOSTLY:
+    if worst.group and worst.high < MOSTLY:
         kind = GROUP_NAMES[worst.group] + ("" if worst.group == "near_miss" else " strings")
         detail += f". It falls to {percent(worst.rate)} on {kind} of length {worst.length:,}"
     if isinstance(score := fidelity.baseline, FidelityScore) and score.baseline is not None:
@@ -157,9 +163,9 @@ def _acceptor_fit(
             f"{percent(score.baseline)}, and the automaton on {percent(score.automaton)}"
         )
     headline = _follows(result, overall.rate, automaton)
-    if overall.rate < _MOSTLY <= short.rate:
+    if overall.rate < MOSTLY <= short.rate:
         headline = f"On short strings, the network mostly follows {automaton}."
-    return headline, detail, overall.rate < _MOSTLY
+    return headline, detail, overall.rate < MOSTLY
 
 
 def _moore_fit(
@@ -171,15 +177,18 @@ def _moore_fit(
         detail += f". A constant answer agrees on {percent(fidelity.constant)}"
     parts = [part for part in fidelity.parts if part.tested >= 20]
     worst = min(parts, key=lambda part: part.automaton, default=overall)
-    if worst.automaton < min(overall.automaton - 0.05, _MOSTLY):
+    if worst.automaton < min(overall.automaton - 0.05, MOSTLY):
         detail += f". It falls to {percent(worst.automaton)} on {visible(worst.inputs)}"
-    return _follows(result, overall.automaton, automaton), detail, overall.automaton < _MOSTLY
+    if fidelity.constant is not None:
+        headline, poor = _follows_on_data(overall, fidelity.constant, automaton)
+        return headline, detail, poor
+    return _follows(result, overall.automaton, automaton), detail, overall.automaton < MOSTLY
 
 
 def _follows(result: Extraction, rate: float, automaton: str) -> str:
     if rate == 1 and not result.departures:
         return f"The network follows {automaton} on the strings tested."
-    if rate >= _MOSTLY:
+    if rate >= MOSTLY:
         return f"The network mostly follows {automaton}."
     return f"The network follows {automaton} only in part."
 
@@ -207,7 +216,7 @@ def _probabilistic_fit(
     result: Extraction, fidelity: Fidelity, overall: FidelityScore, automaton: str
 ) -> tuple[str, str, bool]:
     within, tolerance = result.within_tolerance[0].automaton, result.tolerance or 0
-    verb = "follows" if within >= _MOSTLY and overall.automaton <= tolerance else "approximates"
+    verb = "follows" if within >= MOSTLY and overall.automaton <= tolerance else "approximates"
     if poor := within < _ROUGHLY:
         verb = "only roughly approximates"
     return (
@@ -229,7 +238,7 @@ def _details(result: Extraction) -> list[Finding]:
 def _depth(result: Extraction) -> Finding | None:
     if result.counts_up_to is None:
         return None
-    poor = [row for row in result.by_depth if row.agreement.rate < _MOSTLY]
+    poor = [row for row in result.by_depth if row.agreement.rate < MOSTLY]
     detail = "The machine's counter has no such limit."
     if poor:
         detail += (
