@@ -75,7 +75,7 @@ def test_the_kind_follows_the_model_and_says_why(model, options, kind, reason):
         ({"kind": "wfa", "against": SUM_MOD_4}, "--against applies only"),
         ({"kind": "dfa"}, "Use --kind moore"),
         ({"kind": "wfa"}, "Pass --logit with a number from 0 to 6"),
-        ({"logit": 7}, "no output '7'"),
+        ({"logit": "7"}, "no output '7'"),
         ({"groups": 0}, r"--groups .* is 0"),
         ({"groups": 10**6}, "at most 1,024"),
         ({"against": "tomita3"}, "is neither"),

@@ -145,7 +145,7 @@ def root_mean_square(values: Reals) -> float:
 def _output(model: Scorer, logit: int | str | None) -> tuple[ValueMetric, str]:
     """Returns what reads the chosen value from the logits, and its name."""
     outputs, labels, classes = model.outputs, output_labels(model), gives_classes(model)
-    named = bool(model.info.labels) and len(labels) == outputs
+    named = bool(model.info.labels)
     if (followed := followed_output(model, logit, classes=classes)) is None:
         raise InputError(
             f"A weighted automaton follows one value, and this model has {outputs:,} outputs. Pass "
