@@ -18,7 +18,7 @@ from nerode.search import IdWord, Verdicts
 
 _FEW_SYMBOLS = 64
 _MOST_ROWS, _MOST_ITERATIONS = 30_000, 60
-_MOST_IN_A_HALF = 2000
+_MOST_TO_SPLIT = 4000
 
 
 class LinearBaseline:
@@ -96,8 +96,8 @@ def acceptor_baseline(
     """
     if len(verdicts) < FEWEST_TO_SPLIT:
         return None
-    words, half = list(verdicts), min(len(verdicts) // 2, _MOST_IN_A_HALF)
-    _, fitted, held = RowGroups.of_copies(words).split(words, [half, half], rng)
+    _, drawn = RowGroups.of_copies(verdicts).split(list(verdicts), [_MOST_TO_SPLIT], rng)
+    fitted, held = drawn[::2], drawn[1::2]
 
     def answers(half: list[IdWord]) -> Answers:
         network = np.array([verdicts[word].network for word in half], np.float32)
