@@ -12,6 +12,7 @@ from .downloads.download import get_corpus as get_corpus
 from .downloads.download import is_cached as is_cached
 from .file_kinds import file_kind as file_kind
 from .groups import RowGroups as RowGroups
+from .groups import type_ids as type_ids
 from .input_stream import InputBatch as InputBatch
 from .input_stream import InputFile as InputFile
 from .input_stream import array_batches as array_batches

@@ -4,10 +4,17 @@ from collections.abc import Hashable, Iterable, Sequence
 from typing import TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from nerode.base import Indices
 
 Item = TypeVar("Item")
+
+
+def type_ids(items: Iterable[Hashable]) -> NDArray[np.int64]:
+    """Gives equal items the same number, counting from 0 in order of first appearance."""
+    seen: dict[Hashable, int] = {}
+    return np.fromiter((seen.setdefault(item, len(seen)) for item in items), np.int64)
 
 
 class RowGroups:
@@ -20,12 +27,6 @@ class RowGroups:
     def __init__(self, keys: np.ndarray) -> None:
         self._groups = np.unique(keys, return_inverse=True)[1]
         self.sizes = np.bincount(self._groups)
-
-    @staticmethod
-    def of_copies(items: Iterable[Hashable]) -> "RowGroups":
-        """Groups equal items, such as words, which no array can hold as keys."""
-        numbers: dict[Hashable, int] = {}
-        return RowGroups(np.array([numbers.setdefault(it, len(numbers)) for it in items], np.intp))
 
     def draw_parts(
         self,

@@ -9,7 +9,7 @@ from scipy import sparse
 from scipy.sparse.linalg import lsqr
 
 from nerode.base import Context
-from nerode.data import RowGroups
+from nerode.data import RowGroups, type_ids
 from nerode.extraction.answers import Answers
 from nerode.extraction.kinds.groups import Groups
 from nerode.extraction.kinds.inputs import FEWEST_TO_SPLIT
@@ -96,7 +96,7 @@ def acceptor_baseline(
     """
     if len(verdicts) < FEWEST_TO_SPLIT:
         return None
-    _, drawn = RowGroups.of_copies(verdicts).split(list(verdicts), [_MOST_TO_SPLIT], rng)
+    _, drawn = RowGroups(type_ids(verdicts)).split(list(verdicts), [_MOST_TO_SPLIT], rng)
     fitted, held = drawn[::2], drawn[1::2]
 
     def answers(half: list[IdWord]) -> Answers:

@@ -262,7 +262,10 @@ class DFARun(ExtractionRun[Acceptor]):
     def _other_sizes(
         self, last: DFA, found: Sequence[DFA], samples: Sequence[WeightedSample]
     ) -> Iterator[Draft]:
-        """Yields the automata found on the way, and folds of the last for the sizes below it."""
+        """Yields the automata found on the way, and folds of the last for the sizes below it.
+
+        The learner of Moore machines searches for its small machines itself.
+        """
         folds = [*folded(last, samples, self.context)] if last.size <= _LARGEST_FOLDED else []
         smaller = [it.dfa(self.alphabet) for it in evenly_spaced(folds, 2 * MOST_POINTS)]
         for dfa in (*evenly_spaced(found, _MOST_MEASURED), *smaller):

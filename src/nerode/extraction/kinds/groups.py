@@ -56,7 +56,7 @@ class Groups:
     def merged(self, into: Ints) -> "Groups":
         """Joins the groups that have the same new number."""
         firsts = np.unique(into, return_index=True)[1]
-        return replace(self, of=into.astype(np.int32)[self.of], typical=self.typical[firsts])
+        return replace(self, of=into[self.of], typical=self.typical[firsts])
 
     def named(
         self, vocabulary: Vocabulary, labels: Sequence[object] = ()
@@ -134,11 +134,16 @@ def _in_context(oracle: Oracle, prefix: IdWord, suffix: IdWord, *, classes: bool
     return np.concatenate(parts)
 
 
+def class_codes(classes: int, width: int) -> Floats:
+    """Returns a random vector for each class, the same ones each time."""
+    return stream(0, "class codes").standard_normal((classes, width), np.float32)
+
+
 def _projected(shares: Floats) -> Floats:
-    """Projects very many classes onto fewer directions, the same ones each time."""
+    """Projects very many classes onto fewer directions."""
     if shares.shape[1] <= _MOST_CLASSES:
         return shares
-    return shares @ stream(0, "class codes").standard_normal((shares.shape[1], _MOST_CLASSES), "f")
+    return shares @ class_codes(shares.shape[1], _MOST_CLASSES)
 
 
 def _clusterings(

@@ -7,7 +7,7 @@ import numpy as np
 
 from nerode.automata import Moore, access_words
 from nerode.core import enough_for
-from nerode.data import RowGroups
+from nerode.data import RowGroups, type_ids
 from nerode.search import IdWord, Oracle
 
 LONGEST = 30
@@ -41,7 +41,7 @@ class InputWords:
         self._rng, self._symbols, self.prose = rng, symbols, prose
         distinct = list(dict.fromkeys(examples))
         count = _held_out_count(len(distinct))
-        self.own, held_out = RowGroups.of_copies(distinct).split(distinct, [count], rng)
+        self.own, held_out = RowGroups(type_ids(distinct)).split(distinct, [count], rng)
         self.held_out = capped(held_out)
         # Vocabularies list their commonest words first, so Zipf's law stands in for missing data.
         counts = 1 / np.arange(10, 10 + symbols) if prose else np.ones(symbols)

@@ -9,6 +9,7 @@ import numpy as np
 from nerode.automata import Moore
 from nerode.base import Context, InputError
 from nerode.core import Recurrent, Scorer, class_labels, symbolic
+from nerode.data import type_ids
 from nerode.extraction.answers import Answers
 from nerode.extraction.draft import Draft
 from nerode.extraction.fidelity.curve import Curve, size_curve
@@ -110,14 +111,11 @@ class MooreRun(SampledRun[Moore]):
             draft, curve = size_curve(draft, others, [self.weighted(self.check)], wanted)
         self._curve = tuple(CurvePoint(it.size, rate) for it, rate in curve.items())
         if self.grouped:
-            numbers: dict[bytes, int] = {}
-            into = np.array(
-                [numbers.setdefault(it.tobytes(), len(numbers)) for it in draft.table.T]
-            )
+            into = type_ids(column.tobytes() for column in draft.table.T)
             draft = Draft.minimal(
                 draft.table[:, np.unique(into, return_index=True)[1]], draft.classes
             )
-            self.groups = self.groups.merged(into)
+            self.groups = self.groups.merged(into.astype(np.int32))
             self._names = self.groups.named(symbolic(self.model), self.labels)
         return self.machine(draft)
 

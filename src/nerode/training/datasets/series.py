@@ -3,7 +3,7 @@
 import numpy as np
 
 from nerode.base import Indices, stream
-from nerode.data import Corpus, RealSequences, Windows
+from nerode.data import Corpus, RealSequences, RowGroups, Windows
 from nerode.training.datasets.dataset import TrivialBaseline
 
 _HELD_SHARE = 0.15
@@ -19,7 +19,8 @@ def split_windows(windows: Windows, seed: int) -> tuple[Indices, Indices, str]:
     short = len(names) > 1 and np.median(sizes) < _FEWEST_WINDOWS
     if short or (windows.persistence is None and len(names) >= _MANY_SERIES):
         count = max(round(_HELD_SHARE * len(names)), 1)
-        held = np.isin(series, stream(seed, "data").permutation(names)[:count])
+        groups, rng = RowGroups(series), stream(seed, "data")
+        held = groups.draw_parts([count], rng, largest=len(series), count_groups=True) > 0
         note = f"Held out {count:,} of the {len(names):,} series for validation, whole."
         return rows[~held], rows[held], note
     place = rows - firsts.repeat(sizes)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 
 from nerode.core import Floats, enough_for
-from nerode.data import RowGroups
+from nerode.data import RowGroups, type_ids
 from nerode.extraction.answers import START, Answers
 from nerode.extraction.kinds.pdfa.classes import MOST_CLASSES, Classes
 from nerode.extraction.kinds.pdfa.queries import draw, read
@@ -84,7 +84,7 @@ def divided(words: Iterable[IdWord], rng: np.random.Generator) -> tuple[list[IdW
     Copies are kept, all on one side, since a language model is judged by how often words occur.
     """
     pieces = [piece for word in words for piece in _pieces(word)]
-    copies = RowGroups.of_copies(pieces)
+    copies = RowGroups(type_ids(pieces))
     held = set(copies.split(pieces, [math.ceil(_HELD_OUT * len(copies.sizes))], rng)[1])
     mixed = [pieces[at] for at in rng.permutation(len(pieces))]
     return [it for it in mixed if it not in held], [it for it in mixed if it in held]

@@ -10,8 +10,9 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from nerode.base import Indices, Ints, stream
+from nerode.base import Indices, Ints
 from nerode.core import Floats
+from nerode.extraction.kinds.groups import class_codes
 from nerode.models import in_parallel
 from nerode.search import VERDICTS, Cursors, IdWord, Oracle, WhiteBox
 
@@ -29,7 +30,7 @@ class Profiles:
         self, oracle: Oracle, words: Sequence[IdWord], classes: int, rng: np.random.Generator
     ) -> None:
         self._oracle = oracle
-        self._codes = stream(0, "class codes").standard_normal((classes, 4), np.float32)
+        self._codes = class_codes(classes, 4)
         lengths = np.array([len(word) for word in words])
         picks = rng.choice(len(words), _WHOLE_SUFFIXES, p=(lengths + 1) / (lengths + 1).sum())
         if isinstance(oracle, WhiteBox):  # Every prefix of a suffix is answered too.

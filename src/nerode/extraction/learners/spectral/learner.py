@@ -14,6 +14,7 @@ from nerode.search import IdWord, shortest_words
 # The suffixes in each round, and how many of them are the shortest words. Prefixes are twice that.
 _ROUNDS = ((8, 8), (32, 16), (128, 32))
 _LONGEST_PREFIX, _LONGEST_SUFFIX = 24, 8
+# A rank is chosen by ratios of errors, which have no scale for a `Price` to be set on.
 _AS_GOOD = 1.1
 # A trained network's error falls slowly forever, so a much smaller automaton may be a bit worse.
 _NEAR_TIMES, _NEAR_SHARE = 3.0, 0.03
