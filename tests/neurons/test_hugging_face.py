@@ -6,12 +6,14 @@ import numpy as np
 import pytest
 import torch
 
-from nerode import Edit, InputError
+from nerode import Edit, InputError, Recurrent, load, trace
+from nerode.models import trainable_copy, with_trained
 from nerode.neurons import analyze, collect, hugging_face, measure_for, read_sentences
 
 transformers = pytest.importorskip("transformers")
 
 PIECES = ["[UNK]", "[CLS]", "[SEP]", "[PAD]", "[MASK]", "a", "b", "##a", "##b"]
+T5 = {"vocab_size": 9, "d_model": 8, "d_kv": 4, "d_ff": 8, "num_layers": 2, "num_heads": 2}
 LONG = list("abbabaaabbbabababbaab")
 
 
@@ -74,11 +76,45 @@ def test_perplexity_is_the_model_s_own_and_ablation_changes_it(folders):
     folder, module = folders["gpt"]
     model, ids = hugging_face(folder), torch.tensor([[1, 5, 6, 6, 5]])
 
-    measure = measure_for(model, ["a b b a"])
+    measure = measure_for(model, ["a b b a"], cut=[0])
 
+    ended = torch.tensor([[1, 5, 6, 6, 5, 2]])
+    whole = math.exp(module(ended, labels=ended).loss.item())
+    assert measure_for(model, ["a b b a"])() == pytest.approx(whole, rel=1e-4)
     assert measure() == pytest.approx(math.exp(module(ids, labels=ids).loss.item()), rel=1e-4)
     assert measure([Edit.clamp("layer0.h", range(4))]) != pytest.approx(measure())
     assert len(model.position_logits([[5] * 20])[0]) == 20
+
+
+@pytest.mark.parametrize(("name", "after"), [("gpt", []), ("bert", ["[SEP]"])])
+def test_load_reads_a_folder_in_the_same_way(folders, name, after):
+    folder, module = folders[name]
+    loaded, hooked = load(folder), hugging_face(folder)
+
+    states = first_layer(module, ["[CLS]", "a", "##b", "b", *after])
+    for model in (loaded, hooked):
+        found = collect(model, ["ab b"], sites="layer0").values
+        np.testing.assert_allclose(found, states[[2, 3]], atol=1e-5)
+    assert loaded.vocabulary == hooked.vocabulary and loaded.sites == hooked.sites
+    assert loaded.info.task == hooked.info.task and loaded.info.max_length == hooked.window
+    torch.testing.assert_close(loaded.logits(["ab b", ""]), hooked.logits(["ab b", ""]))
+
+
+def test_an_edit_past_the_first_window_acts_at_its_own_position(folders):
+    edit = Edit.clamp("layer0.h", [0], 9.0, positions=[2, 13])
+
+    found = trace(hugging_face(folders["bert"][0]), [LONG, LONG[:3]], edits=[edit])
+
+    assert (found["layer0.h"][..., 0] == 9).nonzero().tolist() == [[0, 2], [0, 13], [1, 2]]
+
+
+def test_a_word_that_is_spelled_as_a_special_token_is_read_as_text(folders):
+    folder, module = folders["bert"]
+
+    values = collect(hugging_face(folder), ["a [PAD] b"], sites="layer0").values
+
+    states = first_layer(module, ["[CLS]", "a", *["[UNK]"] * 3, "b", "[SEP]"])
+    np.testing.assert_allclose(values, states[[1, 4, 5]], atol=1e-5)
 
 
 def test_a_named_submodule_is_probed_ablated_and_compared_with_an_untrained_one(folders):
@@ -122,8 +158,7 @@ def xlnet():
 
 
 def t5_encoder():
-    sizes = {"d_model": 8, "d_kv": 4, "d_ff": 8, "num_layers": 2, "num_heads": 2}
-    return transformers.T5EncoderModel(transformers.T5Config(vocab_size=len(PIECES), **sizes))
+    return transformers.T5EncoderModel(transformers.T5Config(**T5))
 
 
 @pytest.mark.parametrize("build", [xlnet, t5_encoder])
@@ -137,6 +172,72 @@ def test_other_encoders_give_their_own_states(tmp_path, build):
     expected = [first_layer(module, ["[CLS]", *it, "[SEP]"])[1:-1] for it in sentences]
     np.testing.assert_allclose(found.values, np.concatenate(expected), atol=1e-5)
     assert model.info.task == "regression"
+
+
+def test_load_gives_the_encoder_of_an_encoder_decoder(tmp_path):
+    module = saved(tmp_path, lambda: transformers.T5Model(transformers.T5Config(**T5)))
+
+    found = trace(load(tmp_path), ["a b"])["layer0.h"][0]
+
+    expected = first_layer(module.get_encoder(), ["[CLS]", "a", "b", "[SEP]"])
+    np.testing.assert_allclose(found, expected[1:-1], atol=1e-5)
+
+
+def test_a_classifier_keeps_its_labels_and_every_token_that_its_tokenizer_adds(tmp_path):
+    from tokenizers.processors import TemplateProcessing
+
+    config = xlnet().config
+    config.id2label = {0: "no", 1: "yes"}
+    module = saved(tmp_path, lambda: transformers.XLNetForSequenceClassification(config))
+    cutter = transformers.AutoTokenizer.from_pretrained(tmp_path).backend_tokenizer
+    marks = [("[CLS]", 1), ("[SEP]", 2)]
+    cutter.post_processor = TemplateProcessing("$A [SEP] [CLS]", special_tokens=marks)
+    fast = transformers.PreTrainedTokenizerFast(tokenizer_object=cutter, unk_token="[UNK]")
+    fast.save_pretrained(tmp_path)
+
+    model = load(tmp_path)
+
+    expected = module(torch.tensor([[5, 6, 2, 1]])).logits.detach()
+    torch.testing.assert_close(model.logits(["a b"]), expected)
+    assert model.info.labels == ("no", "yes")
+    states = first_layer(module, ["a", "b", "[SEP]", "[CLS]"])
+    np.testing.assert_allclose(trace(model, ["a b"])["layer0.h"][0], states[:2], atol=1e-5)
+    twin = trainable_copy(model, "A test")
+    twin(torch.tensor([model.vocabulary.encode("a b")]), torch.tensor([2])).sum().backward()
+    torch.optim.SGD(twin.parameters(), 0.1).step()
+    assert with_trained(model, twin).logits(["a b"]).sum() < expected.sum()
+    torch.testing.assert_close(model.logits(["a b"]), expected)
+
+
+def test_a_recurrent_model_is_stepped_by_load_with_the_same_vocabulary(tmp_path):
+    sizes = {"hidden_size": 8, "num_hidden_layers": 2, "intermediate_size": 8}
+    config = transformers.RwkvConfig(vocab_size=len(PIECES), **sizes)
+    saved(tmp_path, lambda: transformers.RwkvForCausalLM(config))
+
+    loaded, hooked = load(tmp_path), hugging_face(tmp_path)
+
+    assert isinstance(loaded, Recurrent) and loaded.vocabulary == hooked.vocabulary
+    torch.testing.assert_close(loaded.logits(["ab b"]), hooked.logits(["ab b"]))
+
+
+def test_a_tokenizer_file_cuts_the_whole_sentence_for_any_model(tmp_path):
+    import tokenizers
+
+    pieces = {it: at for at, it in enumerate(["a", "b", "Ġ", "Ġb", "_pad"])}
+    cutter = tokenizers.Tokenizer(tokenizers.models.BPE(pieces, [("Ġ", "b")]))
+    cutter.pre_tokenizer = tokenizers.pre_tokenizers.ByteLevel(add_prefix_space=False)
+    cutter.save(str(tmp_path / "tokenizer.json"))
+    fast = transformers.PreTrainedTokenizerFast(tokenizer_object=cutter)
+    config = transformers.GPT2Config(vocab_size=5, n_embd=4, n_layer=2, n_head=1)
+    module = saved(tmp_path / "model", lambda: transformers.GPT2LMHeadModel(config))
+    model = load(tmp_path / "model", tmp_path / "tokenizer.json")
+
+    values = collect(model, [["a", "b"]], sites="layer0").values
+
+    states = module(torch.tensor([[0, 3]]), output_hidden_states=True).hidden_states[1][0]
+    np.testing.assert_allclose(values, states.detach(), atol=1e-5)
+    fast.save_pretrained(tmp_path / "model")
+    assert load(tmp_path / "model").alphabet == tuple(pieces)
 
 
 def test_robertas_window_leaves_out_the_positions_below_its_padding_id(tmp_path):

@@ -36,8 +36,8 @@ from .folder import weights_file as weights_file
 from .importers.alphabet import read_alphabet as read_alphabet
 from .importers.graph.listing import OnlyInParts as OnlyInParts
 from .importers.graph.listing import layer_option as layer_option
-from .importers.hugging_face.layers import hugging_face as hugging_face
-from .importers.hugging_face.pretrained import has_tokenizer as has_tokenizer
+from .importers.hugging_face.opening import hook_pretrained as hook_pretrained
+from .importers.hugging_face.opening import hugging_face as hugging_face
 from .importers.hugging_face.pretrained import is_hugging_face as is_hugging_face
 from .importers.options import usable_device as usable_device
 from .importers.seq2seq_weights import encoder_decoder as encoder_decoder
@@ -95,6 +95,7 @@ from .tasks import declared as declared
 from .tasks import gives_several_labels as gives_several_labels
 from .tasks import read_as as read_as
 from .tasks import with_task as with_task
+from .tokenizer_file import TokenizerFile as TokenizerFile
 from .training_copy import Trainable as Trainable
 from .training_copy import named_weights as named_weights
 from .training_copy import trainable_copy as trainable_copy

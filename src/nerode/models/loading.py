@@ -21,7 +21,7 @@ from nerode.base import (
     takes,
     user_errors,
 )
-from nerode.core import Scorer, Transducer
+from nerode.core import Recurrent, Scorer, Transducer
 from nerode.models.bag.model import BagModel
 from nerode.models.folder import (
     SETTINGS_FILE,
@@ -31,11 +31,8 @@ from nerode.models.folder import (
 )
 from nerode.models.importers.exported import is_exported, open_exported
 from nerode.models.importers.graph.listing import ALL, OnlyInParts
-from nerode.models.importers.hugging_face.pretrained import (
-    has_tokenizer,
-    is_hugging_face,
-    read_pretrained,
-)
+from nerode.models.importers.hugging_face.opening import traced_pretrained
+from nerode.models.importers.hugging_face.pretrained import is_hugging_face, read_pretrained
 from nerode.models.importers.options import usable_device
 from nerode.models.importers.torch.checkpoint import (
     find_state_dict,
@@ -115,10 +112,8 @@ def _adapted(reference: str, options: ModelOptions) -> Scorer:
     found: object
     notes: Notes
     if is_hugging_face(reference):
-        tokenized = options.alphabet is None and has_tokenizer(reference)
-        saved = read_pretrained(reference, with_tokenizer=tokenized)
-        found, options, notes = saved.module, saved.completed(options), ()
-    elif names_code(reference):
+        return _pretrained(reference, options)
+    if names_code(reference):
         found, options, notes = from_code(reference, options)
     else:
         found, notes = read_checkpoint(Path(reference)), ()
@@ -126,6 +121,19 @@ def _adapted(reference: str, options: ModelOptions) -> Scorer:
         model = adapt(found, options)
     model.assumptions = (*notes, *model.assumptions)
     return model
+
+
+def _pretrained(reference: str, options: ModelOptions) -> Scorer:
+    """A Hugging Face model that has a state, or reads no text, is wrapped as any module."""
+    saved = read_pretrained(reference, options)
+    options = saved.completed(options)
+    with errors_in(reference):
+        if not (saved.reads_text and saved.attends):
+            model = adapt(saved.module, options)
+            if isinstance(model, Recurrent) or not saved.reads_text:
+                model.info = model.info.replace(labels=saved.labels)
+                return model
+        return traced_pretrained(saved, options)
 
 
 def from_code(reference: str, options: ModelOptions) -> tuple[object, ModelOptions, Notes]:

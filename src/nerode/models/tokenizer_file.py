@@ -5,7 +5,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from nerode.base import InputError, import_extra, user_errors
+from nerode.base import InputError, import_extra, is_characters, user_errors
 
 
 @dataclass(frozen=True)
@@ -34,8 +34,27 @@ class TokenizerFile:
         tokenizer.no_padding()
         return tokenizer
 
+    @cached_property
+    def added(self) -> frozenset[str]:
+        """The tokens that it matches before it cuts a text, its special ones among them."""
+        return frozenset(it.content for it in self.loaded.get_added_tokens_decoder().values())
+
+    @cached_property
+    def has_subwords(self) -> bool:
+        """Whether it cuts words into pieces, which are neither all words nor all characters."""
+        if type(self.loaded.model).__name__ == "WordLevel":
+            return False
+        return not is_characters(self.loaded.get_vocab().keys() - self.added)
+
     def __call__(self, text: str) -> list[str]:
+        return self.located(text)[0]
+
+    def located(
+        self, text: str, *, literal: bool = False
+    ) -> tuple[list[str], list[tuple[int, int]]]:
+        """Returns the pieces, and the start and end of each. `literal` spells out `[SEP]`."""
         tokenizer = self.loaded
+        tokenizer.encode_special_tokens = literal
         with user_errors(f"The tokenizer {self.place}"):
-            ids = tokenizer.encode(text, add_special_tokens=False).ids
-        return list(map(tokenizer.id_to_token, ids))
+            cut = tokenizer.encode(text, add_special_tokens=False)
+        return list(map(tokenizer.id_to_token, cut.ids)), cut.offsets

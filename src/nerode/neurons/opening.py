@@ -11,12 +11,12 @@ from nerode.models import (
     ModelOptions,
     declared,
     from_code,
-    has_tokenizer,
+    hook_pretrained,
     hook_submodules,
-    hugging_face,
     is_hugging_face,
     open_stacks,
 )
+from nerode.models import hugging_face as hugging_face
 from nerode.neurons.settings import NeuronsModelOptions
 
 _NOT_FOR_HOOKS = ("readout", "target_alphabet", "nonlinearity", "head_activation")
@@ -58,10 +58,8 @@ def open_traceables(paths: Sequence[str], options: NeuronsModelOptions) -> list[
 
 def _open(path: str, options: NeuronsModelOptions) -> Scorer:
     given = {name: it for name, it in options if it is not None and name != "modules"}
-    if is_hugging_face(path) and has_tokenizer(path):
-        subject = "a Hugging Face model, which has its own tokenizer"
-        options.refuse(subject, *given.keys() - {"device", "encoding"})
-        return hugging_face(path, options.modules, device=options.device or "cpu")
+    if is_hugging_face(path):
+        return hook_pretrained(path, options.modules, ModelOptions(**given))
     if options.modules is None:
         if path.lower().endswith(".npy"):
             raise InputError(f"{path}: this is not a model. Pass it with --activations.")

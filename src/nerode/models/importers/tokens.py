@@ -32,6 +32,7 @@ from nerode.models.importers.options import choice
 from nerode.models.network import with_start_and_end
 from nerode.models.notes import END_IS_FED
 from nerode.models.options import ModelOptions, flag
+from nerode.models.tokenizer_file import TokenizerFile
 
 _MEANING = {
     "pad": "padding, and is never fed",
@@ -166,9 +167,12 @@ def read_tokens(options: ModelOptions) -> TokenIds | None:
     special: dict[str, str | None] = {}
     idle: set[str] = set()
     taken = {getattr(options, role) for role in SPECIAL_TOKENS}
+    # Among a tokenizer's own pieces, one such as `_pad` is plain text.
+    added = options.tokenizer.added if isinstance(options.tokenizer, TokenizerFile) else ids
+    candidates = [name for name in ids if name in added and name not in taken]
     for role in SPECIAL_TOKENS:
         named = getattr(options, role)
-        usual = [name for name in ids if is_named_as(role, name) and name not in taken]
+        usual = [name for name in candidates if is_named_as(role, name)]
         special[role] = _special(role, named, usual, ids)
         if named is None and usual:
             notes[role] = f"By its name, {usual[0]!r} is {_MEANING[role]}."
@@ -218,6 +222,8 @@ def _special(role: str, named: str | None, usual: list[str], ids: Mapping[str, i
 
 def with_tokenizer(vocabulary: Vocabulary, tokenizer: str | Tokenize) -> Vocabulary:
     """Returns the vocabulary with a tokenizer given by name, as a file or as a function."""
+    if isinstance(tokenizer, TokenizerFile):
+        return replace(vocabulary, tokenizer=str(tokenizer.place), custom=tokenizer)
     if is_tokenizer_file(tokenizer):
         name = str(tokenizer)
         return replace(vocabulary, tokenizer=name, custom=read_tokenizer(Path(name)))

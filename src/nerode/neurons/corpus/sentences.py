@@ -36,7 +36,7 @@ from nerode.data import (
     read_any,
     shorten,
 )
-from nerode.neurons.corpus.written import CutsText, Written, conllu_texts, located
+from nerode.neurons.corpus.written import Written, conllu_texts, located, subword_tokenizer
 from nerode.neurons.word_types import type_ids
 from nerode.training import line_tokens, read_any_for, stream_lines, written_labels
 
@@ -177,13 +177,12 @@ def read_sentences(
     if rows not in (None, "chars", "words"):
         raise InputError(f"--rows is {rows!r}. Use chars or words.")
     vocabulary = model.vocabulary if isinstance(model, Scorer) else model
-    vocabulary = None if isinstance(model, CutsText) else vocabulary
     corpus = _corpus(data, model, vocabulary, file_options or FileOptions(), context)
     inputs: Sequence[Any] = corpus.inputs
     name, notes = str(corpus.path), corpus.notes
     found = Sentences(name, inputs, range(len(inputs)), corpus=corpus, notes=notes)
     if all(isinstance(one, str) for one in inputs):
-        cut = _cutter(vocabulary, rows)
+        cut = _cutter(None if subword_tokenizer(vocabulary) else vocabulary, rows)
         found = replace(found, words=[cut(text) for text in inputs], texts=inputs)
         if isinstance(corpus, LabeledTexts) and all(len(words) == 1 for words in found.words):
             found = replace(found, tags=[(label,) for label in corpus.targets])
@@ -261,7 +260,7 @@ def _corpus(
     context: Context | None,
 ) -> Corpus:
     data = _one_file(Path(data)) if isinstance(data, str | os.PathLike) else data
-    if isinstance(model, Scorer) and not isinstance(model, CutsText):
+    if isinstance(model, Scorer):
         return read_any_for(model, data, options, context)
     if vocabulary is not None:
         return read_any(data, options, alphabet=vocabulary.ids, context=context)

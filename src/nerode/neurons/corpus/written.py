@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
-from typing import NamedTuple, Protocol, runtime_checkable
+from typing import NamedTuple
 
+from nerode.base import Vocabulary
 from nerode.data import Corpus, Surface, conllu_surfaces
+from nerode.models import TokenizerFile
 
 Span = tuple[int, int]
 
@@ -16,12 +18,10 @@ class Written(NamedTuple):
     spans: Sequence[Span]
 
 
-@runtime_checkable
-class CutsText(Protocol):
-    """A model whose own tokenizer says where in a text each piece lies."""
-
-    def pieces(self, text: str) -> tuple[list[int], list[Span]]:
-        """Returns the ids of a text's pieces, and the start and end of each in the text."""
+def subword_tokenizer(vocabulary: Vocabulary | None) -> TokenizerFile | None:
+    """Returns a tokenizer whose pieces of a word depend on the text around it, if it has one."""
+    custom = vocabulary and vocabulary.custom
+    return custom if isinstance(custom, TokenizerFile) and custom.has_subwords else None
 
 
 def joined(words: Sequence[str], gap: str) -> Written:

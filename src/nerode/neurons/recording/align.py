@@ -20,8 +20,9 @@ from nerode.base import (
     without_markers,
 )
 from nerode.core import Encoded, Scorer
+from nerode.models import TokenizerFile
 from nerode.neurons.corpus.sentences import Sentences
-from nerode.neurons.corpus.written import CutsText, Span, Written, joined
+from nerode.neurons.corpus.written import Span, Written, joined, subword_tokenizer
 
 Cut = tuple[Sequence[int], Sequence[Span]]
 """A sentence's ids, and the first and last step of each word."""
@@ -61,7 +62,7 @@ def align(model: Scorer, sentences: Sentences) -> WordSteps:
     if sentences.values is not None or model.vocabulary is None:
         return _real(model, sentences)
     vocabulary = model.vocabulary
-    cut, piece, notes = _cutter(model, vocabulary, sentences)
+    cut, piece, notes = _cutter(vocabulary, sentences)
     inputs: list[NDArray[np.int64]] = []
     bounds = array("q")
     for index in range(len(sentences)):
@@ -93,7 +94,7 @@ def readable(models: Sequence[Scorer], sentences: Sentences) -> Sentences:
     lost: set[int] = set()
     for model in models:
         if model.vocabulary is not None and sentences.values is None:
-            cut = _cutter(model, model.vocabulary, sentences)[0]
+            cut = _cutter(model.vocabulary, sentences)[0]
             for index in range(len(sentences)):
                 try:
                     cut(index)
@@ -126,13 +127,11 @@ def _real(model: Scorer, sentences: Sentences) -> WordSteps:
     return WordSteps([torch.tensor(one) for one in sentences.values], steps, steps, piece="step")
 
 
-def _cutter(
-    model: Scorer, vocabulary: Vocabulary, sentences: Sentences
-) -> tuple[Cutter, str, Notes]:
+def _cutter(vocabulary: Vocabulary, sentences: Sentences) -> tuple[Cutter, str, Notes]:
     """Returns what cuts a sentence, what its pieces are called, and notes on how it does."""
-    if isinstance(model, CutsText):
+    if not sentences.stream and (tokenizer := subword_tokenizer(vocabulary)):
         texts, notes = _texts(sentences)
-        return lambda at: _by_offsets(model, texts[at]), "piece", notes
+        return lambda at: _by_offsets(vocabulary, tokenizer, texts[at]), "piece", notes
     # A fixed length is that of a sentence, and not of each word.
     markers = without_markers(replace(vocabulary, length=None))
     bare, unknown = markers.vocabulary, vocabulary.ids.get(vocabulary.unknown or "")
@@ -255,9 +254,11 @@ def _tokens_before(vocabulary: Vocabulary, text: str, tokens: list[str]) -> Sequ
     return range(len(text) + 1)
 
 
-def _by_offsets(model: CutsText, written: Written) -> Cut:
+def _by_offsets(vocabulary: Vocabulary, tokenizer: TokenizerFile, written: Written) -> Cut:
     """Gives each word the pieces that overlap it."""
-    ids, spans = model.pieces(written.text)
+    tokens, spans = tokenizer.located(written.text)
+    if any(it in tokenizer.added and it not in vocabulary.ids for it in tokens):
+        tokens, spans = tokenizer.located(written.text, literal=True)  # A word such as [SEP].
     starts, ends = [start for start, _ in spans], [end for _, end in spans]
     steps = []
     for start, end in written.spans:
@@ -265,7 +266,7 @@ def _by_offsets(model: CutsText, written: Written) -> Cut:
         if first > last:
             raise Unreadable(f"the tokenizer makes nothing of the word {written.text[start:end]!r}")
         steps.append((first, last))
-    return ids, steps
+    return _encoded(vocabulary, tokens), steps
 
 
 def _unknown_rate(

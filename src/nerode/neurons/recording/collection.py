@@ -41,6 +41,7 @@ VALUES_PER_BLOCK = 2**24
 _VALUES_PER_SENTENCE = 2**29
 _FEWEST_ROWS = 1000  # In a block. Limits are checked between blocks.
 # A stream is run in stretches side by side, each after a lead-in from the one before it.
+# Unlike a model's own windows, they can be run from any line without those before it.
 _STRETCH = 2048
 
 

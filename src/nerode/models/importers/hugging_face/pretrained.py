@@ -2,17 +2,20 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from nerode.base import InputError, import_extra, in_one_line, keeping_generators
+from nerode.base import InputError, Tokenize, import_extra, in_one_line, keeping_generators
 from nerode.core import TaskKind
+from nerode.models.importers.options import usable_device
 from nerode.models.importers.torch.checkpoint import saved_config
 from nerode.models.options import ModelOptions
+from nerode.models.tokenizer_file import TokenizerFile
 
 _HUB = "hf:"
 
@@ -22,7 +25,7 @@ class Pretrained:
     """A Hugging Face model as it was saved.
 
     Attributes:
-        module: The torch module.
+        module: The torch module, frozen. Of an encoder-decoder, only the encoder.
         tokenizer: None if it has none, or if that was not read.
         task: `language_model`, `classifier`, or `regression` for an encoder.
     """
@@ -31,27 +34,47 @@ class Pretrained:
     tokenizer: Any
     task: TaskKind
 
-    def pieces(self, size: int | None = None) -> tuple[str, ...]:
-        """Lists the tokenizer's pieces by id. A model's table is often padded to a round `size`."""
-        names = {index: piece for piece, index in self.tokenizer.get_vocab().items()}
-        return tuple(names.get(at) or f"<unused {at}>" for at in range(size or max(names) + 1))
+    @property
+    def reads_text(self) -> bool:
+        """Whether its input is the ids of pieces."""
+        return self.module.main_input_name == "input_ids"
 
-    def sample(self) -> tuple[list[int], list[int], list[int]]:
-        """Returns the ids that the tokenizer puts before a short text, its own, and those after."""
-        known = sorted(self.tokenizer.get_vocab().values())
-        texts = (self.tokenizer.decode([it], skip_special_tokens=True) for it in known)
+    @property
+    def attends(self) -> bool:
+        """Whether it declares attention over its input, so that it has no state of a fixed size."""
+        config = self.module.config
+        is_linear = set(getattr(config, "layer_types", None) or ()) == {"linear_attention"}
+        return hasattr(config, "num_attention_heads") and not is_linear
+
+    @property
+    def labels(self) -> tuple[str, ...] | None:
+        """A classifier's classes. A config.json may list class 10 before class 2."""
+        names = self.module.config.id2label
+        has_classes = self.task == "classifier" and len(names) > 1
+        return tuple(names[at] for at in sorted(names)) if has_classes else None
+
+    @cached_property
+    def frame(self) -> tuple[tuple[int, ...], tuple[int, ...]]:
+        """The ids that the tokenizer puts before a text, and those after it."""
+        if self.tokenizer is None:
+            return (), ()
+        texts = (self.tokenizer.decode([it], skip_special_tokens=True) for it in self._pieces)
         text = next(filter(str.strip, texts), "a")  # Some tokenizers refuse a text of our choice.
         marked = self.tokenizer(text, return_special_tokens_mask=True)
-        ids, added = marked["input_ids"], marked["special_tokens_mask"]
-        first, stop = added.index(0), len(ids) - added[::-1].index(0)
-        return ids[:first], ids[first:stop], ids[stop:]
+        ids, added = tuple(marked["input_ids"]), marked["special_tokens_mask"]
+        return ids[: added.index(0)], ids[len(ids) - added[::-1].index(0) :]
+
+    @cached_property
+    def _pieces(self) -> dict[int, str]:
+        return dict(sorted((at, piece) for piece, at in self.tokenizer.get_vocab().items()))
 
     def completed(self, options: ModelOptions) -> ModelOptions:
         """Supplies the task, the alphabet and its special tokens, where none are given."""
         found: dict[str, Any] = {"task": self.task if self.task != "regression" else None}
         if (tokenizer := self.tokenizer) is not None:
-            pieces = self.pieces(self.module.get_input_embeddings().num_embeddings)
-            before, _, after = map(tokenizer.convert_ids_to_tokens, self.sample())
+            # A model's table is often padded to a round size.
+            rows = range(self.module.get_input_embeddings().num_embeddings)
+            before, after = ([self._pieces[at] for at in ids] for ids in self.frame)
             start = "".join(before[:1])
             end = tokenizer.eos_token if self.task == "language_model" else "".join(after[-1:])
             pad, unknown = (
@@ -59,8 +82,8 @@ class Pretrained:
                 for it in (tokenizer.pad_token, tokenizer.unk_token)
             )
             found |= {
-                "alphabet": {piece: at for at, piece in enumerate(pieces)},
-                "tokenizer": tokenizer.tokenize,
+                "alphabet": {self._pieces.get(at) or f"<unused {at}>": at for at in rows},
+                "tokenizer": _cutter(tokenizer),
                 "pad": pad if pad != unknown else "",
                 "start": start,
                 "end": end or "",
@@ -68,6 +91,13 @@ class Pretrained:
             }
         given = dict(options)
         return options.replace(**{key: it for key, it in found.items() if given[key] is None})
+
+
+def _cutter(tokenizer: Any) -> Tokenize:
+    """A fast tokenizer is a `tokenizer.json`, unless a part of it is written in Python."""
+    with suppress(Exception):  # The library raises nothing narrower.
+        return TokenizerFile(Path(tokenizer.name_or_path), tokenizer.backend_tokenizer.to_str())
+    return tokenizer.tokenize
 
 
 def is_hugging_face(reference: str) -> bool:
@@ -80,15 +110,13 @@ def is_hugging_face(reference: str) -> bool:
     return str(config.get("model_type")) in _transformers(reference).CONFIG_MAPPING
 
 
-def has_tokenizer(reference: str) -> bool:
-    """Says whether it comes with its tokenizer, as a model on the hub is taken to."""
-    return reference.startswith(_HUB) or (Path(reference) / "tokenizer_config.json").is_file()
-
-
-def read_pretrained(reference: str, *, with_tokenizer: bool) -> Pretrained:
+def read_pretrained(reference: str, options: ModelOptions) -> Pretrained:
     """Reads a folder, or a model on the hub. It reads only safetensors, and no code."""
     source = reference.removeprefix(_HUB)
     transformers, tokenizer = _transformers(source), None
+    device = usable_device(options.device or "cpu")
+    # A model on the hub is taken to come with its tokenizer.
+    has_tokenizer = not Path(source).is_dir() or Path(source, "tokenizer_config.json").is_file()
     safe = {"trust_remote_code": False}
     try:
         with keeping_generators(), _without_telemetry():
@@ -98,7 +126,7 @@ def read_pretrained(reference: str, *, with_tokenizer: bool) -> Pretrained:
             module, loaded = getattr(transformers, builder).from_pretrained(
                 source, use_safetensors=True, dtype=torch.float32, output_loading_info=True, **safe
             )
-            if with_tokenizer:
+            if has_tokenizer and options.alphabet is None:
                 tokenizer = transformers.AutoTokenizer.from_pretrained(source, **safe)
     except Exception as error:  # Transformers and its hub raise errors of many kinds.
         reason = in_one_line(error, 300)
@@ -108,7 +136,8 @@ def read_pretrained(reference: str, *, with_tokenizer: bool) -> Pretrained:
         ) from None
     if missing := sorted(key for key in loaded["missing_keys"] if "pooler" not in key):
         raise InputError(f"{source}: its file lacks the weight {missing[0]}. Save it again.")
-    return Pretrained(module, tokenizer, task)
+    module = module.get_encoder() if config.is_encoder_decoder else module
+    return Pretrained(module.to(device).eval().requires_grad_(False), tokenizer, task)
 
 
 def _transformers(source: str) -> Any:

@@ -2,7 +2,7 @@
 
 import copy
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -18,24 +18,28 @@ from nerode.core import (
     Encoded,
     ModelInfo,
     Path,
+    Traceable,
     apply_edits,
     edit_sequence,
+    equal_lengths,
     steps_per_batch,
 )
 from nerode.models.importers.comparing import agree
 from nerode.models.importers.torch.black_box import ModuleSource
-from nerode.models.importers.torch.hooks import Hooked, Recording, submodules, tapping
+from nerode.models.importers.torch.hooks import submodules, tapping
 from nerode.models.importers.torch.unrolling import SiteTap, Unrolling
 from nerode.models.importers.torch.vectors import OnVectors
 from nerode.models.network import faded
 from nerode.models.tracing import input_positions
 
+Recording = tuple[Tensor, dict[str, Tensor]]
+
 _PROBE_ROWS = 3
 _SORTED_ROWS = 24  # Up to 16 equal lengths, torch's sort happens to keep their order.
 
 
-class HookedModule(Hooked):
-    """Runs the user's forward pass for every answer.
+class HookedModule(Traceable):
+    """Runs the user's forward pass for every answer. Only inputs of one length go together.
 
     Attributes:
         calling: That forward pass.
@@ -55,6 +59,23 @@ class HookedModule(Hooked):
 
     def score(self, inputs: Sequence[Encoded]) -> Tensor:
         return self.calling(inputs)
+
+    def record(
+        self,
+        inputs: Sequence[Encoded],
+        edits: Sequence[Edit] = (),
+        sites: Collection[str] | None = None,
+    ) -> Recording:
+        longest = max(map(len, inputs), default=0)
+        logits = torch.zeros(len(inputs), self.outputs)
+        widths = {it: size for it, size in self.sites.items() if sites is None or it in sites}
+        kept = {name: torch.zeros(len(inputs), longest, size) for name, size in widths.items()}
+        for rows in equal_lengths(inputs, self._batch_size):
+            scores, recorded = self._run([inputs[row] for row in rows], edits)
+            logits[rows] = scores.float().cpu()
+            for name in recorded.keys() & kept.keys():
+                kept[name][rows, : recorded[name].shape[1]] = recorded[name].float().cpu()
+        return logits, kept
 
     def score_faded(self, inputs: Sequence[Encoded], weights: Tensor) -> Tensor | None:
         calling, vectors = self.calling, OnVectors.of(self.calling.forward)
@@ -138,8 +159,6 @@ class HookedModule(Hooked):
 
 class LayerSites(HookedModule):
     """Its sites are the states and gates of torch's recurrent layers and cells in the module."""
-
-    edits_recurrence = True
 
     def __init__(self, calling: ModuleSource) -> None:
         super().__init__(calling)
@@ -267,6 +286,8 @@ class _Axes:
 class SubmoduleSites(HookedModule):
     """Its sites are what the named submodules return."""
 
+    edits_recurrence = False
+
     def __init__(self, calling: ModuleSource, names: str | Iterable[str]) -> None:
         super().__init__(calling)
         self._parts = submodules(self._module, names)
@@ -280,6 +301,10 @@ class SubmoduleSites(HookedModule):
             "An edit at {} changes the sequence that it returns, and no state inside it.": whole,
         }
         self.assumptions = tuple(it.format(preview(own)) for it, own in notes.items() if own)
+
+    def backward_units(self, site: str) -> int:
+        part = self._parts[site]
+        return self.sites[site] // 2 if isinstance(part, nn.RNNBase) and part.bidirectional else 0
 
     @classmethod
     def with_memory(cls, calling: ModuleSource) -> Self | None:

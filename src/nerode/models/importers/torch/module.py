@@ -264,7 +264,7 @@ def _by_any_route(source: ModuleSource) -> Scorer:
         except (InputError, RuntimeError, IndexError) as problem:  # Its steps may not run alone.
             cause = str(problem).partition("\n")[0].removesuffix(".")
             failure = f"it could not be taken apart ({cause})"
-    return _without_state(source.with_convention(), reason or failure)
+    return without_state(source.with_convention(), reason or failure)
 
 
 def _why_no_step(source: ModuleSource) -> str | None:
@@ -279,7 +279,8 @@ def _why_no_step(source: ModuleSource) -> str | None:
     return None
 
 
-def _without_state(source: ModuleSource, reason: str) -> Scorer:
+def without_state(source: ModuleSource, reason: str) -> Scorer:
+    """Settles for the module's activations or its answers. `reason` says why it has no step."""
     tokens, forward = source.tokens, source.forward
     box = BlackBoxModel(
         source,
