@@ -329,3 +329,19 @@ def test_a_step_that_cannot_take_the_axis_of_models_is_refused_before_any_work(t
 
     with pytest.raises(InputError, match=r"\[extract\]: there is no model to analyze"):
         plan_of(tmp_path, text)
+
+
+def test_an_alphabet_is_a_file_by_the_rule_of_the_command_line(tmp_path, monkeypatch):
+    home, study = tmp_path / "home", '[train]\ntask = "reversal"\nalphabet = "{}"'
+    home.mkdir()
+    (tmp_path / "ab").mkdir()
+    (home / "symbols.txt").write_text("a\nb\n")
+    monkeypatch.setenv("HOME", str(home))
+    monkeypatch.chdir(home)
+
+    assert [*plan_of(tmp_path, study.format("~/symbols.txt")).runs[0].files] == [
+        home / "symbols.txt"
+    ]
+    assert plan_of(tmp_path, study.format("ab")).runs[0].written["alphabet"] == "ab"
+    with pytest.raises(InputError, match=r"symbols\.txt: no such file\. Paths are relative"):
+        plan_of(tmp_path, study.format("symbols.txt"))

@@ -30,6 +30,7 @@ from .languages.names import resolve_language as resolve_language
 from .readers.any_targets import read_any as read_any
 from .readers.arrays import npz_arrays as npz_arrays
 from .readers.arrays import numpy_errors_named as numpy_errors_named
+from .readers.cells import flags_in as flags_in
 from .readers.conllu import Surface as Surface
 from .readers.conllu import conllu_features as conllu_features
 from .readers.conllu import conllu_surfaces as conllu_surfaces
@@ -44,6 +45,7 @@ from .readers.objects import is_data as is_data
 from .readers.readings import MayBeTagged as MayBeTagged
 from .readers.source import shorten as shorten
 from .readers.summary import describe_corpus as describe_corpus
+from .readers.vocabularies import names_vocabulary_file as names_vocabulary_file
 from .readers.vocabularies import read_vocabulary_table as read_vocabulary_table
 from .signatures import file_signature as file_signature
 from .tasks import TASKS as TASKS

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from nerode.base import InputError, file_of
+from nerode.data import cache_folder, names_vocabulary_file
 
 DATA = "{data}"
 
@@ -25,8 +26,6 @@ class StudyFolders:
             if not _exists(path):
                 raise InputError(f"{path}: no such file. Paths are relative to the study's file.")
             return path.absolute()
-        from nerode.data import cache_folder
-
         root = self.data or cache_folder()
         corpus, _, rest = text.removeprefix(DATA).lstrip("/").partition("/")
         # --data may name the one corpus itself, and not the folder that holds several.
@@ -46,7 +45,7 @@ class StudyFolders:
 
     def holds(self, text: str) -> bool:
         """Tells a file from a list of symbols."""
-        return text.startswith(DATA) or _exists(self.base / text)
+        return text.startswith(DATA) or names_vocabulary_file(text, self.base)
 
 
 def _exists(path: Path) -> bool:

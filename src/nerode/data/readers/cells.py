@@ -96,6 +96,12 @@ def are_digit_strings(cells: Collection[str]) -> bool:
     return few or any(len(it) > 1 and it[0] == "0" and it.isdecimal() for it in cells)
 
 
+def flags_in(label: str) -> list[int] | None:
+    """Returns the row of 0s and 1s that a label such as "1 0 1" or "[1, 0, 1]" spells, if any."""
+    flags = re.split(r"[\s,]+", label.strip("[] "))
+    return list(map(int, flags)) if flags[1:] and {*flags} <= {"0", "1"} else None
+
+
 def number_text(value: float | np.floating) -> str:
     """Writes the fewest digits that give a number back in its own precision: 1 for 1.0."""
     return str(value + 0).removesuffix(".0")  # The sum turns -0 into 0.

@@ -1,6 +1,5 @@
 """The readings of a table of text: labeled texts, tagged sentences or pairs."""
 
-import re
 from bisect import bisect
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
@@ -9,7 +8,14 @@ from itertools import groupby
 
 from nerode.data.corpus import Corpus, FileFormat
 from nerode.data.readers import examples
-from nerode.data.readers.cells import are_digit_strings, is_number, is_real, number_text, numbers
+from nerode.data.readers.cells import (
+    are_digit_strings,
+    flags_in,
+    is_number,
+    is_real,
+    number_text,
+    numbers,
+)
 from nerode.data.readers.columns import (
     are_features,
     are_short_names,
@@ -44,7 +50,6 @@ _BLANK_LINES = "blank lines between the rows could end sentences of tagged words
 # If even a perfect memory of the inputs gets fewer targets right, a column is missing.
 _EXPLAINED = {"labelled": 0.8, "parallel": 0.5}
 _MOST_CANDIDATES = 8
-_FLAGS = re.compile("[01],[01]")
 
 
 def read_columns(
@@ -87,7 +92,7 @@ def read_columns(
 def _are_values(labels: Sequence[str]) -> bool:
     """Whether all are numbers, and not a multi-label model's flags, such as `1,0`."""
     distinct = set(labels)
-    return all(map(is_number, distinct)) and not all(map(_FLAGS.fullmatch, distinct))
+    return all(map(is_number, distinct)) and not all(map(flags_in, distinct))
 
 
 def _readings(source: DataSource, table: DataTable, format: FileFormat | None) -> list[ColumnRoles]:

@@ -1,5 +1,6 @@
-"""A vocabulary file that is a table of symbols and their ids."""
+"""Vocabulary files: telling one from a list of symbols, and reading a table of symbols and ids."""
 
+import os
 import re
 from pathlib import Path
 
@@ -10,10 +11,18 @@ from nerode.data.readers.source import DataSource
 
 # Ids may start after those of the pad, start, end and unknown tokens.
 _MOST_RESERVED = 4
+_LOOKS_LIKE_A_FILE = re.compile(r".*\.(json|txt|vocab|gz|tsv|csv)|[\w.~-]*(/[\w.-]{2,})+")
 _FIGURE = re.compile(r"-?[0-9][0-9.]{0,17}")
 _ID_NAME = re.compile(r"(\w+[_ ])?(id|idx|index)")
 _SYMBOL_NAME = re.compile("token|word|symbol|char(acter)?|piece")
 _COUNT_NAME = re.compile("count|freq|score")
+
+
+def names_vocabulary_file(text: str, folder: Path = Path()) -> bool:
+    """Tells a file's path, from `folder`, from a list of symbols. The file may be missing."""
+    # Unlike Path.is_file, this answers for text too long to be a name.
+    exists = os.path.isfile(folder / text)  # noqa: PTH113
+    return exists or ("," not in text and _LOOKS_LIKE_A_FILE.fullmatch(text) is not None)
 
 
 def read_vocabulary_table(path: Path, lines: list[str]) -> list[tuple[int, str]] | None:

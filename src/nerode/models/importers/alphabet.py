@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from nerode.base import InputError, preview, read_json, read_text
-from nerode.data import read_vocabulary_table
+from nerode.data import names_vocabulary_file, read_vocabulary_table
 from nerode.models.importers.options import Alphabet
 from nerode.models.tokenizer_file import TokenizerFile
 
@@ -18,27 +18,20 @@ ALPHABET_FIELDS = ("alphabet", "vocab", "vocabulary", "itos", "stoi")
 """The names under which a JSON object, a checkpoint or a module may hold its alphabet."""
 
 _MAX_FILE_BYTES = 2**28
-_LOOKS_LIKE_A_FILE = re.compile(r".*\.(json|txt|vocab|gz|tsv|csv)|[\w.~-]*(/[\w.-]{2,})+")
 
 
 def read_alphabet(alphabet: Alphabet, encoding: str | None = None) -> dict[int, str]:
     """Returns the symbol that each of the user's ids stands for, in id order."""
-    if isinstance(alphabet, os.PathLike) or (isinstance(alphabet, str) and _is_file(alphabet)):
-        return _read_file(Path(alphabet), encoding)
-    if isinstance(alphabet, str):
+    if isinstance(alphabet, str) and not names_vocabulary_file(alphabet):
         return _number(_split(alphabet), "The alphabet")
+    if isinstance(alphabet, str | os.PathLike):
+        return _read_file(Path(alphabet), encoding)
     return _number(alphabet, "The alphabet")
 
 
 def is_unordered(alphabet: object) -> bool:
     """Whether an alphabet is a set, which is read in sorted order. A dict's keys have their own."""
     return isinstance(alphabet, Set) and not isinstance(alphabet, KeysView)
-
-
-def _is_file(text: str) -> bool:
-    # Unlike Path.is_file, this answers for text too long to be a name.
-    exists = os.path.isfile(text)  # noqa: PTH113
-    return exists or ("," not in text and _LOOKS_LIKE_A_FILE.fullmatch(text) is not None)
 
 
 def _split(text: str) -> list[Any]:

@@ -18,6 +18,7 @@ from nerode.data import (
     RealSequences,
     TaggedSentences,
     encode_all,
+    flags_in,
 )
 from nerode.training.datasets.dataset import DataSplit, TrivialBaseline
 from nerode.training.datasets.examples import NO_TARGET, UNKNOWN_LABEL, Examples
@@ -179,12 +180,6 @@ def number_in(label: str) -> float | None:
     except ValueError:
         return None
     return value if abs(value) <= float(np.finfo(np.float32).max) else None
-
-
-def flags_in(label: str) -> list[int] | None:
-    """Returns the row of 0s and 1s that a label such as "1 0 1" or "[1, 0, 1]" spells, if any."""
-    flags = re.split(r"[\s,]+", label.strip("[] "))
-    return list(map(int, flags)) if flags[1:] and {*flags} <= {"0", "1"} else None
 
 
 def _flags(corpus: Corpus) -> NDArray[np.float32]:

@@ -13,6 +13,7 @@ from nerode.data import (
     ParallelTexts,
     RealSequences,
     TaggedSentences,
+    flags_in,
     is_overdue,
 )
 from nerode.models import (
@@ -23,7 +24,7 @@ from nerode.models import (
     with_task,
 )
 from nerode.training.datasets.step_tasks import named_task
-from nerode.training.datasets.targets import flags_in, kinds_for, number_in, written_labels
+from nerode.training.datasets.targets import kinds_for, number_in, written_labels
 from nerode.training.evaluation.predictions import run_model
 from nerode.training.evaluation.wiring import MOST_INPUTS, random_part, thinned, with_reading
 from nerode.training.model_data.reading import read_for, split_for
