@@ -10,6 +10,8 @@ from onnx import TensorProto, helper, numpy_helper
 
 GATES = {"RNN": 1, "GRU": 3, "LSTM": 4}
 FEATURES, HIDDEN = 2, 3
+IDS = np.random.default_rng(0).integers(3, size=(4, 9))
+WORDS = ["".join("abc"[index] for index in row) for row in IDS]
 
 
 def weights(*shape, seed=0):
@@ -77,3 +79,24 @@ def export(module, path, example, free=True, **options):
             **options,
         )
     return path
+
+
+def close(ours, theirs):
+    np.testing.assert_allclose(np.asarray(ours), theirs, atol=1e-5, rtol=1e-5)
+
+
+def graph(path, *after, op="GRU", constants=None, inputs=None, more=(), **attributes):
+    """An embedding, a dense layer and `op`, whose final h the nodes given take to y."""
+    node, own = recurrent(op, more=more, **attributes)
+    nodes = [
+        helper.make_node("Gather", ["table", "ids"], ["embedded"]),
+        helper.make_node("MatMul", ["embedded", "down"], ["narrow"]),
+        helper.make_node("Transpose", ["narrow"], ["x"], perm=[1, 0, 2]),
+        node,
+        helper.make_node("Constant", [], ["zero"], value_ints=[0]),
+        helper.make_node("Squeeze", ["rnn.h", "zero"], ["h"]),
+        *(after or [helper.make_node("Gemm", ["h", "out", "bias"], ["y"], alpha=0.5, beta=2.0)]),
+    ]
+    own |= {"table": weights(3, 4), "down": weights(4, FEATURES)}
+    own |= {"out": weights(HIDDEN, 2), "bias": weights(2), **(constants or {})}
+    return save(path, nodes, own, {"ids": ["b", "t"], **(inputs or {})})

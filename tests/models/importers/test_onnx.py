@@ -5,10 +5,20 @@ import onnx
 import pytest
 import torch
 from contracts import check_contracts
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from onnx.helper import make_node
-from onnx_graphs import FEATURES, HIDDEN, export, one_node, recurrent, run, save, weights
+from onnx_graphs import (
+    FEATURES,
+    HIDDEN,
+    IDS,
+    WORDS,
+    close,
+    export,
+    graph,
+    one_node,
+    run,
+    save,
+    weights,
+)
 from torch import nn
 from user_models import OneHot, seeded
 
@@ -17,12 +27,6 @@ from nerode import InputError
 from nerode.models.importers.onnx import cells
 
 X = weights(7, 2, FEATURES) * 2
-IDS = np.random.default_rng(0).integers(3, size=(4, 9))
-WORDS = ["".join("abc"[index] for index in row) for row in IDS]
-
-
-def close(ours, theirs):
-    np.testing.assert_allclose(np.asarray(ours), theirs, atol=1e-5, rtol=1e-5)
 
 
 def each_step(model, x=X):
@@ -185,23 +189,6 @@ def test_probabilities_at_each_step_become_logits_of_the_fitting_task(tmp_path, 
     close(model.network.positions(*model.pad(IDS.tolist())).softmax(-1), run(path, ids=IDS)[0])
     assert model.info.task == task
     assert any("final softmax" in note for note in model.assumptions)
-
-
-def graph(path, *after, op="GRU", constants=None, inputs=None, more=(), **attributes):
-    """An embedding, a dense layer and `op`, whose final h the nodes given take to y."""
-    node, own = recurrent(op, more=more, **attributes)
-    nodes = [
-        make_node("Gather", ["table", "ids"], ["embedded"]),
-        make_node("MatMul", ["embedded", "down"], ["narrow"]),
-        make_node("Transpose", ["narrow"], ["x"], perm=[1, 0, 2]),
-        node,
-        make_node("Constant", [], ["zero"], value_ints=[0]),
-        make_node("Squeeze", ["rnn.h", "zero"], ["h"]),
-        *(after or [make_node("Gemm", ["h", "out", "bias"], ["y"], alpha=0.5, beta=2.0)]),
-    ]
-    own |= {"table": weights(3, 4), "down": weights(4, FEATURES)}
-    own |= {"out": weights(HIDDEN, 2), "bias": weights(2), **(constants or {})}
-    return save(path, nodes, own, {"ids": ["b", "t"], **(inputs or {})})
 
 
 def test_lengths_and_states_that_the_caller_supplies_are_filled_in_and_stated(tmp_path):
@@ -385,100 +372,6 @@ def test_an_activation_that_is_written_out_in_several_nodes_is_read(activation, 
     export(module, tmp_path / "m.onnx", ids, opset_version=14)
 
     close(nerode.load(tmp_path / "m.onnx", "abc").logits(WORDS), module(ids).detach())
-
-
-class Looping(nn.Module):
-    def __init__(self):
-        super().__init__()
-        self.embed, self.mix = nn.Embedding(3, 4), nn.Linear(4, 4)
-
-    def forward(self, ids):
-        x = self.embed(ids)
-        h = torch.zeros_like(x[:, 0])
-        for time in range(x.size(1)):
-            h = (x[:, time] + self.mix(h)).tanh()
-        return h
-
-
-def test_a_graph_with_a_loop_node_is_a_black_box_of_any_length(tmp_path):
-    module, path = seeded(Looping), tmp_path / "m.onnx"
-    export(torch.jit.script(module), path, torch.tensor(IDS))
-
-    model = nerode.load(path, "abc")
-
-    close(model.logits(["cab"]), module(torch.tensor([[2, 0, 1]])).detach())
-    assert "Loop" in model.info.why_not_recurrent
-    with pytest.raises(InputError, match="covers 2 ids"):
-        nerode.load(path, "ab")
-
-
-def test_an_unrolled_rnn_is_refused_with_the_way_out(tmp_path):
-    class Unrolled(nn.Module):
-        def __init__(self):
-            super().__init__()
-            self.embed, self.mix = nn.Embedding(3, 4), nn.Linear(4, 4)
-
-        def forward(self, ids):
-            h = self.embed(ids[:, 0])
-            for time in range(1, 3):
-                h = (self.embed(ids[:, time]) + self.mix(h)).tanh()
-            return h
-
-    path = export(seeded(Unrolled), tmp_path / "m.onnx", torch.tensor(IDS))
-
-    with pytest.raises(InputError, match=r"no RNN, GRU or LSTM node.*unrolled.*dynamo=False"):
-        nerode.load(path, "abc")
-
-
-def test_external_data_is_read_only_from_inside_the_folder(tmp_path):
-    whole, path = graph(tmp_path / "whole.onnx"), tmp_path / "inner" / "m.onnx"
-    path.parent.mkdir()
-    options = {"save_as_external_data": True, "location": "m.data", "size_threshold": 0}
-    onnx.save(onnx.load(whole), path, **options)
-
-    close(nerode.load(path, "abc").logits(WORDS), run(whole, ids=IDS)[0])
-    (path.parent / "m.data").rename(tmp_path / "m.data")
-    with pytest.raises(InputError, match=r"'m\.data', which is missing"):
-        nerode.load(path)
-    (path.parent / "m.data").symlink_to(tmp_path / "m.data")
-    with pytest.raises(InputError, match="leads out of the model's folder"):
-        nerode.load(path)
-    path.write_bytes(path.read_bytes().replace(b"m.data", b"../m.d"))
-    with pytest.raises(InputError, match="leads out of the model's folder"):
-        nerode.load(path)
-
-
-def test_huge_sizes_are_refused_before_anything_is_allocated(tmp_path):
-    grown = make_node("ConstantOfShape", ["size"], ["huge"])
-    path = graph(
-        tmp_path / "m.onnx",
-        grown,
-        make_node("Add", ["h", "huge"], ["y"]),
-        constants={"size": [2**20, 2**20]},
-    )
-    with pytest.raises(InputError, match=r"cannot compute 'huge' .*ConstantOfShape"):
-        nerode.load(path)
-
-    model = onnx.load(path)
-    model.graph.initializer[0].dims[0] = 2**40
-    onnx.save(model, path)
-    with pytest.raises(InputError, match="which is the limit"):
-        nerode.load(path)
-
-
-@settings(max_examples=30)
-@given(st.data())
-def test_a_damaged_file_loads_or_is_refused_but_never_crashes(tmp_path_factory, data):
-    path = graph(tmp_path_factory.getbasetemp() / "damaged.onnx")
-    content = bytearray(path.read_bytes())
-    at = data.draw(st.integers(0, len(content) - 1))
-    content[at] = data.draw(st.integers(0, 255))
-    path.write_bytes(content[:at] if data.draw(st.integers(0, 4)) == 4 else content)
-
-    try:
-        assert nerode.load(path, "abc").logits(["ab"]).shape[0] == 1
-    except InputError as error:
-        assert str(path) in str(error)
 
 
 def test_an_imported_variant_survives_saving_and_is_not_saturated_as_a_plain_cell(tmp_path):

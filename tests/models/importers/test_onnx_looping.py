@@ -1,0 +1,53 @@
+"""Graphs whose steps are in a Loop node, or are written out one by one."""
+
+import pytest
+import torch
+from onnx_graphs import IDS, close, export
+from torch import nn
+from user_models import seeded
+
+import nerode
+from nerode import InputError
+
+
+class Looping(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.embed, self.mix = nn.Embedding(3, 4), nn.Linear(4, 4)
+
+    def forward(self, ids):
+        x = self.embed(ids)
+        h = torch.zeros_like(x[:, 0])
+        for time in range(x.size(1)):
+            h = (x[:, time] + self.mix(h)).tanh()
+        return h
+
+
+def test_a_graph_with_a_loop_node_is_a_black_box_of_any_length(tmp_path):
+    module, path = seeded(Looping), tmp_path / "m.onnx"
+    export(torch.jit.script(module), path, torch.tensor(IDS))
+
+    model = nerode.load(path, "abc")
+
+    close(model.logits(["cab"]), module(torch.tensor([[2, 0, 1]])).detach())
+    assert "Loop" in model.info.why_not_recurrent
+    with pytest.raises(InputError, match="covers 2 ids"):
+        nerode.load(path, "ab")
+
+
+def test_an_unrolled_rnn_is_refused_with_the_way_out(tmp_path):
+    class Unrolled(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.embed, self.mix = nn.Embedding(3, 4), nn.Linear(4, 4)
+
+        def forward(self, ids):
+            h = self.embed(ids[:, 0])
+            for time in range(1, 3):
+                h = (self.embed(ids[:, time]) + self.mix(h)).tanh()
+            return h
+
+    path = export(seeded(Unrolled), tmp_path / "m.onnx", torch.tensor(IDS))
+
+    with pytest.raises(InputError, match=r"no RNN, GRU or LSTM node.*unrolled.*dynamo=False"):
+        nerode.load(path, "abc")
