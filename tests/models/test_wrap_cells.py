@@ -234,6 +234,70 @@ def test_a_step_whose_own_first_state_is_not_zero_is_not_started_from_zero():
         wrap(seeded(Ones), "abc")
 
 
+class Learned(nn.Module):
+    """Torch's cells also run from None, but `expected` starts them from `h0` and `c0`."""
+
+    def __init__(self, kind):
+        super().__init__()
+        self.table, self.cell, self.out = nn.Embedding(3, 4), kind(4, 6), nn.Linear(6, 2)
+        self.h0 = nn.Parameter(torch.randn(6))
+        self.c0 = nn.Parameter(torch.randn(6)) if kind is nn.LSTMCell else None
+
+    def first(self, batch):
+        h = self.h0.expand(batch, -1)
+        return h if self.c0 is None else (h, self.c0.expand(batch, -1))
+
+    def run(self, ids, state):
+        for x in self.table(ids).unbind(1):
+            state = self.cell(x, state)
+        return self.out(state if self.c0 is None else state[0]), state
+
+    def expected(self, ids):
+        return self.run(ids, self.first(len(ids)))[0]
+
+
+class LearnedStep(Learned):
+    def step(self, x, state):
+        return self.cell(x, state)
+
+
+class LearnedDefault(Learned):
+    def step(self, x, state=None):
+        return self.cell(x, self.first(len(x)) if state is None else state)
+
+
+class LearnedForwardStep(Learned):
+    def forward(self, ids, state):
+        return self.run(ids.reshape(len(ids), 1), state)
+
+
+class LearnedForward(Learned):
+    def forward(self, ids, state):
+        return self.run(ids, state)
+
+
+class LearnedAndSquashed(Learned):
+    def first(self, batch):
+        first = super().first(batch)
+        return first.tanh() if self.c0 is None else (first[0].tanh(), first[1])
+
+    def forward(self, ids, state):
+        return self.run(ids, self.first(len(ids)) if state is None else state)
+
+
+@pytest.mark.parametrize("kind", [nn.GRUCell, nn.LSTMCell])
+@pytest.mark.parametrize(
+    "build", [LearnedStep, LearnedDefault, LearnedForwardStep, LearnedForward, LearnedAndSquashed]
+)
+def test_a_cell_starts_from_its_learned_first_state(build, kind):
+    module = seeded(lambda: build(kind))
+    model = wrap(module, "abc")
+
+    assert isinstance(model, Recurrent)
+    for word, ids in (("b", [1]), ("cab", [2, 0, 1])):
+        assert_close(model.logits([word]), module.expected(torch.tensor([ids])).detach())
+
+
 def test_a_cell_reads_start_and_end_tokens():
     module = seeded(Leaky)
     model = wrap(module, "<s>,a,</s>")

@@ -30,7 +30,7 @@ _INITIAL_METHOD = re.compile(
     re.IGNORECASE,
 )
 
-_FIRST_STATE = re.compile(r"(^|\.)([hcs]_?0|init\w*|start_state|\w+_init|state_?0)$")
+_FIRST_STATE = re.compile(r"(^|\.)(([hcs]|hidden|cell|state)_?0|init\w*|start_state|\w+_init)$")
 _CELL_STATE = re.compile(r"(^|_)(c[xt]?|cells?|carry|mem|memory)([_\d]|$)", re.IGNORECASE)
 _FOR_TRAINING = re.compile(r"y|labels?|targets?|tags?|(is_)?train\w*|teacher\w*")
 
@@ -231,17 +231,23 @@ def first_states(module: nn.Module, owner: nn.Module | None = None) -> Iterator[
     if own := initial_method(module) or initial_method(owner):
         yield FirstState(own, "Its first state comes from its own method.")
     yield NO_STATE
-    dtype, device = precision(module)
-    zeros = [
-        rebuilt(like, (it.to(device, dtype) for it in tensors(like)))
-        for like in _zero_states(module)
-    ]
+    yield from learned_states(module)
+    for zero in _placed_zeros(module):
+        yield FirstState(partial(_repeated, zero), "Its first state is zero.")
+
+
+def learned_states(module: nn.Module) -> Iterator[FirstState]:
+    """Yields the module's `LearnedState` in each form of state that it fits."""
     learned = LearnedState(module)
-    for zero in zeros:
+    for zero in _placed_zeros(module):
         if (filled := learned.filling(zero)) is not None:
             yield FirstState(partial(_repeated, filled), learned.note)
-    for zero in zeros:
-        yield FirstState(partial(_repeated, zero), "Its first state is zero.")
+
+
+def _placed_zeros(module: nn.Module) -> Iterator[Any]:
+    dtype, device = precision(module)
+    for like in _zero_states(module):
+        yield rebuilt(like, (it.to(device, dtype) for it in tensors(like)))
 
 
 def _zero_states(module: nn.Module) -> Iterator[Any]:

@@ -19,6 +19,7 @@ from nerode.models.importers.custom_cell import CustomCell, Wiring
 from nerode.models.importers.options import usable_device
 from nerode.models.importers.scales import Scale, guess_scale
 from nerode.models.importers.tokens import TokenIds, read_tokens
+from nerode.models.importers.torch.arguments import NO_STATE, learned_states
 from nerode.models.importers.torch.batch_size import RESIZED_NOTE, held_batch_sizes
 from nerode.models.importers.torch.black_box import (
     BlackBoxModel,
@@ -40,7 +41,7 @@ from nerode.models.importers.torch.hooked import LayerSites, SubmoduleSites
 from nerode.models.importers.torch.loop import loop_wirings
 from nerode.models.importers.torch.policy import acting_notes, give_forward
 from nerode.models.importers.torch.recognize import check_finite
-from nerode.models.importers.torch.recording import recording
+from nerode.models.importers.torch.recording import recording, skips_learned_state
 from nerode.models.importers.torch.repeatable import (
     Unrepeatable,
     keep_where_needed,
@@ -214,13 +215,32 @@ def _whole_forward(
         # Code for a fixed batch may take the steps of one input for that batch.
         may_go_alone = one is module and search is usual and not holds_batch_size
         if has_memory and (forward.batched or may_go_alone):
-            return forward, fitted
+            return _from_learned_state(forward), fitted
         if has_memory or one is module:
             found.append((bool(has_memory), (forward, fitted)))
         is_usual |= bool(has_memory) and search is usual
     if not found:
         raise errors[0]
     return max(found, key=lambda it: it[0])[1]
+
+
+def _from_learned_state(forward: Forward) -> Forward:
+    """Passes the module's learned first state in place of None, if it does not read that itself."""
+    loop = forward.module if isinstance(forward.module, Looped) else None
+    module, x = loop.cell if loop else forward.module, forward.sample(2, forward.shortest)
+    takes_state = forward.signature.states if loop else forward.signature.needs_state
+    if not takes_state or (loop or forward).first is not NO_STATE:
+        return forward
+    if not skips_learned_state(module, partial(forward, x)):
+        return forward
+    for first in learned_states(module):
+        other = replace(forward, first=first)
+        if loop:
+            other = replace(forward, module=loop.starting_from(first))
+        with suppress(InputError):
+            other(x)
+            return other
+    return forward
 
 
 def module_source(forward: Forward, tokens: TokenIds | None, returns: str | None) -> ModuleSource:

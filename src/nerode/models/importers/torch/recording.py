@@ -11,8 +11,10 @@ from torch.overrides import TorchFunctionMode
 
 from nerode.models.importers.parts import Dense
 from nerode.models.importers.scales import TO_LOGS, TO_PROBABILITIES
-from nerode.models.importers.torch.arguments import RECURRENT
+from nerode.models.importers.torch.arguments import RECURRENT, LearnedState
 from nerode.models.importers.torch.state_shape import leaves
+
+_DESCRIBE = ("__get__", "size", "dim", "is_floating_point")  # The first gives `shape` and `dtype`.
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,7 @@ class Watched(TorchFunctionMode):
         recurrent: Every call of a recurrent module, in order.
         head: The linear maps since the last of those calls.
         operations: How many operations there were.
-        touched: The `id` of everything that an operation was given.
+        touched: The `id` of everything whose values an operation read.
     """
 
     def __init__(self) -> None:
@@ -71,7 +73,8 @@ class Watched(TorchFunctionMode):
         name = getattr(func, "__name__", "")
         self._follow(name, leaves([args, kwargs]), args[0] if name == "__setitem__" else result)
         self.operations += 1
-        self.touched.update(map(id, leaves([args, kwargs])))
+        if name not in _DESCRIBE or isinstance(result, Tensor):
+            self.touched.update(map(id, leaves([args, kwargs])))
         if name == "linear":
             given = dict(zip(("input", "weight", "bias"), args, strict=False)) | kwargs
             dense = Dense(given["weight"], given.get("bias"))
@@ -118,3 +121,15 @@ def recording(module: nn.Module) -> Iterator[Watched]:
                 stack.callback(hook.remove)
         with record:
             yield record
+
+
+def skips_learned_state(module: nn.Module, run: Callable[[], object]) -> bool:
+    """Tells whether `run` leaves a first state that the module holds for its caller to pass.
+
+    Torch's layers take None for zeros, so that a call runs with None shows nothing.
+    """
+    if not (learned := LearnedState(module).named):
+        return False
+    with recording(module) as record:
+        run()
+    return record.touched.isdisjoint(map(id, learned.values()))

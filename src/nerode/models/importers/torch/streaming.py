@@ -1,5 +1,6 @@
 """A step from a forward pass that takes its state and returns the new one."""
 
+import copy
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
@@ -122,13 +123,14 @@ class Looped(nn.Module):
     Unlike a `step` method, which `wirings` checks against forward, this is the source itself.
 
     Attributes:
+        first: Makes the first state.
         how: `batched`; `column` for masks of shape (batch, 1); `paired` for forward((x, hidden));
             or `alone` for code without a batch axis.
     """
 
     def __init__(self, cell: nn.Module, first: FirstState, place: StateKey, how: str) -> None:
         super().__init__()
-        self.cell, self._first, self._place, self.how = cell, first, place, how
+        self.cell, self.first, self._place, self.how = cell, first, place, how
         self._signature = Signature.of(cell)
 
     @property
@@ -137,12 +139,18 @@ class Looped(nn.Module):
         return [
             f"{self._signature.subject} is run in eval mode, once a step, with no mask or reset. "
             "Of what it returns beside its state, the first tensor or distribution is read.",
-            self._first.note,
+            self.first.note,
         ]
+
+    def starting_from(self, first: FirstState) -> "Looped":
+        """Returns the same loop with another first state."""
+        loop = copy.copy(self)
+        loop.first = first
+        return loop
 
     def forward(self, x: Tensor, state: Any = None) -> tuple[Tensor, Any]:
         if self.how != "alone":
-            return self._loop(x.unbind(1), self._first.make(len(x)) if state is None else state)
+            return self._loop(x.unbind(1), self.first.make(len(x)) if state is None else state)
         states = [
             state and rebuilt(state, (it[row] for it in tensors(state))) for row in range(len(x))
         ]
@@ -151,7 +159,7 @@ class Looped(nn.Module):
         return torch.cat(outputs), [rebuilt(finals[0], stacked)]
 
     def _alone(self, x: Tensor, held: list[Any] | None) -> tuple[Tensor, Any]:
-        return self._loop(x.unbind(), held[0] if held else self._first.make(1))
+        return self._loop(x.unbind(), held[0] if held else self.first.make(1))
 
     def _loop(self, steps: Sequence[Tensor], state: Any) -> tuple[Tensor, Any]:
         rows, outputs = 1 if self.how == "alone" else len(steps[0]), []

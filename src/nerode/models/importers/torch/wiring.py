@@ -20,6 +20,7 @@ from nerode.models.importers.tokens import TokenIds
 from nerode.models.importers.torch.arguments import (
     NO_STATE,
     STATE_NAME,
+    LearnedState,
     StateKey,
     first_states,
     sizes,
@@ -28,6 +29,7 @@ from nerode.models.importers.torch.arguments import (
 from nerode.models.importers.torch.black_box import conventional_logits
 from nerode.models.importers.torch.forward import input_widths
 from nerode.models.importers.torch.heads import head_of_output, heads
+from nerode.models.importers.torch.recording import skips_learned_state
 from nerode.models.importers.torch.repeatable import Unrepeatable
 from nerode.models.importers.torch.state_shape import StateShape, leaves, tensors
 from nerode.models.importers.torch.user_code import precision, required_parameters
@@ -167,8 +169,8 @@ def _first_state(
     """Returns the first of `first_states` on which the step runs, and its note."""
     for first in first_states(module, owner):
         if first is NO_STATE:
-            if shape := _default_state(call, x):
-                return shape, "Its first state is zero, as when it is given None."
+            if found := _default_state(module, call, x):
+                return found
             continue
         try:
             with user_errors(f"Making the first state of {type(module).__name__}"):
@@ -182,20 +184,29 @@ def _first_state(
     return None
 
 
-def _default_state(call: _Call, x: Tensor) -> StateShape | None:
-    """Many cells make their own first state when given none. Only zeros can be told from that."""
+def _default_state(module: nn.Module, call: _Call, x: Tensor) -> tuple[StateShape, str] | None:
+    """Many cells make their own first state when given none: zeros, or their `LearnedState`."""
     try:
         few, more, made = (call(None, it) for it in (x[:2], x[:3], x))
     except InputError:
         return None
+
+    def is_default(shape: StateShape) -> bool:
+        again = tensors(call(shape.unflatten(shape.start.expand(len(x), -1)), x))
+        return len(again) == len(tensors(made)) and all(map(agree, again, tensors(made)))
+
+    learned, is_skipped = LearnedState(module), skips_learned_state(module, lambda: call(None, x))
     for part in _possible_places(made):
         with suppress(InputError):
             two, three = (it if part == _WHOLE else it[part] for it in (few, more))
             shape = StateShape.of(two, three, x)
-            shape = replace(shape, start=torch.zeros_like(shape.start))
-            again = tensors(call(shape.unflatten(shape.start.expand(len(x), -1)), x))
-            if len(again) == len(tensors(made)) and all(map(agree, again, tensors(made))):
-                return shape
+            zero = replace(shape, start=torch.zeros_like(shape.start))
+            if (filled := learned.filling(zero.unflatten(zero.start))) is not None:
+                own = replace(shape, start=shape.flatten(filled).to(x))
+                if is_default(zero if is_skipped else own):
+                    return own, learned.note
+            if is_default(zero):
+                return zero, "Its first state is zero, as when it is given None."
     raise InputError(
         "Given None, `step` starts from a state that is not zero. Give the module an "
         "`initial(batch)` method that returns that state."
