@@ -1,8 +1,9 @@
 """Graphs whose steps are in a Loop node, or are written out one by one."""
 
+import onnx
 import pytest
 import torch
-from onnx_graphs import IDS, close, export
+from onnx_graphs import IDS, WORDS, close, export
 from torch import nn
 from user_models import seeded
 
@@ -33,6 +34,24 @@ def test_a_graph_with_a_loop_node_is_a_black_box_of_any_length(tmp_path):
     assert "Loop" in model.info.why_not_recurrent
     with pytest.raises(InputError, match="covers 2 ids"):
         nerode.load(path, "ab")
+
+
+def test_external_data_inside_a_loop_is_read_only_from_inside_the_folder(tmp_path):
+    module, path = seeded(Looping), tmp_path / "inner" / "m.onnx"
+    path.parent.mkdir()
+    whole = onnx.load(export(torch.jit.script(module), path, torch.tensor(IDS)))
+    body = next(it for it in whole.graph.node if it.op_type == "Loop").attribute[0].g
+    body.initializer.append(bias := whole.graph.initializer.pop())
+    (path.parent / "m.data").write_bytes(bias.raw_data)
+    onnx.external_data_helper.set_external_data(body.initializer[0], "m.data")
+    body.initializer[0].ClearField("raw_data")
+    path.write_bytes(whole.SerializeToString())
+
+    close(nerode.load(path, "abc").logits(WORDS), module(torch.tensor(IDS)).detach())
+    (path.parent / "m.data").rename(tmp_path / "m.data")
+    (path.parent / "m.data").symlink_to(tmp_path / "m.data")
+    with pytest.raises(InputError, match="leads out of the model's folder"):
+        nerode.load(path, "abc")
 
 
 def test_an_unrolled_rnn_is_refused_with_the_way_out(tmp_path):

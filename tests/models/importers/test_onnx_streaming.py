@@ -5,6 +5,7 @@ import json
 import wave
 
 import numpy as np
+import onnx
 import onnxruntime
 import pytest
 import torch
@@ -97,6 +98,32 @@ def test_a_graph_of_ids_is_fed_its_start_and_end_tokens(tmp_path):
     assert_close(model.logits(["ba"])[0], module.outputs(torch.tensor([0, 2, 1, 3]))[-1])
     with pytest.raises(InputError, match="reads ids"):
         nerode.load(path)
+
+
+def test_states_are_paired_by_name_where_their_orders_differ(leaky, tmp_path):
+    graph = onnx.load(leaky[1])
+    for node in graph.graph.node:
+        for names in (node.input, node.output):
+            names[:] = [
+                it.replace("slow2", "slow_out").replace("fast2", "new_fast") for it in names
+            ]
+    graph.graph.output[1].name, graph.graph.output[2].name = "new_fast", "slow_out"
+    onnx.save(graph, tmp_path / "m.onnx")
+
+    model = nerode.load(tmp_path / "m.onnx")
+
+    assert_close(model.logits([STEPS[0]])[0], leaky[0].outputs(STEPS[0])[-1])
+
+
+def test_a_regression_on_ids_keeps_outputs_that_look_like_probabilities(tmp_path):
+    module = seeded(lambda: Leaky(2))
+    module.out = nn.Sequential(module.out, nn.Sigmoid())
+
+    model = nerode.load(
+        exported(module, torch.tensor([0]), tmp_path / "m.onnx"), "ab", task="regression"
+    )
+
+    assert_close(model.logits(["ba"])[0], module.outputs(torch.tensor([1, 0]))[-1])
 
 
 def test_an_alphabet_must_fit_the_embedding(tmp_path):

@@ -26,12 +26,12 @@ from nerode.models.importers.graph.steps import (
 )
 from nerode.models.importers.keras.file import is_keras
 from nerode.models.importers.keras.source import KerasSource
-from nerode.models.importers.onnx.file import is_onnx
+from nerode.models.importers.onnx.file import is_onnx, read_graph
 from nerode.models.importers.onnx.looping import open_looping
 from nerode.models.importers.onnx.source import OnnxSource
 from nerode.models.importers.onnx.streaming import open_streaming
 from nerode.models.importers.options import usable_device
-from nerode.models.importers.tokens import TokenIds
+from nerode.models.importers.tokens import ONE_HOT, TokenIds
 from nerode.models.network_model import NetworkModel, as_model
 from nerode.models.notes import verdict_notes
 from nerode.models.options import ModelOptions, flag
@@ -86,15 +86,18 @@ def _onnx(path: Path, options: ModelOptions) -> Scorer:
     shown = ("nonlinearity", "head_activation", "gate_activation", "keras_config", "keras_version")
     options.refuse("an ONNX file, which records its activations", *shown)
     contents: dict[str, Any] = {}
+    graph = read_graph(path)
     try:
-        source = OnnxSource(path)
+        source = OnnxSource(graph)
         contents = listing(source)
         return _converted(source, options)
     except InputError as error:
         is_unread = isinstance(error, OnlyInParts) or not contents
         if not is_unread or options.layer is not None:
             raise
-        model = open_streaming(path, options) or (None if contents else open_looping(path, options))
+        model = open_streaming(graph, options) or (
+            None if contents else open_looping(graph, options)
+        )
         if model is None:
             raise
     model.info = model.info.replace(contents=contents)
@@ -221,7 +224,7 @@ def _built(
     notes += [note for layer in chain.layers for note in layer.notes]
     notes += tokens.assumptions if tokens else ()
     if tokens is not None and not isinstance(chain.steps[0], Embedding):
-        notes.append("There is no embedding, so inputs are one-hot in the alphabet's order.")
+        notes.append(ONE_HOT)
     if chain.masks_zero and tokens is None:
         notes.append("The embedding masks id 0. Leave it out of inputs, as here it would be read.")
     if chain.mask_value is not None:

@@ -34,6 +34,8 @@ from nerode.models.notes import END_IS_FED
 from nerode.models.options import ModelOptions, flag
 from nerode.models.tokenizer_file import TokenizerFile
 
+ONE_HOT = "There is no embedding, so inputs are one-hot in the alphabet's order."
+
 _MEANING = {
     "pad": "padding, and is never fed",
     "start": "a start token, and is fed before every input",
@@ -142,6 +144,13 @@ class TokenIds:
         )
         note = f"The outputs depend on where {name!r} stands, so it is a symbol of the alphabet."
         return replace(self, vocabulary=vocabulary, notes={**self.notes, "pad": note})
+
+    def check_size(
+        self, rows: int, holder: str = "the embedding is missing, and a one-hot input"
+    ) -> None:
+        """Refuses an alphabet that does not have one id for each of the holder's rows."""
+        if self.size != rows:
+            raise self.wrong_size(rows, holder)
 
     def wrong_size(self, rows: int, holder: str) -> InputError:
         """Returns the error for an alphabet that does not fit the embedding."""

@@ -62,8 +62,7 @@ def assemble(chain: Chain, tokens: TokenIds | None) -> ImportedNetwork:
     if table is not None:
         _check_width(first, layers[0].inputs, table.shape[1])
     elif tokens is not None:
-        if tokens.size != layers[0].inputs:
-            raise tokens.wrong_size(layers[0].inputs, "there is no embedding, and a one-hot input")
+        tokens.check_size(layers[0].inputs)
         table = _identity(first, tokens.size)
     width = sum(it.outputs for it in (layers if chain.reads == "all_layers" else layers[-1:]))
     head, activations = _head(waiting, width, chain.layers[-1].name)
@@ -77,8 +76,8 @@ def _table(steps: list[Operation], tokens: TokenIds | None) -> Tensor | None:
     del steps[0]
     if first.rows.ndim != 2 or not first.rows.size:
         raise Unsupported(f"the embedding {first.name!r} has shape {first.rows.shape}")
-    if tokens is not None and tokens.size != len(first.rows):
-        raise tokens.wrong_size(len(first.rows), f"the embedding {first.name!r}")
+    if tokens is not None:
+        tokens.check_size(len(first.rows), f"the embedding {first.name!r}")
     return finite_weights(first.rows, first.name)
 
 

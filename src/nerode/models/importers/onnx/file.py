@@ -2,7 +2,8 @@
 
 import math
 import re
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -56,6 +57,7 @@ class ParsedGraph:
         nodes: Each after those that it reads.
         constants: Initializers and the values of Constant nodes.
         makers: The node that makes each other tensor.
+        model: The file's own `ModelProto`, with the weights from its other files inside it.
     """
 
     opset: int
@@ -64,6 +66,7 @@ class ParsedGraph:
     inputs: dict[str, Input]
     outputs: list[str]
     makers: dict[str, Node]
+    model: Any = field(default=None, repr=False)
 
 
 def is_onnx(path: Path) -> bool:
@@ -84,7 +87,8 @@ def read_graph(path: Path) -> ParsedGraph:
         opsets = [it.version for it in model.opset_import if it.domain in ("", "ai.onnx")]
         if not opsets or not model.graph.output:
             raise ValueError("it has no operator set or no output")
-        return _Reader(onnx, path.parent).graph(model.graph, opsets[0])
+        _load_tensors(onnx, model, path.parent.resolve())
+        return replace(_Reader(onnx).graph(model.graph, opsets[0]), model=model)
     except InputError:
         raise
     except Exception as error:  # A damaged file can raise nearly anything.
@@ -92,8 +96,8 @@ def read_graph(path: Path) -> ParsedGraph:
 
 
 class _Reader:
-    def __init__(self, onnx: Any, folder: Path) -> None:
-        self._onnx, self._folder, self._values = onnx, folder.resolve(), 0
+    def __init__(self, onnx: Any) -> None:
+        self._onnx = onnx
 
     def graph(self, graph: Any, opset: int) -> ParsedGraph:
         constants = {tensor.name: self._array(tensor) for tensor in graph.initializer}
@@ -157,33 +161,53 @@ class _Reader:
         return Input(np.dtype(dtype), shape if tensor.HasField("shape") else None)
 
     def _array(self, tensor: Any) -> Array:
-        self._values += math.prod(map(abs, tensor.dims))
-        if self._values > MAX_VALUES:
+        values = self._onnx.numpy_helper.to_array(tensor)
+        return values.astype(np.float32) if values.dtype.name == "bfloat16" else values
+
+
+def _load_tensors(onnx: Any, model: Any, folder: Path) -> None:
+    """Limits the weights, and brings them all in, so that onnxruntime never opens a file."""
+    total = 0
+    for tensor in _tensors(model):
+        total += (count := math.prod(map(abs, tensor.dims)))
+        if total > MAX_VALUES:
             raise InputError(
                 f"With the tensor {tensor.name!r} it holds over {MAX_VALUES:,} numbers, which is "
                 "the limit. Export the recurrent part alone."
             )
-        if tensor.data_location == self._onnx.TensorProto.EXTERNAL:
-            tensor.raw_data = self._external(tensor)
-            tensor.data_location = self._onnx.TensorProto.DEFAULT
-        values = self._onnx.numpy_helper.to_array(tensor)
-        return values.astype(np.float32) if values.dtype.name == "bfloat16" else values
+        if tensor.data_location == onnx.TensorProto.EXTERNAL:
+            item = np.dtype(onnx.helper.tensor_dtype_to_np_dtype(tensor.data_type)).itemsize
+            tensor.raw_data = _external(tensor, folder, count * item)
+            tensor.data_location = onnx.TensorProto.DEFAULT
+            del tensor.external_data[:]
 
-    def _external(self, tensor: Any) -> bytes:
-        entries = {entry.key: entry.value for entry in tensor.external_data}
-        location = entries["location"]
-        file = (self._folder / location).resolve()
-        if not file.is_relative_to(self._folder):
-            raise InputError(
-                f"It keeps {tensor.name!r} in {location!r}, which leads out of the model's folder "
-                "and is not read. Save the model with its data beside it."
-            )
-        if not file.is_file():
-            raise InputError(
-                f"It keeps {tensor.name!r} in {location!r}, which is missing. Copy that file into "
-                "the model's folder."
-            )
-        item = np.dtype(self._onnx.helper.tensor_dtype_to_np_dtype(tensor.data_type)).itemsize
-        with file.open("rb") as data:
-            data.seek(int(entries.get("offset", 0)))
-            return data.read(math.prod(map(abs, tensor.dims)) * item)
+
+def _tensors(message: Any) -> Iterator[Any]:
+    """Yields every `TensorProto`, also those of subgraphs and functions."""
+    if message.DESCRIPTOR.name == "TensorProto":
+        yield message
+        return
+    for kind, value in message.ListFields():
+        if kind.message_type and kind.message_type.name != "ValueInfoProto":
+            for part in [value] if hasattr(value, "ListFields") else value:
+                yield from _tensors(part)
+
+
+def _external(tensor: Any, folder: Path, most_bytes: int) -> bytes:
+    entries = {entry.key: entry.value for entry in tensor.external_data}
+    location = entries["location"]
+    file = (folder / location).resolve()
+    if not file.is_relative_to(folder):
+        raise InputError(
+            f"It keeps {tensor.name!r} in {location!r}, which leads out of the model's folder "
+            "and is not read. Save the model with its data beside it."
+        )
+    if not file.is_file():
+        raise InputError(
+            f"It keeps {tensor.name!r} in {location!r}, which is missing. Copy that file into "
+            "the model's folder."
+        )
+    stated = int(entries.get("length", 0))  # Less than the most, where values share a byte.
+    with file.open("rb") as data:
+        data.seek(int(entries.get("offset", 0)))
+        return data.read(stated if 0 < stated < most_bytes else most_bytes)

@@ -17,6 +17,6 @@ def graph_tokens(graph: ParsedGraph, options: ModelOptions) -> TokenIds:
     """Reads the alphabet of a graph of ids, and checks it against any embedding."""
     if (tokens := read_tokens(options)) is None:
         raise InputError(f"It reads ids. List its symbols in id order with {flag('alphabet')}.")
-    if (rows := embedding_rows(graph)) not in (None, tokens.size):
-        raise tokens.wrong_size(rows, "the embedding")
+    if (rows := embedding_rows(graph)) is not None:
+        tokens.check_size(rows, "the embedding")
     return tokens

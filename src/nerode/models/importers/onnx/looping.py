@@ -1,14 +1,12 @@
 """A graph whose steps are inside a Loop or Scan node, run whole by onnxruntime as a black box."""
 
-from pathlib import Path
-
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from nerode.core import Scorer
 from nerode.models.importers.graph.steps import Unsupported
-from nerode.models.importers.onnx.file import ParsedGraph, read_graph
+from nerode.models.importers.onnx.file import ParsedGraph
 from nerode.models.importers.onnx.ids import embedding_rows, graph_tokens
 from nerode.models.importers.onnx.runtime import WholeGraph
 from nerode.models.importers.torch.module import wrap_module
@@ -23,10 +21,10 @@ _WHY = (
 class OnnxGraph(nn.Module):
     """As a module, its order of axes and its lengths are found as for any other."""
 
-    def __init__(self, path: Path, graph: ParsedGraph) -> None:
+    def __init__(self, graph: ParsedGraph) -> None:
         super().__init__()
         ((self._name, given),) = graph.inputs.items()
-        self._whole, self._dtype, self._output = WholeGraph(path), given.dtype, graph.outputs[0]
+        self._whole, self._dtype, self._output = WholeGraph(graph), given.dtype, graph.outputs[0]
         shape = given.shape or (None,)
         self.input_size, self.length = shape[-1], max(filter(None, shape[:2]), default=0)
 
@@ -35,15 +33,15 @@ class OnnxGraph(nn.Module):
         return torch.from_numpy(self._whole.run([self._output], feeds)[0])
 
 
-def open_looping(path: Path, options: ModelOptions) -> Scorer | None:
+def open_looping(graph: ParsedGraph, options: ModelOptions) -> Scorer | None:
     """Returns None unless the graph has one input and a loop."""
-    graph = read_graph(path)
     if len(graph.inputs) != 1 or not any(node.op in ("Loop", "Scan") for node in graph.nodes):
         return None
+    options.refuse("a graph with one input", "graph_inputs")
     if embedding_rows(graph) is not None:
         graph_tokens(graph, options)
     try:
-        model = wrap_module(OnnxGraph(path, graph), options)
+        model = wrap_module(OnnxGraph(graph), options)
     except Unsupported:
         return None
     model.info = model.info.replace(why_not_recurrent=_WHY, differentiable=False)

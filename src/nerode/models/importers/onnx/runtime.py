@@ -4,7 +4,6 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -66,13 +65,12 @@ class Session:
 
 
 class WholeGraph:
-    """Runs a file's model as it is. Both reading it and running it may raise `Unsupported`."""
+    """Runs a file's model as it is."""
 
-    def __init__(self, path: Path) -> None:
-        onnx = import_extra("onnx")
-        try:  # This brings in the weights from its other files.
-            self._bytes = onnx.load(path, format="protobuf").SerializeToString()
-        except Exception as error:  # As for weights that lie outside the model's folder.
+    def __init__(self, graph: ParsedGraph) -> None:
+        try:
+            self._bytes = graph.model.SerializeToString()
+        except Exception as error:  # With the weights from its other files, it may be too large.
             raise Unsupported(str(error)) from None
 
     def __getstate__(self) -> dict[str, bytes]:
@@ -80,7 +78,7 @@ class WholeGraph:
         return {"_bytes": self._bytes}
 
     def run(self, outputs: Sequence[str], feeds: Mapping[str, Array]) -> list[Array]:
-        """Returns these outputs."""
+        """Returns these outputs, or raises `Unsupported`."""
         try:
             return self._session.run(outputs, feeds)
         except InputError:

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
@@ -17,7 +16,7 @@ from nerode.models.importers.graph.steps import (
 from nerode.models.importers.onnx.cells import read_node
 from nerode.models.importers.onnx.chain import steps_to
 from nerode.models.importers.onnx.check import check_chain, check_node, feeds_for
-from nerode.models.importers.onnx.file import RECURRENT, Node, ParsedGraph, read_graph
+from nerode.models.importers.onnx.file import RECURRENT, Node, ParsedGraph
 from nerode.models.importers.onnx.values import Values
 from nerode.models.importers.tokens import TokenIds
 
@@ -27,8 +26,7 @@ _RECURRENT_WORDS = ("rnn", "gru", "lstm")
 class OnnxSource(GraphSource):
     """Finds the recurrent nodes, and checks whatever is built from them against the graph."""
 
-    def __init__(self, path: Path) -> None:
-        graph = read_graph(path)
+    def __init__(self, graph: ParsedGraph) -> None:
         self._values = values = Values(graph)
 
         def sample(tensor: str, size: int) -> Array:

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import torch
@@ -16,7 +15,7 @@ from nerode.base import InputError, preview, split_at_commas
 from nerode.core import ModelInfo
 from nerode.models.importers.custom_cell import CustomCell, Wiring, step_with_logits
 from nerode.models.importers.graph.steps import Array, Unsupported
-from nerode.models.importers.onnx.file import ParsedGraph, read_graph
+from nerode.models.importers.onnx.file import ParsedGraph
 from nerode.models.importers.onnx.ids import graph_tokens
 from nerode.models.importers.onnx.runtime import WholeGraph
 from nerode.models.importers.torch.arguments import STATE_NAME
@@ -31,6 +30,10 @@ NO_DERIVATIVES = (
 )
 
 _WIDEST_TRIED = 2048  # Where the file leaves the width of a frame open, until one runs.
+# What sets the name of a state's input apart from that of its output, as in h0 and hn.
+_AFFIXES = re.compile(
+    r"(?<![a-z])((in|out)(put)?|new|next|prev|old)(?![a-z])|(?<=^[hc])_?[n0]$|[\W_]"
+)
 
 
 class StreamingGraph(nn.Module):
@@ -47,28 +50,21 @@ class StreamingGraph(nn.Module):
         batched: Whether each input's first open axis takes a batch. Otherwise rows go one by one.
     """
 
-    def __init__(self, path: Path, graph: ParsedGraph, graph_inputs: str | None) -> None:
+    def __init__(self, graph: ParsedGraph, graph_inputs: str | None) -> None:
         """Raises `Unsupported` if the graph's inputs and outputs do not have that form."""
         super().__init__()
         shapes = {name: it.shape for name, it in graph.inputs.items() if it.shape}
         scalars = [name for name, it in graph.inputs.items() if it.shape == ()]
         if not 2 <= len(shapes) <= len(graph.outputs) or graph.inputs.keys() - {*shapes, *scalars}:
             raise Unsupported("it takes no state that it gives back")
-        # By custom the data come first, and the states follow in the same order on both sides.
-        self.data, self.output = (
-            min(it, key=lambda name: bool(STATE_NAME.search(name)))
-            for it in (shapes, graph.outputs)
-        )
-        inputs = [name for name in shapes if name != self.data]
-        outputs = [name for name in graph.outputs if name != self.output][-len(inputs) :]
-        self.states = dict(zip(inputs, outputs, strict=True))
+        self.data, self.output, self.states = _roles(list(shapes), graph.outputs)
         self.constants = _constants(graph, scalars, graph_inputs)
-        self._whole, self._inputs, self.batched = WholeGraph(path), graph.inputs, False
+        self._whole, self._inputs, self.batched = WholeGraph(graph), graph.inputs, False
         self._shapes = {name: [size or 1 for size in it] for name, it in shapes.items()}
         self._batch_axes = {
             name: it.index(None) if None in it else 0 for name, it in shapes.items()
         }
-        self.layout = {name: math.prod(self._shapes[name]) for name in inputs}
+        self.layout = {name: math.prod(self._shapes[name]) for name in self.states}
         self.input_size = math.prod(self._shapes[self.data])
         self.features: int | None = self.input_size
         if not graph.inputs[self.data].integer and shapes[self.data][-1] is None:
@@ -134,15 +130,15 @@ class StreamingGraph(nn.Module):
         raise Unsupported("it runs on no frame that was tried")
 
 
-def open_streaming(path: Path, options: ModelOptions) -> CustomCell | None:
+def open_streaming(graph: ParsedGraph, options: ModelOptions) -> CustomCell | None:
     """Returns None unless the graph runs step by step, and its state affects its output."""
-    graph = read_graph(path)
     try:
-        module = StreamingGraph(path, graph, options.graph_inputs)
+        module = StreamingGraph(graph, options.graph_inputs)
     except Unsupported:
         return None
     reads_ids = graph.inputs[module.data].integer
-    is_raw = not reads_ids and options.task in (None, "regression") and options.returns is None
+    task = options.task or (None if reads_ids else "regression")
+    is_raw = task == "regression" and options.returns is None
     wiring = _wiring(module, reads_ids, "logits" if is_raw else options.returns)
     if wiring is None:
         return None
@@ -176,6 +172,29 @@ def open_streaming(path: Path, options: ModelOptions) -> CustomCell | None:
     return model
 
 
+def _roles(inputs: Sequence[str], outputs: Sequence[str]) -> tuple[str, str, dict[str, str]]:
+    """Returns the data, the output, and each state's input with its output.
+
+    Where names do not tell, the data come first, and states are in one order on both sides.
+    """
+
+    def first_data(names: Iterable[str]) -> str:
+        return min(names, key=lambda name: bool(STATE_NAME.search(name)))
+
+    data, stems = (
+        first_data(inputs),
+        {it: _AFFIXES.sub("", it.lower()) for it in (*inputs, *outputs)},
+    )
+    states = [name for name in inputs if name != data]
+    worded = [it for it in outputs if re.search("[a-z]", stems[it])]  # A bare number tells nothing.
+    named = [[it for it in worded if stems[it] == stems[name]] for name in states]
+    fed_back = list(dict.fromkeys(it[0] for it in named if len(it) == 1))
+    if len(fed_back) < len(states):
+        fed_back = [name for name in outputs if name != first_data(outputs)][-len(states) :]
+    output = first_data(name for name in outputs if name not in fed_back)
+    return data, output, dict(zip(states, fed_back, strict=True))
+
+
 def _wiring(module: StreamingGraph, reads_ids: bool, returns: str | None) -> Wiring | None:
     """Many graphs fix their batch at one, so a batch is tried and then single rows."""
     for module.batched in (True, False):
@@ -193,7 +212,7 @@ def _wiring(module: StreamingGraph, reads_ids: bool, returns: str | None) -> Wir
 
 
 def _remembers(wiring: Wiring, width: int, reads_ids: bool) -> bool:
-    """An input with a shape like a state's may be something else, such as a mask."""
+    """A supposed state may be a mask, say. `discover.remembers` would need a forward pass."""
     x = torch.rand(2, width, generator=torch.Generator().manual_seed(0))
     x, start = wiring.embed(torch.arange(2)) if reads_ids else x, wiring.start.repeat(2, 1)
     later = wiring.step(wiring.step(start, x.flip(0)), x.flip(0))

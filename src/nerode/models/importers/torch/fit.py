@@ -120,8 +120,7 @@ def _fitted(forward: Forward, tokens: TokenIds) -> TokenIds:
 def _sized(tokens: TokenIds, rows: int, padding: int | None) -> TokenIds:
     if padding is not None and tokens.size == rows - 1:
         return tokens.around_padding(padding)
-    if tokens.size != rows:
-        raise tokens.wrong_size(rows, "the embedding")
+    tokens.check_size(rows, "the embedding")
     if padding not in tokens.rows:
         return tokens
     symbol = tokens.vocabulary.symbols[tokens.rows.index(padding)]

@@ -204,9 +204,12 @@ class Forward:
 
     def every_position(self, inputs: Tensor) -> Tensor:
         """Calls it once, and returns (n, positions, outputs). One position is the whole input."""
-        if self.pairs and len(inputs) == 1:
-            return self.every_position(torch.cat([inputs, inputs]))[:1]
-        return self.by_position(self.returned(inputs), *inputs.shape[:2])
+        given = self.paired(inputs)
+        return self.by_position(self.returned(given), *given.shape[:2])[: len(inputs)]
+
+    def paired(self, batch: Tensor) -> Tensor:
+        """Returns a batch that it can take: a single row goes twice if it fails alone."""
+        return torch.cat([batch, batch]) if self.pairs and len(batch) == 1 else batch
 
     def by_position(self, everything: Any, rows: int, length: int) -> Tensor:
         """Picks the (rows, positions, outputs) scores out of what it returned."""

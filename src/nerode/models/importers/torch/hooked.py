@@ -27,6 +27,7 @@ from nerode.core import (
 from nerode.models.importers.comparing import agree
 from nerode.models.importers.torch.black_box import ModuleSource
 from nerode.models.importers.torch.hooks import submodules, tapping
+from nerode.models.importers.torch.state_shape import grown_axes
 from nerode.models.importers.torch.unrolling import SiteTap, Unrolling
 from nerode.models.importers.torch.vectors import OnVectors
 from nerode.models.network import faded
@@ -83,9 +84,8 @@ class HookedModule(Traceable):
         if not has_vectors or not self._batched or {*map(len, inputs)} != {weights.shape[1]}:
             return None
         assert calling.tokens is not None
-        x, copies = vectors.embed(calling.fed(inputs)), 1 + calling.forward.pairs
-        x = faded(x, weights, calling.tokens.fed_frame)
-        scores = vectors.last(x.repeat(copies, 1, 1))[: len(x)]
+        x = faded(vectors.embed(calling.fed(inputs)), weights, calling.tokens.fed_frame)
+        scores = vectors.last(calling.forward.paired(x))[: len(x)]
         return calling.scale.to_logits(scores, calling.forward.subject)
 
     def position_logits(
@@ -388,7 +388,7 @@ class SubmoduleSites(HookedModule):
         for name, calls in base.items():
             if not calls:
                 raise InputError(f"The forward pass never calls {name!r}. Name another submodule.")
-            batch, time = (_grown(calls[0], other[name][0]) for other in (wider, longer))
+            batch, time = (grown_axes(calls[0], other[name][0]) for other in (wider, longer))
             merged = batch == time or len(wider[name]) != len(calls) or len(batch) != 1
             if self._batched and merged:  # Its inputs cannot be told apart, so one goes at a time.
                 self._batched = False
@@ -402,7 +402,3 @@ class SubmoduleSites(HookedModule):
                 )
             found[name] = _Axes(batch[0] if batch else None, None if stepped else time[0])
         return found
-
-
-def _grown(shape: torch.Size, other: torch.Size) -> list[int]:
-    return [axis for axis, pair in enumerate(zip(shape, other, strict=False)) if len(set(pair)) > 1]

@@ -13,7 +13,7 @@ from nerode.models.activations import ACTIVATIONS
 from nerode.models.importers.options import choice
 from nerode.models.importers.orders import MAX_ORDERS, fitting_orders
 from nerode.models.importers.parts import Dense, ImportedLayer, ImportedNetwork
-from nerode.models.importers.tokens import TokenIds
+from nerode.models.importers.tokens import ONE_HOT, TokenIds
 from nerode.models.importers.torch.arguments import is_cell_state
 from nerode.models.importers.torch.layers import left_over, take_recurrent
 from nerode.models.options import ModelOptions, flag
@@ -243,8 +243,8 @@ def _embedding(
 ) -> tuple[Tensor | None, str]:
     if name is not None:
         table = maps[name].weight
-        if tokens is not None and tokens.size != len(table):
-            raise tokens.wrong_size(len(table), f"the embedding {name!r}")
+        if tokens is not None:
+            tokens.check_size(len(table), f"the embedding {name!r}")
         return (
             table,
             f"{name!r} is the embedding, with a row for each symbol in the alphabet's order.",
@@ -254,11 +254,8 @@ def _embedding(
             f"There is no embedding and no alphabet, so inputs are {inputs} real values a step. "
             f"If they are one-hot symbols, pass {flag('alphabet')}."
         )
-    if tokens.size != inputs:
-        raise tokens.wrong_size(inputs, "the embedding is missing, and a one-hot input")
-    return torch.eye(
-        inputs
-    ), "There is no embedding, so inputs are one-hot in the alphabet's order."
+    tokens.check_size(inputs)
+    return torch.eye(inputs), ONE_HOT
 
 
 def _nonlinearities(layers: Sequence[ImportedLayer], given: str | None) -> tuple[str, ...]:
@@ -275,7 +272,10 @@ def _nonlinearities(layers: Sequence[ImportedLayer], given: str | None) -> tuple
 
 
 def _take_initial_states(tensors: dict[str, Tensor], layers: Sequence[ImportedLayer]) -> list[str]:
-    """Removes the tensors that are shaped like initial states, and gives them to the layers."""
+    """Removes the tensors that are shaped like initial states, and gives them to the layers.
+
+    Shapes suffice for what is left over here. In a module, `LearnedState` needs a name.
+    """
     notes = []
     parts = ("h", "c") if any(layer.cell == "lstm" for layer in layers) else ("h",)
     for part in parts:

@@ -42,6 +42,11 @@ def rebuilt(like: Any, parts: Iterator[Tensor]) -> Any:
     return next(parts) if isinstance(like, Tensor) else like
 
 
+def grown_axes(shape: torch.Size, other: torch.Size) -> list[int]:
+    """Lists the axes of a tensor that changed with the size of the batch, or with the length."""
+    return [axis for axis, pair in enumerate(zip(shape, other, strict=False)) if len(set(pair)) > 1]
+
+
 def _is_record(value: Any) -> bool:
     return hasattr(value, "__dict__") and not (isinstance(value, Tensor | Enum) or callable(value))
 
@@ -83,7 +88,7 @@ class StateShape:
             )
         rows, axes = [], []
         for small, large in zip(leaves(two), leaves(three), strict=True):
-            grown = [at for at in range(small.ndim) if small.shape[at] != large.shape[at]]
+            grown = grown_axes(small.shape, large.shape)
             # With no axis that grows, it is one state for the whole batch to start from.
             axis = grown[0] if grown else max(small.ndim - 2, 0)
             rows.append(small.select(axis, 0) if grown or small.ndim > 1 else small)

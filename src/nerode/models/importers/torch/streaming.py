@@ -78,15 +78,13 @@ def streaming_wirings(source: ModuleSource) -> Iterator[Wiring]:
 def _step(
     vectors: OnVectors, shape: StateShape, place: StateKey, state: Tensor | None, x: Tensor
 ) -> tuple[Tensor, Tensor]:
-    if vectors.forward.pairs and len(x) == 1:
-        twice = None if state is None else state.repeat(2, 1)
-        state, scores = _step(vectors, shape, place, twice, x.repeat(2, 1))
-        return state[:1], scores[:1]
-    given = None if state is None else shape.unflatten(state)
+    rows, x = len(x), vectors.forward.paired(x)
+    given = None if state is None else shape.unflatten(vectors.forward.paired(state))
     returned = vectors.call(x[:, None], state=given, streaming=True)
     if not shape.fits(returned[place], len(x)):
         raise InputError(f"{vectors.forward.subject} returned a state of another shape.")
-    return shape.flatten(returned[place]), vectors.forward.by_position(returned, len(x), 1)[:, -1]
+    scores = vectors.forward.by_position(returned, len(x), 1)
+    return shape.flatten(returned[place])[:rows], scores[:rows, -1]
 
 
 def _from_none(

@@ -135,7 +135,8 @@ def _embedding(
 ) -> tuple[Tensor, TokenIds]:
     """Reads each id's vector off the first layer's input, so however it was made.
 
-    A start or end token that the forward pass adds itself becomes a further row.
+    A start or end token that the forward pass adds itself becomes a further row. `find_forward`
+    sees such a token only if the alphabet has it, and cannot tell its vector.
     """
     seen, other = _first_inputs(record), _first_inputs(watch(forward, _probe(tokens, 1, length)))
     added = len(seen) - length
