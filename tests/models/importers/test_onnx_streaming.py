@@ -126,6 +126,14 @@ def test_a_regression_on_ids_keeps_outputs_that_look_like_probabilities(tmp_path
     assert_close(model.logits(["ba"])[0], module.outputs(torch.tensor([1, 0]))[-1])
 
 
+@pytest.mark.parametrize(
+    ("returns", "message"), [("odds", "cannot be 'odds'"), ("probabilities", "If they are logits")]
+)
+def test_a_wrong_scale_is_named(leaky, returns, message):
+    with pytest.raises(InputError, match=message):
+        nerode.load(leaky[1], returns=returns).logits(list(STEPS))
+
+
 def test_an_alphabet_must_fit_the_embedding(tmp_path):
     path = exported(seeded(lambda: Leaky(4)), torch.tensor([0]), tmp_path / "a.onnx")
 

@@ -137,11 +137,11 @@ def open_streaming(graph: ParsedGraph, options: ModelOptions) -> CustomCell | No
     except Unsupported:
         return None
     reads_ids = graph.inputs[module.data].integer
+    if not _streams(module, reads_ids):
+        return None
     task = options.task or (None if reads_ids else "regression")
     is_raw = task == "regression" and options.returns is None
     wiring = _wiring(module, reads_ids, "logits" if is_raw else options.returns)
-    if wiring is None:
-        return None
     if not reads_ids:
         options.refuse("a graph that reads real values", "alphabet")
     tokens = graph_tokens(graph, options) if reads_ids else None
@@ -181,10 +181,8 @@ def _roles(inputs: Sequence[str], outputs: Sequence[str]) -> tuple[str, str, dic
     def first_data(names: Iterable[str]) -> str:
         return min(names, key=lambda name: bool(STATE_NAME.search(name)))
 
-    data, stems = (
-        first_data(inputs),
-        {it: _AFFIXES.sub("", it.lower()) for it in (*inputs, *outputs)},
-    )
+    data = first_data(inputs)
+    stems = {it: _AFFIXES.sub("", it.lower()) for it in (*inputs, *outputs)}
     states = [name for name in inputs if name != data]
     worded = [it for it in outputs if re.search("[a-z]", stems[it])]  # A bare number tells nothing.
     named = [[it for it in worded if stems[it] == stems[name]] for name in states]
@@ -195,20 +193,22 @@ def _roles(inputs: Sequence[str], outputs: Sequence[str]) -> tuple[str, str, dic
     return data, output, dict(zip(states, fed_back, strict=True))
 
 
-def _wiring(module: StreamingGraph, reads_ids: bool, returns: str | None) -> Wiring | None:
-    """Many graphs fix their batch at one, so a batch is tried and then single rows."""
-    for module.batched in (True, False):
+def _wiring(module: StreamingGraph, reads_ids: bool, returns: str | None) -> Wiring:
+    tokens = numbered_tokens(2) if reads_ids else None
+    return next(wirings(module, tokens, returns, checked=False))[0]
+
+
+def _streams(module: StreamingGraph, reads_ids: bool) -> bool:
+    """Also sets `batched`. Many graphs fix their batch at one, so single rows are tried too."""
+    for batched in (True, False):
+        module.batched = batched
         try:
-            found = wirings(
-                module, numbered_tokens(2) if reads_ids else None, returns, checked=False
-            )
-            wiring = next(found)[0]
+            return _remembers(_wiring(module, reads_ids, "logits"), module.input_size, reads_ids)
         except Unrepeatable:
             raise
         except InputError:
             continue
-        return wiring if _remembers(wiring, module.input_size, reads_ids) else None
-    return None
+    return False
 
 
 def _remembers(wiring: Wiring, width: int, reads_ids: bool) -> bool:
