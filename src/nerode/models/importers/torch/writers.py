@@ -16,7 +16,7 @@ from nerode.base import InputError
 from nerode.models.importers.torch.arguments import (
     STATE_NAME,
     Signature,
-    initial_method,
+    first_states,
     unpadded,
 )
 from nerode.models.importers.torch.outputs import main_output
@@ -197,7 +197,7 @@ def _with_pair(
     job: DecodingJob,
 ) -> Tensor:
     reads, writes, plain = Signature.of(encoder), Signature.of(decoder), _supply(x, time_first)
-    first = make(len(x)) if reads.needs_state and (make := initial_method(encoder)) else None
+    first = next(first_states(encoder)).make(len(x)) if reads.needs_state else None
     returned = reads.call(encoder, _swapped(x, time_first), plain, first)
     items = list(returned) if isinstance(returned, tuple | list) else [returned]
     head, *_ = inspect.signature(decoder.forward).parameters
