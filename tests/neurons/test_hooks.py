@@ -4,7 +4,8 @@ import torch
 from torch import nn
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
-from nerode import Edit, InputError, trace
+from nerode import Edit, InputError, trace, wrap
+from nerode.core import Layout
 from nerode.neurons import analyze, collect, hook, measure_for, steer
 
 TEXTS = ["abb", "a", "bab", "ba"]
@@ -53,6 +54,56 @@ def test_each_submodule_gives_its_own_output_at_each_word(module, names):
     parts = [module.eval().parts(ids) for ids in fed]
     expected = torch.cat([torch.cat([one[name][0, 1:] for name in names], 1) for one in parts])
     np.testing.assert_allclose(found.values, expected.detach(), atol=1e-6)
+
+
+class Bounded(nn.Module):
+    """A regression between 0 and 1 at each of at most 20 steps."""
+
+    def __init__(self):
+        super().__init__()
+        self.mix, self.rnn = nn.Linear(2, 2), nn.GRU(2, 3, batch_first=True)
+        self.head, self.offsets = nn.Linear(3, 1), nn.Parameter(torch.zeros(20, 2))
+
+    def forward(self, x):
+        return self.head(self.rnn(self.mix(x) + self.offsets[: x.shape[1]])[0]).sigmoid()
+
+
+def test_a_hooked_regression_is_measured_on_its_own_outputs_at_every_step():
+    with torch.random.fork_rng():
+        torch.manual_seed(0)
+        module, x = Bounded(), torch.randn(3, 6, 2)
+    model = hook(module, "rnn", task="regression")
+
+    found = measure_for(model, list(x))([Edit.clamp("rnn", range(3))])
+
+    expected = (module(x) - module.head.bias.sigmoid()).square().mean().item()
+    assert found == pytest.approx(expected, rel=1e-4) and model.info.max_length == 20
+
+
+def test_the_experiment_is_described_by_what_an_edit_reaches_and_not_by_the_site_s_name():
+    class Cell(nn.Module):
+        layout = Layout({"memory": 3})
+
+        def __init__(self):
+            super().__init__()
+            self.mix, self.head = nn.Linear(5, 3), nn.Linear(3, 1)
+
+        def initial(self, batch):
+            return torch.zeros(batch, 3)
+
+        def embed(self, ids):
+            return torch.eye(2)[ids]
+
+        def step(self, state, x):
+            return self.mix(torch.cat([state, x], 1)).tanh()
+
+        def readout(self, state):
+            return self.head(state)
+
+    stepped = wrap(Cell(), "ab")
+    said = steer(stepped, TEXTS, "memory[0]", 1, on="recurrence").experiment
+
+    assert "only where later steps read them" in said
 
 
 @pytest.mark.parametrize("name", ["conv", "rnn", "cell"])

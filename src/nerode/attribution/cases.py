@@ -12,7 +12,15 @@ from torch import Tensor
 
 from nerode.attribution.result import Flip, Method, ModifiedWord
 from nerode.base import Context, Doubles, InputError
-from nerode.core import Encoded, Scorer, answers_of, equal_lengths, scores, steps_per_batch
+from nerode.core import (
+    Encoded,
+    Scorer,
+    answers_of,
+    equal_lengths,
+    scores,
+    steps_per_batch,
+    unmasked_steps,
+)
 from nerode.models import FollowedOutput
 from nerode.training import has_answer
 
@@ -89,7 +97,7 @@ class Masker:
         """Returns the input with every part replaced. A masked step stays masked."""
         filled = np.broadcast_to(case.absent, case.x.shape).astype(case.x.dtype)
         if self.real and (mask := self.model.info.mask_value) is not None:
-            return np.where((case.x == mask).all(1, keepdims=True), case.x, filled)
+            return np.where(unmasked_steps(case.x, mask).numpy()[:, None], filled, case.x)
         return filled
 
     def without(self, case: Case, parts: Any) -> NDArray[Any]:

@@ -7,6 +7,7 @@ import numpy as np
 
 from nerode.attribution.cases import Case
 from nerode.attribution.result import WordImportance
+from nerode.core import unmasked_steps
 
 # A word is ranked as if it also occurred this often with no effect, so that one use cannot lead.
 _PRIOR_COUNT = 3
@@ -16,7 +17,7 @@ _MOST_WORDS, _RIVALS = 500, 4
 def by_lag_and_feature(cases: Sequence[Case], mask: float | None) -> list[list[float]]:
     """Returns the mean absolute contribution at [lag][feature]. A masked step is no lag."""
     read = (
-        it.contributions if mask is None else it.contributions[(it.x != mask).any(1)]
+        it.contributions if mask is None else it.contributions[unmasked_steps(it.x, mask).numpy()]
         for it in cases
         if it.x.size
     )

@@ -84,7 +84,8 @@ class ModelInfo:
         trainable: For a user's module, returns a copy of it to train.
         sigmoids: Whether each of several outputs goes through a sigmoid of its own.
         reopen: For a cell that was read from a user's module, opens the module that a given
-            function makes of it. The function must leave its argument unchanged.
+            function makes of it. The function must leave its argument unchanged. Unlike
+            `trainable`, it needs neither a forward pass nor gradients.
     """
 
     task: TaskKind | None = None

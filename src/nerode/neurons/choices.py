@@ -81,7 +81,7 @@ class Choices:
         self, model: Traceable, order: list[int], settings: NeuronsSettings, context: Context
     ) -> Self:
         layout = Layout(chosen_sites(model, settings.sites))
-        experiment(model.sites, [(site, 0) for site in layout], 0, settings.reach, settings.cells)
+        experiment(model, [(site, 0) for site in layout], 0, settings.reach, settings.cells)
         if settings.reach == "recurrence" and not model.edits_recurrence:
             raise InputError(
                 "Only what a submodule returns can be changed, and not its recurrence. "
@@ -192,5 +192,5 @@ def _steered(name: str, value: float, model: Traceable, layout: Layout) -> tuple
     if site in model.sites and site not in layout:
         raise InputError(f"{unit} is not among the neurons recorded. Add --site {site}.")
     column = layout.index(unit)
-    experiment(model.sites, [(site, 0)], value, "both")
+    experiment(model, [(site, 0)], value, "both")
     return column, value

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from nerode.base import InputError
-from nerode.core import Edit, Reach, check_site, unit_name
+from nerode.core import Edit, Reach, Traceable, check_site, unit_name
 from nerode.neurons.ablation.measures import Measure, Metric
 from nerode.neurons.probe.rows import Integers
 from nerode.neurons.ranking.orders import checked_ranking, counts_for
@@ -21,6 +21,7 @@ _REACH = {
     "output": "only where the layers above read them; later steps see their true values",
     "recurrence": "only where later steps read them; the layers above see their true values",
 }
+_RETURNED = "at every position, where the rest of the model reads them"
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,7 @@ def ablate(
     if steps[0] < 0 or steps[-1] > len(order):
         raise InputError(f"There are {len(order):,} neurons. Ablate from 0 to that many.")
     sites = measure.model.sites
-    said = experiment(sites, units, 0, on, cells)
+    said = experiment(measure.model, units, 0, on, cells)
     intact = measure.intact
 
     def curve(neurons: list[int]) -> tuple[float, ...]:
@@ -93,9 +94,10 @@ def clamps(
 
 
 def experiment(
-    sites: Mapping[str, int], units: Sequence[Unit], value: float, on: Reach, cells: bool = False
+    model: Traceable, units: Sequence[Unit], value: float, on: Reach, cells: bool = False
 ) -> str:
     """Says in words what clamping these units does, and refuses one that the model lacks."""
+    sites = model.sites
     for site, index in units:
         check_site(site, sites)
         if not 0 <= index < sites[site]:
@@ -107,9 +109,7 @@ def experiment(
     behind = any(_cell_of(site, sites) for site, _ in units)
     if cells and not behind:
         raise InputError("None of these units is an LSTM's h with a c of its own. Leave out cells.")
-    # A hooked module or a Transformer has no step of ours: the edit changes what it returns.
-    stepped = any(site.endswith((".h", ".y")) for site in sites)
-    reach = _REACH[on] if stepped else "at every position, where the rest of the model reads them"
+    reach = _REACH[on] if model.edits_recurrence else _RETURNED
     said = f"The units are held at {value:g} {reach}."
     if not behind:
         return said

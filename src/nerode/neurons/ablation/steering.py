@@ -106,7 +106,7 @@ def steer(
     if isinstance(unit, str):
         layout = Layout(sites)
         unit = layout.locate(layout.index(unit))
-    said, edits = experiment(sites, [unit], value, on), clamps(sites, [unit], value, on)
+    said, edits = experiment(outputs.model, [unit], value, on), clamps(sites, [unit], value, on)
     if isinstance(model, Transducer):
         write = Transcripts(model, outputs.inputs, context)
         runs = [(written, _symbol_shares(written)) for written in (write(()), write(edits))]

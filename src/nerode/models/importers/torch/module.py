@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from nerode.base import InputError, keeping_generators, preview
-from nerode.core import Encoded, Recurrent, Scorer
+from nerode.core import Encoded, ModelInfo, Recurrent, Scorer
 from nerode.models.importers.comparing import Mismatch, Tolerance, agree
 from nerode.models.importers.convert import to_network
 from nerode.models.importers.custom_cell import CustomCell, Wiring
@@ -76,9 +76,7 @@ def wrap_module(original: nn.Module, options: ModelOptions) -> Scorer:
     """Returns the strongest model that gives the module's own answers."""
     module, tokens = own_copy(original, options), read_tokens(options)
     check_finite(dict(module.named_parameters()))
-    as_they_are = options.replace(returns="logits")
-    if options.task == "regression" and options.returns is None:
-        options = as_they_are
+    options, as_they_are = _for_task(options), options.replace(returns="logits")
     model, scale = _strongest(module, tokens, options)
     notes = (*acting_notes(module), *model.assumptions, *keep_where_needed(module))
     notes += tuple(verdict_notes(model.outputs))
@@ -87,7 +85,7 @@ def wrap_module(original: nn.Module, options: ModelOptions) -> Scorer:
     model.info = model.info.replace(
         assumptions=tuple(dict.fromkeys(notes)),
         parameters=model.info.parameters or parameters or None,
-        unscaled=partial(wrap_module, module, as_they_are) if is_scaled else None,
+        unscaled=partial(_reopened, module, as_they_are) if is_scaled else None,
         reopen=partial(_reopened, module, options) if isinstance(model, CustomCell) else None,
         sigmoids=scale.kind != "logits" and not scale.joint and model.outputs > 1,
     )
@@ -96,10 +94,18 @@ def wrap_module(original: nn.Module, options: ModelOptions) -> Scorer:
     return model
 
 
+def _for_task(options: ModelOptions) -> ModelOptions:
+    """A regression's outputs are taken as they are, even if they look like probabilities."""
+    is_plain = options.task == "regression" and options.returns is None
+    return options.replace(returns="logits") if is_plain else options
+
+
 def _reopened(
-    module: nn.Module, options: ModelOptions, changed: Callable[[nn.Module], nn.Module]
+    module: nn.Module,
+    options: ModelOptions,
+    changed: Callable[[nn.Module], nn.Module] = lambda module: module,
 ) -> Scorer:
-    """A cell's step and first state hold values computed from the weights, so it is read again."""
+    """Opens it again, with other options or weights. A step holds values computed from those."""
     with keeping_generators(), warnings.catch_warnings(action="ignore"):
         return wrap_module(changed(module), options)
 
@@ -110,12 +116,12 @@ def hook_submodules(
     """Returns a model whose sites are the named submodules."""
     given = read_tokens(options)
     forward, tokens = _whole_forward(own_copy(original, options), given, options.features)
-    source = with_lengths(module_source(forward, tokens, options.returns)).with_convention()
+    source = _bounded_source(forward, tokens, _for_task(options)).with_convention()
     model = SubmoduleSites(source, names)
     model.vocabulary = model.vocabulary if given else None
-    model.info = model.info.replace(judges_empty=source.empty is None)
+    model.info = _with_shape(model, source).replace(judges_empty=source.empty is None)
     model.assumptions = (
-        *_notes(source, tokens),
+        *_notes(source, source.tokens),
         *keep_where_needed(forward.module),
         *model.assumptions,
     )
@@ -152,21 +158,33 @@ def _strongest(
     keep_where_needed(module)
     if options.alphabet is not None and options.task is None and _writes_strings(forward):
         raise WritesStrings(f"{forward.subject} writes a string for each input.")
-    source = with_lengths(module_source(forward, tokens, options.returns))
-    if tokens and tokens.pad and source.shortest > 2 and source.longest:  # Inputs must be padded.
-        source = replace(source, tokens=tokens.reading_pad(*tokens.pad))
+    source = _bounded_source(forward, tokens, options)
     model = _by_any_route(source)
-    is_whole = not isinstance(model, Recurrent) and model.info.origin != "network"
-    model.info = model.info.replace(
-        max_length=source.longest,
-        min_length=source.shortest if is_whole and source.shortest > 1 else 0,
-        targets_per="position" if forward.positions else "sequence",
-    )
+    model.info = _with_shape(model, source)
     has_gradients = model.info.differentiable and not forward.classes and [*module.parameters()]
     if has_gradients and model.info.origin != "network":
         trainable = partial(_trainable, module, source, options, isinstance(model, Recurrent))
         model.info = model.info.replace(trainable=trainable)
     return model, source.scale
+
+
+def _bounded_source(
+    forward: Forward, tokens: TokenIds | None, options: ModelOptions
+) -> ModuleSource:
+    source = with_lengths(module_source(forward, tokens, options.returns))
+    if tokens and tokens.pad and source.shortest > 2 and source.longest:  # Inputs must be padded.
+        return replace(source, tokens=tokens.reading_pad(*tokens.pad))
+    return source
+
+
+def _with_shape(model: Scorer, source: ModuleSource) -> ModelInfo:
+    """Adds the lengths that the forward pass takes, and whether it answers at each position."""
+    is_whole = not isinstance(model, Recurrent) and model.info.origin != "network"
+    return model.info.replace(
+        max_length=source.longest,
+        min_length=source.shortest if is_whole and source.shortest > 1 else 0,
+        targets_per="position" if source.forward.positions else "sequence",
+    )
 
 
 def _trainable(
@@ -177,7 +195,7 @@ def _trainable(
     with keeping_generators(), warnings.catch_warnings(action="ignore"):
         forward, _ = _whole_forward(module, read_tokens(options), options.features)
     keep_where_needed(module)
-    wrap = partial(wrap_module, options=options)
+    wrap = partial(_reopened, options=options)
     return TrainableModule(module, replace(source, forward=forward), wrap, causal=causal)
 
 
