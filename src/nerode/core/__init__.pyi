@@ -35,6 +35,7 @@ from .layout import REVERSE as REVERSE
 from .layout import Layout as Layout
 from .layout import Shape as Shape
 from .layout import State as State
+from .layout import site_parts as site_parts
 from .layout import unit_name as unit_name
 from .pacing import BatchSizes as BatchSizes
 from .pacing import Pacer as Pacer

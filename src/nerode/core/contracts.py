@@ -16,7 +16,7 @@ from nerode.base import InputError, Vocabulary, Word, plural
 from nerode.core.batching import Encoded, batches, pad_ids, steps_per_batch
 from nerode.core.edit import Edit
 from nerode.core.info import ModelInfo
-from nerode.core.layout import REVERSE, Layout
+from nerode.core.layout import REVERSE, Layout, site_parts
 from nerode.core.step_trace import TokenSteps, read_by_steps
 from nerode.core.stepper import Stepper, TorchStepper
 
@@ -158,16 +158,16 @@ class Traceable(Scorer):
     @property
     def output_sites(self) -> dict[str, int]:
         """The width of what each layer puts out: its y, or else its h. Without those, all sites."""
-        named = {site: site.rpartition(".") for site in self.sites}
+        named = {site: site_parts(site) for site in self.sites}
         return {
             site: self.sites[site]
-            for site, (layer, _, kind) in named.items()
+            for site, (layer, kind) in named.items()
             if kind == "y" or (kind == "h" and f"{layer}.y" not in named)
         } or dict(self.sites)
 
     def backward_units(self, site: str) -> int:
         """Counts the units, at the end of a site, that read from the last step to the first."""
-        return self.sites[site] * site.rpartition(".")[0].endswith(REVERSE)
+        return self.sites[site] * site_parts(site)[0].endswith(REVERSE)
 
     def position_logits(
         self, inputs: Sequence[Encoded], edits: Sequence[Edit] = ()

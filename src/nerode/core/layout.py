@@ -18,6 +18,12 @@ REVERSE = "_reverse"
 """Ends the name of a layer that reads backwards."""
 
 
+def site_parts(site: str) -> tuple[str, str]:
+    """Returns a site's layer and its kind: `layer0_reverse` and `h` for `layer0_reverse.h`."""
+    layer, _, kind = site.rpartition(".")
+    return layer, kind
+
+
 def unit_name(site: str, index: int) -> str:
     """Names one unit of a site, as `Layout.index` reads it."""
     return f"{site}[{index}]"

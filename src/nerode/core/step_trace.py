@@ -11,7 +11,7 @@ from torch.overrides import TorchFunctionMode
 from nerode.base import InputError
 from nerode.core.batching import Encoded, pad_ids, pad_values
 from nerode.core.edit import Edit, apply_edits
-from nerode.core.layout import State
+from nerode.core.layout import State, site_parts
 from nerode.core.reach import Path
 from nerode.core.stepper import Steps
 from nerode.core.time_loop import masked_steps
@@ -205,7 +205,7 @@ def _same(made: Tensor, values: Tensor) -> bool:
 
 
 def _layer_of(site: str) -> str:
-    return site.rpartition(".")[0]
+    return site_parts(site)[0]
 
 
 def _out_of_reach(site: str) -> InputError:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from nerode.base import InputError
-from nerode.core import Edit, Reach, Traceable, check_site, unit_name
+from nerode.core import Edit, Reach, Traceable, check_site, site_parts, unit_name
 from nerode.neurons.ablation.measures import Measure, Metric
 from nerode.neurons.probe.rows import Integers
 from nerode.neurons.ranking.orders import checked_ranking, counts_for
@@ -118,7 +118,7 @@ def experiment(
 
 def _cell_of(site: str, sites: Mapping[str, int]) -> str | None:
     """Names the c behind an h, unless a projection mixes their units."""
-    cell = site.removesuffix("h") + "c"
-    gate = site.removesuffix("h") + "o"
-    is_lstm = site.endswith(".h") and gate in sites and sites.get(cell) == sites[site]
+    layer, kind = site_parts(site)
+    cell = f"{layer}.c"
+    is_lstm = kind == "h" and f"{layer}.o" in sites and sites.get(cell) == sites[site]
     return cell if is_lstm else None

@@ -19,6 +19,7 @@ from nerode.core import (
     Transducer,
     batches,
     require,
+    site_parts,
     steps_between_checks,
 )
 from nerode.models import CELLS, digest
@@ -179,7 +180,7 @@ def chosen_sites(model: Traceable, asked: Sites) -> dict[str, int]:
 
 
 def _is_called(site: str, name: str, outputs: Container[str]) -> bool:
-    layer, _, kind = site.rpartition(".")
+    layer, kind = site_parts(site)
     if name == "gates":
         # A memory is named after its cell.
         return bool(layer) and kind not in ("h", "c", "y") and kind not in CELLS

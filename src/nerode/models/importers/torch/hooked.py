@@ -22,6 +22,7 @@ from nerode.core import (
     apply_edits,
     edit_sequence,
     equal_lengths,
+    site_parts,
     steps_per_batch,
 )
 from nerode.models.importers.comparing import agree
@@ -263,7 +264,7 @@ class LayerSites(HookedModule):
 
 
 def _layer(site: str) -> str:
-    return site.rpartition(".")[0].removesuffix(REVERSE)
+    return site_parts(site)[0].removesuffix(REVERSE)
 
 
 @dataclass(frozen=True)
