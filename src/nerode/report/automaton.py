@@ -8,7 +8,7 @@ from jinja2.utils import htmlsafe_json_dumps
 from markupsafe import Markup
 
 from nerode.automata import DFA, WFA, Machine
-from nerode.base import plural, shortened, visible
+from nerode.base import label, plural, shortened, visible
 from nerode.report.blocks import Block, Column, Details, Html, Note, Report, Section, Table
 from nerode.report.drawing import Drawing, draw
 from nerode.report.page import asset, fill
@@ -88,7 +88,7 @@ def _group_table(automaton: Machine, words: int = _WORDS_SHOWN) -> Table | None:
     if not groups:
         return None
     rows = [
-        (shortened(visible(name), 40), len(group), " ".join(map(symbol_name, group[:words])))
+        (label(name, 40), len(group), " ".join(map(symbol_name, group[:words])))
         for name, group in zip(automaton.alphabet, groups[:_MOST_GROUPS], strict=False)
     ]
     note = "Brackets give a group's effect, relative to an average word."

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
-from nerode.base import label, plural, shortened, visible
+from nerode.base import label, plural
 from nerode.report import (
     MARKERS,
     PALETTE,
@@ -68,7 +68,7 @@ def proof_section(proof: Proof | None) -> Section | None:
 
 def findings(result: Verification) -> list[Finding]:
     """States the verdict and, short of a proof, what is known."""
-    claim = _CLAIMS[result.claim].format(shortened(visible(result.against), 80))
+    claim = _CLAIMS[result.claim].format(label(result.against, 80))
     if result.proof is not None:
         return [proof_finding(result.proof, f"Proved: the network {claim}.")]
     right = ""
@@ -109,7 +109,7 @@ def report(result: Verification) -> Report:
             if result.automaton is not None
             else None,
         ],
-        subtitle=f"Read as: {result.network}. Against {shortened(visible(result.against), 200)}.",
+        subtitle=f"Read as: {result.network}. Against {label(result.against, 200)}.",
     )
 
 

@@ -6,13 +6,13 @@ import numpy as np
 import torch
 
 from nerode.base import Context
-from nerode.core import Floats, Traceable, unit_name
+from nerode.core import Floats, Traceable, batches, unit_name
 from nerode.neurons import correlate
 from nerode.search import IdWord
 from nerode.workflows.comparison.pair import Side
 from nerode.workflows.comparison.result import Match
 
-_WORDS_A_PASS = 64
+_STEP_BYTES = 2**13  # At least, so that a slow model's batches leave time to check the limits.
 
 
 def matching_neurons(
@@ -47,12 +47,10 @@ def _neurons(side: Side, words: Sequence[IdWord], context: Context) -> tuple[lis
     model = side.model
     assert isinstance(model, Traceable)
     sites = list(model.output_sites)
-    rows = []
-    for start in range(0, len(words), _WORDS_A_PASS):
-        some = words[start : start + _WORDS_A_PASS]
-        context.check()
-        traced = model.record(side.own(some), sites=sites)[1]
-        values = torch.cat([traced[site] for site in sites], -1).float().cpu().numpy()
-        rows += [one[: len(word)] for one, word in zip(values, some, strict=True)]
     names = [unit_name(site, unit) for site in sites for unit in range(model.sites[site])]
-    return names, np.concatenate(rows)
+    rows: dict[int, Floats] = {}
+    for group in batches(words, max(_STEP_BYTES, 8 * len(names)), context=context):
+        traced = model.record(side.own([words[at] for at in group]), sites=sites)[1]
+        values = torch.cat([traced[site] for site in sites], -1).float().cpu().numpy()
+        rows |= {at: one[: len(words[at])] for at, one in zip(group, values, strict=True)}
+    return names, np.concatenate([rows[at] for at in range(len(words))])

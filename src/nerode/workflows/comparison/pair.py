@@ -20,6 +20,7 @@ from nerode.core import (
     Scorer,
     Stepper,
     Symbols,
+    TaskKind,
     Transducer,
     answers_of,
     class_count,
@@ -30,6 +31,10 @@ from nerode.models import ModelOptions, as_predictor, load
 from nerode.search import BlackBox, Oracle, WhiteBox
 
 _NO_SYMBOL = "a special token"
+_NO_SINGLE_ANSWER: dict[TaskKind | None, str] = {
+    "regression": "regression model gives numbers",
+    "multilabel": "multi-label model gives several at once",
+}
 
 
 class Side:
@@ -180,11 +185,12 @@ def _with_answer_names(first: Scorer, second: Scorer) -> tuple[list[Scorer], lis
 def _answer_names(first: Scorer, second: Scorer) -> list[Sequence[str]]:
     """Names each model's answers, so that equal names mean equal answers."""
     models = first, second
-    if any(model.info.task in ("regression", "multilabel") for model in models):
-        raise InputError(
-            "compare looks for inputs with different answers, and a regression model gives "
-            "numbers. To match its neurons with another's, use `nerode neurons A B`."
-        )
+    for model in models:
+        if gives := _NO_SINGLE_ANSWER.get(model.info.task):
+            raise InputError(
+                f"compare looks for inputs with different answers, and a {gives}. To match its "
+                "neurons with another's, use `nerode neurons A B`."
+            )
     if isinstance(first, Transducer) != isinstance(second, Transducer):
         raise InputError("Only one of these models writes strings. Compare two of one kind.")
     if isinstance(first, Transducer):

@@ -1,6 +1,6 @@
 """The report of a repair."""
 
-from nerode.base import Status, percent, plural, shortened, visible
+from nerode.base import Status, label, percent, plural
 from nerode.report import (
     Column,
     Columns,
@@ -120,7 +120,7 @@ def report(result: Repair) -> Report:
             ),
             Section("rounds", "Rounds", [rounds]),
         ],
-        subtitle=f"Against {shortened(visible(result.against), 200)}.",
+        subtitle=f"Against {label(result.against, 200)}.",
     )
 
 

@@ -4,7 +4,7 @@ from statistics import median
 
 from matplotlib.figure import Figure
 
-from nerode.base import label, percent, plural, shortened, visible
+from nerode.base import label, percent, plural
 from nerode.report import (
     GRAY,
     Chart,
@@ -96,7 +96,7 @@ def _neurons_section(result: Comparison, which: str) -> Section:
 
 
 def _names(result: Comparison) -> list[str]:
-    return [shortened(visible(name), 60) for name in result.names]
+    return [label(name, 60) for name in result.names]
 
 
 def _answer(text: str) -> str:
