@@ -169,6 +169,20 @@ def test_code_is_named_as_on_the_command_line_and_counts_by_its_content_and_name
     assert len({right.id, wrong.id, plan_of(tmp_path, study.format("even")).runs[0].id}) == 3
 
 
+def test_a_tokenizer_lies_beside_the_study_and_counts_by_its_content(tmp_path):
+    rows = "".join(f"{'a-' * (1 + at % 7)}{'bc'[at % 2]}\t{at % 2}\n" for at in range(40))
+    (tmp_path / "data.tsv").write_text(rows)
+    (tmp_path / "cut.py").write_text("def cut(text): return text.split('-')\n")
+    study = '[train]\ntask = "data.tsv"\ntokenizer = "cut.py:cut"\nepochs = 1\nmin_count = 1'
+
+    first, _ = outcome_of(tmp_path, study)
+    (model,) = tmp_path.rglob("model.json")
+    (tmp_path / "cut.py").write_text("def cut(text): return list(text)\n")
+
+    assert {*json.loads(model.read_text())["vocabulary"]["symbols"]} - {"<unk>"} == {*"abc"}
+    assert plan_of(tmp_path, study).runs[0].id != first.id
+
+
 def summarize(runs):
     def claim(name, holds, group):
         return judge(name, holds, [group], test="a test", ours=group.text("value"), published="4")

@@ -2,10 +2,13 @@
 
 from typing import Any, Literal
 
-from nerode.base import FilePath, Settings, SymbolsOrFile, option
+from nerode.base import FilePath, NameOrFile, Settings, SymbolsOrFile, option
 from nerode.core import TaskKind
 
 Readout = Literal["last", "mean", "max", "last-swapped", "last-position", "last-sigmoid"]
+
+HUB_PREFIX = "hf:"
+"""Starts the name of a model on the Hugging Face Hub."""
 
 GRAPH_ONLY = "layer", "gate_activation", "keras_config", "keras_version", "graph_inputs"
 """The options of ONNX and Keras files."""
@@ -45,7 +48,7 @@ class ModelOptions(Settings):
     target_alphabet: SymbolsOrFile = option(
         None, "The symbols that your own transducer writes, if not those that it reads.", "SYMBOLS"
     )
-    tokenizer: Any = option(
+    tokenizer: NameOrFile = option(
         None, "How text is split: chars, words, text, tokenizer.json or file.py:name.", "NAME"
     )
     encoding: str | None = option(None, "The encoding of text files, if not UTF-8.", "NAME")

@@ -119,10 +119,12 @@ class TrainSettings(RunSettings):
     )
     dev: FileOrData = option(None, "Validation data. Default: part of the corpus.", "FILE")
     test: FileOrData = option(None, "Test data, scored once at the end.", "FILE")
-    tokenizer: Any = option(
+    tokenizer: NameOrFile = option(
         None, "For a corpus: chars, words, text, tokenizer.json or file.py:name.", "NAME"
     )
-    target_tokenizer: Any = option(None, "For pairs: that of the outputs, if it differs.", "NAME")
+    target_tokenizer: NameOrFile = option(
+        None, "For pairs: that of the outputs, if it differs.", "NAME"
+    )
     min_count: int | None = option(None, "Rarer tokens are read as unknown.", "N", **_COUNT)
     vocabulary_size: int | None = option(None, "The most tokens to keep.", "N", ge=2)
     alphabet: SymbolsOrFile = option(

@@ -229,8 +229,10 @@ def _special(role: str, named: str | None, usual: list[str], ids: Mapping[str, i
     return named or None
 
 
-def with_tokenizer(vocabulary: Vocabulary, tokenizer: str | Tokenize) -> Vocabulary:
+def with_tokenizer(vocabulary: Vocabulary, tokenizer: str | Path | Tokenize) -> Vocabulary:
     """Returns the vocabulary with a tokenizer given by name, as a file or as a function."""
+    if isinstance(tokenizer, Path):
+        tokenizer = str(tokenizer)
     if isinstance(tokenizer, TokenizerFile):
         return replace(vocabulary, tokenizer=str(tokenizer.place), custom=tokenizer)
     if is_tokenizer_file(tokenizer):
