@@ -22,7 +22,7 @@ from nerode.base import (
     verb,
     without_markers,
 )
-from nerode.core import Scorer, Transducer, class_scores, growing_batches
+from nerode.core import Scorer, Transducer, as_floats, class_scores, growing_batches
 from nerode.models import (
     FollowedOutput,
     followed_output,
@@ -161,7 +161,7 @@ class _Run:
     def _input(self, row: int) -> np.ndarray:
         if self.model.vocabulary is None:
             given = self.sample.given or self.sample.inputs
-            return torch.as_tensor(given[row]).detach().float().cpu().numpy().copy()
+            return as_floats(torch.as_tensor(given[row])).copy()
         return np.array(self.model.vocabulary.encode(self._tokens(row)), np.int64)
 
     def _score(self, masker: Masker, rows: Sequence[int]) -> None:

@@ -72,6 +72,7 @@ from .next_symbol import could_predict_symbols as could_predict_symbols
 from .next_symbol import picks_classes as picks_classes
 from .next_symbol import predicts_symbols as predicts_symbols
 from .options import FILE_ONLY as FILE_ONLY
+from .options import HUB_PREFIX as HUB_PREFIX
 from .options import ModelOptions as ModelOptions
 from .readings import assumed as assumed
 from .readings import described as described

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Self
 from pydantic import BeforeValidator, ValidationInfo, model_validator
 
 from nerode.base import ANALYSES, MODEL_FOLDER, Settings, SymbolsOrFile
-from nerode.models import ModelOptions
+from nerode.models import HUB_PREFIX, ModelOptions
 from nerode.studies.step import Job
 from nerode.training import check_name
 
@@ -20,7 +20,7 @@ def _located(value: Any, info: ValidationInfo) -> Any:
         return [_located(one, info) for one in value]
     if not isinstance(value, str | Path | None):
         raise ValueError(f"model is {value!r}. Give a path, in quotes.")
-    if info.context and isinstance(value, str) and not value.startswith("hf:"):
+    if info.context and isinstance(value, str) and not value.startswith(HUB_PREFIX):
         return info.context.find(value)
     return value
 

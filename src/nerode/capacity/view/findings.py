@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 
 from nerode.base import (
+    label,
     percent,
     plural,
-    shortened,
     visible,
 )
 from nerode.capacity.result import Against, Capacity, CountsByLength, Saturation, Stage
@@ -175,7 +175,7 @@ def _attack(result: Capacity) -> Finding:
 
 
 def _against(against: Against, alphabet: Sequence[str]) -> Finding:
-    name = shortened(visible(against.name), 200)
+    name = label(against.name, 200)
     wrong = sum(row.tested - row.agreed for row in against.accuracy)
     if wrong and not against.errors:
         headline = f"It is wrong about {name} on {plural(wrong, 'sampled string')}."

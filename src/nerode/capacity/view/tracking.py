@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 
-from nerode.base import percent, plural, shortened, visible
+from nerode.base import label, percent, plural
 from nerode.capacity.result import Capacity, Horizon, Tracking
 from nerode.capacity.theory.monoid import Monoid
 from nerode.report import Column, Finding, Section, Table, quoted
@@ -19,7 +19,7 @@ _KINDS = {
 def tracking_findings(result: Capacity) -> Iterator[Finding]:
     """States the verdict, the language's algebra and the range of the eigenvalues."""
     if tracking := result.tracking:
-        name = shortened(visible(tracking.language), 200)
+        name = label(tracking.language, 200)
         yield _verdict(tracking, name, trained=result.alphabet is not None)
         if tracking.monoid:
             yield _monoid(tracking.monoid, name)

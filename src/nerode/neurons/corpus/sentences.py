@@ -35,9 +35,9 @@ from nerode.data import (
     has_class_folders,
     read_any,
     shorten,
+    type_ids,
 )
 from nerode.neurons.corpus.written import Written, conllu_texts, located, subword_tokenizer
-from nerode.neurons.word_types import type_ids
 from nerode.training import line_tokens, read_any_for, stream_lines, written_labels
 
 Words = tuple[str, ...]

@@ -3,10 +3,9 @@
 import numpy as np
 
 from nerode.base import Indices, InputError, plural, stream
-from nerode.data import RowGroups
+from nerode.data import RowGroups, type_ids
 from nerode.neurons.corpus.sentences import Sentences
 from nerode.neurons.probe.fit import Split
-from nerode.neurons.word_types import type_ids
 
 _HELD_OUT = 0.1
 _LEAST_DISTINCT = 30

@@ -7,9 +7,9 @@ from typing import Literal
 import numpy as np
 
 from nerode.base import Context, InputError, stream
+from nerode.data import type_ids
 from nerode.neurons.probe.fit import Probe, Split, fit_probe
 from nerode.neurons.probe.rows import Integers, Matrix
-from nerode.neurons.word_types import type_ids
 
 Words = Sequence[Hashable] | Integers
 """Each token's word, as text or as an id."""

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from statistics import median
 
-from nerode.base import percent, plural, proportion_error, shortened, visible
+from nerode.base import label, percent, plural, proportion_error, visible
 from nerode.neurons.ablation.curves import Ablation
 from nerode.neurons.ablation.measures import rises_with_damage
 from nerode.neurons.ablation.steering import Steering
@@ -94,7 +94,7 @@ def _probe(probe: Probing, row: str) -> Finding:
 
 
 def _concept(name: str) -> str:
-    return "the tags" if name == "tag" else shortened(visible(name), 60)
+    return "the tags" if name == "tag" else label(name, 60)
 
 
 def _beats(probe: Probing, baseline: float) -> bool:

@@ -1,6 +1,6 @@
 """Sentences shaded by the value of a neuron that the reader chooses."""
 
-from nerode.base import label, shortened, visible
+from nerode.base import label
 from nerode.neurons.ranking.top import Excerpt, TopNeuron
 from nerode.neurons.result import Neurons
 from nerode.report import Html, Passage, Shading, Token, shaded
@@ -26,7 +26,7 @@ def _shading(neuron: TopNeuron, passage: Passage) -> Shading:
         if listed:
             shown = " · ".join(map(label, listed[:8])) + " ..." * (len(listed) > 8)
             facts.append(f"{lead}: {shown}")
-    name = f"{neuron.rank:,}. {shortened(visible(neuron.name), 60)}"
+    name = f"{neuron.rank:,}. {label(neuron.name, 60)}"
     if neuron.salient_for:
         name += f" ({', '.join(map(label, neuron.salient_for[:2]))})"
     reach = max(neuron.high - neuron.mean, neuron.mean - neuron.low) * (neuron.low < neuron.high)

@@ -12,7 +12,7 @@ from nerode.automata import pad, prefix_states
 from nerode.base import Context
 from nerode.core import Recurrent, Scorer, Symbols
 from nerode.data import Language
-from nerode.models import trainable_copy
+from nerode.models import network_of, trainable_copy
 from nerode.search import LONGEST, Guide, IdWord, Lengths, to_margins
 from nerode.training import Task, Trainer, TrainingSchedule
 
@@ -51,7 +51,7 @@ class ErrorTraining(Task[tuple[Symbols, Lengths]]):
         self._one_pass = self.network.scores_prefixes
         self._device = next(self.network.parameters()).device
         self._symbols, self._longest = _SYMBOLS_AN_UPDATE, model.info.bounded(sys.maxsize)
-        if model.info.trainable and isinstance(model, Recurrent):
+        if network_of(model) is None and isinstance(model, Recurrent):
             self._symbols = min(self._symbols, most := _KEPT_VALUES // model.layout.size)
             self._longest = min(self._longest, max(most // _FEWEST_WORDS, _SHORTEST))
 

@@ -26,6 +26,7 @@ from nerode.models import (
     find_state_dict,
     load,
     named_weights,
+    network_of,
     read_checkpoint,
     trainable_copy,
     weights_file,
@@ -151,7 +152,7 @@ class Repair(ResultWithProof):
     def write_into(self, folder: Path) -> None:
         if self.model is None:
             raise InputError("This repair was read without its module's code. Copy its folder.")
-        if self.model.info.trainable:
+        if network_of(self.model) is None:
             write_atomically(folder / _MODULE_WEIGHTS, weights_file(_weights(self.model)))
         else:
             self.model.write_into(folder / MODEL_FOLDER)
@@ -168,7 +169,7 @@ class Repair(ResultWithProof):
         path = self._source and self._source.info.path
         if not (path and self.kept_round) or self.status in _NOT_REPAIRED:
             return None
-        if self.model.info.trainable:
+        if network_of(self.model) is None:
             return weights_file(_weights(self.model))
         try:
             tensors = self.updated(find_state_dict(read_checkpoint(Path(path))).tensors)

@@ -14,10 +14,8 @@ from nerode.base import InputError, Tokenize, import_extra, in_one_line, keeping
 from nerode.core import TaskKind
 from nerode.models.importers.options import usable_device
 from nerode.models.importers.torch.checkpoint import saved_config
-from nerode.models.options import ModelOptions
+from nerode.models.options import HUB_PREFIX, ModelOptions
 from nerode.models.tokenizer_file import TokenizerFile
-
-_HUB = "hf:"
 
 
 @dataclass(frozen=True)
@@ -102,7 +100,7 @@ def _cutter(tokenizer: Any) -> Tokenize:
 
 def is_hugging_face(reference: str) -> bool:
     """Says whether a MODEL is `hf:NAME`, or a folder with such a model's configuration."""
-    if reference.startswith(_HUB):
+    if reference.startswith(HUB_PREFIX):
         return True
     config = saved_config(Path(reference)) if os.path.isdir(reference) else {}  # noqa: PTH112
     if "transformers_version" not in config:
@@ -112,7 +110,7 @@ def is_hugging_face(reference: str) -> bool:
 
 def read_pretrained(reference: str, options: ModelOptions) -> Pretrained:
     """Reads a folder, or a model on the hub. It reads only safetensors, and no code."""
-    source = reference.removeprefix(_HUB)
+    source = reference.removeprefix(HUB_PREFIX)
     transformers, tokenizer = _transformers(source), None
     device = usable_device(options.device or "cpu")
     # A model on the hub is taken to come with its tokenizer.
