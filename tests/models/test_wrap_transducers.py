@@ -100,6 +100,28 @@ def test_an_encoder_decoder_writes_what_its_own_loop_writes(kind):
     assert found.log_probability == pytest.approx(best, abs=1e-5)
 
 
+class GivenItsState(Encoder):
+    def __init__(self, learned, takes_none):
+        super().__init__()
+        self.takes_none = takes_none
+        if learned:
+            self.h0, self.c0 = (nn.Parameter(torch.zeros(1, 1, 6)) for _ in "hc")
+
+    def forward(self, src, hidden):
+        return self.rnn(self.embedding(src), hidden if self.takes_none else tuple(hidden))[1]
+
+
+@pytest.mark.parametrize(("learned", "takes_none"), [(True, True), (True, False), (False, False)])
+def test_an_encoder_is_given_its_first_state(learned, takes_none):
+    encoder, decoder = seeded(lambda: GivenItsState(learned, takes_none)), seeded(Decoder)
+    first = (encoder.h0, encoder.c0) if learned else torch.zeros(2, 1, 1, 6).unbind()
+    own = decoder(torch.tensor([0]), *encoder(torch.tensor([[0], [2]]), first))[0].detach()
+
+    model = wrap((encoder, decoder), "abc", target_alphabet=TARGET)
+
+    assert_close(model.logits(["ac"])[:, :5], own[:, 2:])
+
+
 def test_the_decoders_start_token_does_not_stand_in_for_the_encoders():
     module, symbols = seeded(Seq2Seq), ["<sos>", "<eos>", *"abcde"]
     module.encoder.embedding = module.decoder.embedding

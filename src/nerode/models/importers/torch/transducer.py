@@ -3,7 +3,7 @@
 import random
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, cast
 
 import torch
@@ -41,7 +41,7 @@ from nerode.models.importers.tokens import TokenIds, read_tokens
 from nerode.models.importers.torch.black_box import ONLY_ANSWERS, BlackBoxModel, ModuleSource
 from nerode.models.importers.torch.discover import TrialSizes, remembers
 from nerode.models.importers.torch.fit import find_forward
-from nerode.models.importers.torch.forward import CERTAIN
+from nerode.models.importers.torch.forward import CERTAIN, Forward
 from nerode.models.importers.torch.module import layer_sites, module_source, own_copy, wrap_module
 from nerode.models.importers.torch.repeatable import keep_where_needed
 from nerode.models.importers.torch.writers import DecodingJob, Writer, writers
@@ -239,23 +239,8 @@ class _ModuleTransducer(_UsersTransducer):
 def wrap_decoding(parts: Sequence[nn.Module], options: ModelOptions) -> Transducer:
     """Opens an (encoder, decoder) pair, or one module that decodes."""
     tokens, target = _tokens(options), _target_tokens(options)
-    job, errors, working = DecodingJob(target.start, target.end), [], []
-    for writer, note in writers(list(parts), job):
-        try:
-            forward, fitted = find_forward(own_copy(writer, options), tokens, TrialSizes())
-        except InputError as error:
-            errors.append(error)
-            continue
-        if forward.order == "batch first" and remembers(forward):
-            working.append((forward, fitted, note))
-            if forward.batched:
-                break
-    if not working:
-        raise InputError(
-            "No way to call it wrote an output that depends on the input. Wrap a function from "
-            f"string to string instead. {errors[0] if errors else ''}".strip()
-        )
-    forward, fitted, note = max(working, key=lambda way: way[0].batched)
+    job = DecodingJob(target.start, target.end)
+    forward, fitted, note = _find_writer(list(parts), job, tokens, options)
     if forward.outputs != target.size:
         raise InputError(
             f"It writes one of {forward.outputs:,} symbols at each step, and {target.size:,} "
@@ -268,6 +253,35 @@ def wrap_decoding(parts: Sequence[nn.Module], options: ModelOptions) -> Transduc
         )
     return _ModuleTransducer(
         module_source(forward, fitted, options.returns), target, options, notes
+    )
+
+
+def _find_writer(
+    parts: list[nn.Module], job: DecodingJob, tokens: TokenIds, options: ModelOptions
+) -> tuple[Forward, TokenIds | None, str]:
+    """Takes the likeliest first state that works, and a call that takes a batch if there is one."""
+    errors = []
+    for ways in writers(parts, job):
+        alone = []
+        for writer, note in ways:
+            try:
+                forward, fitted = find_forward(own_copy(writer, options), tokens, TrialSizes())
+            except InputError as error:
+                errors.append(error)
+                continue
+            if forward.order != "batch first" or not remembers(forward):
+                continue
+            run = partial(forward, forward.sample(1, forward.shortest))
+            if cast(Writer, forward.module).needs_learned_state(run):
+                break
+            if forward.batched:
+                return forward, fitted, note
+            alone.append((forward, fitted, note))
+        if alone:
+            return alone[0]
+    raise InputError(
+        "No way to call it wrote an output that depends on the input. Wrap a function from "
+        f"string to string instead. {errors[0] if errors else ''}".strip()
     )
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
-from itertools import count, product
+from itertools import count, islice, product
 from typing import Any
 
 import torch
@@ -14,12 +14,16 @@ from torch import Tensor, nn
 
 from nerode.base import InputError
 from nerode.models.importers.torch.arguments import (
+    NO_STATE,
     STATE_NAME,
+    FirstState,
     Signature,
     first_states,
+    learned_states,
     unpadded,
 )
 from nerode.models.importers.torch.outputs import main_output
+from nerode.models.importers.torch.recording import skips_learned_state
 from nerode.models.importers.torch.state_shape import tensors
 from nerode.models.importers.torch.user_code import embeddings
 from nerode.models.options import flag
@@ -86,14 +90,24 @@ class Writer(nn.Module):
     """
 
     def __init__(
-        self, parts: list[nn.Module], write: Callable[..., Tensor], job: DecodingJob
+        self, parts: list[nn.Module], write: Callable[..., Tensor], job: DecodingJob, first: int
     ) -> None:
+        """`first` counts through the encoder's `first_states`, so that a copy makes its own."""
         super().__init__()
         self.names = ["encoder", "decoder"] if parts[1:] else ["module"]
         for name, part in zip(self.names, parts, strict=True):
             self.add_module(name, part)
-        self.write, self.job = write, job
+        self.write, self.job, self._first = write, job, first
         self.table: str | None = None
+
+    @property
+    def first(self) -> FirstState:
+        """Makes the state that the encoder is given."""
+        return next(islice(_first_states(self._reader), self._first, None))
+
+    @property
+    def _reader(self) -> nn.Module:
+        return self.get_submodule(self.names[0])
 
     def forward(self, x: Tensor) -> Tensor:
         with ExitStack() as hooks:
@@ -103,7 +117,8 @@ class Writer(nn.Module):
                     lambda _, given: (self.job.fed(given[0], next(steps)), *given[1:])
                 )
                 hooks.callback(hook.remove)
-            written = self.write(*map(self.get_submodule, self.names), x, self.job)
+            parts = map(self.get_submodule, self.names)
+            written = self.write(*parts, x, self.first.make(len(x)), self.job)
         if written.ndim != 3 or len(written) != len(x) or not written.is_floating_point():
             raise InputError(
                 f"It wrote shape {tuple(written.shape)} for {len(x)} inputs. Make it return scores "
@@ -112,6 +127,12 @@ class Writer(nn.Module):
         if self.job.steps > DecodingJob.steps:
             self.job.written = written
         return written[:, 0]
+
+    def needs_learned_state(self, run: Callable[[], object]) -> bool:
+        """Tells whether a `run` gives the encoder None in place of a first state that it holds."""
+        reader = self._reader
+        given_none = Signature.of(reader).needs_state and self.first is NO_STATE
+        return given_none and any(learned_states(reader)) and skips_learned_state(reader, run)
 
     def can_force(self, run: Callable[[], object]) -> bool:
         """Watches a `run` on one input, to see where other symbols could be fed to the decoder."""
@@ -136,8 +157,17 @@ def takes_target(module: nn.Module) -> bool:
     return bool(embeddings(module)) and any(map(_TARGET.match, Signature.of(module).required))
 
 
-def writers(parts: list[nn.Module], job: DecodingJob) -> Iterator[tuple[Writer, str]]:
-    """Yields each way to call them, likeliest first, with a sentence that says it."""
+def writers(parts: list[nn.Module], job: DecodingJob) -> Iterator[Iterator[tuple[Writer, str]]]:
+    """Yields the ways to call them, likeliest first, for each first state of the encoder."""
+    return (_ways(parts, job, first) for first, _ in enumerate(_first_states(parts[0])))
+
+
+def _first_states(reader: nn.Module) -> Iterator[FirstState]:
+    return first_states(reader) if Signature.of(reader).needs_state else iter([NO_STATE])
+
+
+def _ways(parts: list[nn.Module], job: DecodingJob, first: int) -> Iterator[tuple[Writer, str]]:
+    """Yields each order of axes, with a sentence that says it."""
     name = " and ".join(type(part).__name__ for part in parts)
     named = type(name, (Writer,), {})  # Messages name the user's classes.
     for time_first, other in product((False, True), range(3 if parts[1:] else 2)):
@@ -146,7 +176,9 @@ def writers(parts: list[nn.Module], job: DecodingJob) -> Iterator[tuple[Writer, 
             write: Callable[..., Tensor] = partial(_with_pair, time_first, other)
         else:
             write = partial(_with_module, time_first, time_first != bool(other))
-        yield named(parts, write, job), f"{name}: run in eval mode, {order}, and decoded greedily."
+        writer = named(parts, write, job, first)
+        note = f"{name}: run in eval mode, {order}, and decoded greedily."
+        yield writer, note + f" {writer.first.note}" * Signature.of(parts[0]).needs_state
 
 
 def _supply(x: Tensor, time_first: bool) -> Callable[[str], Any]:
@@ -159,7 +191,12 @@ def _swapped(values: Tensor, time_first: bool) -> Tensor:
 
 
 def _with_module(
-    time_first: bool, writes_time_first: bool, module: nn.Module, x: Tensor, job: DecodingJob
+    time_first: bool,
+    writes_time_first: bool,
+    module: nn.Module,
+    x: Tensor,
+    first: Any,
+    job: DecodingJob,
 ) -> Tensor:
     signature, plain = Signature.of(module), _supply(x, time_first)
     forcing = [it for it in inspect.signature(module.forward).parameters if _FORCING.search(it)]
@@ -171,7 +208,7 @@ def _with_module(
             return 0.0 if name in forcing else job.steps if "max" in name else plain(name)
 
         given, more = _swapped(x, time_first), dict.fromkeys(forcing, 0.0)
-        returned = main_output(signature.call(module, given, supply, None, **more))
+        returned = main_output(signature.call(module, given, supply, first, **more))
         return _swapped(returned, writes_time_first)
 
     if not takes_target(module):
@@ -194,10 +231,10 @@ def _with_pair(
     encoder: nn.Module,
     decoder: nn.Module,
     x: Tensor,
+    first: Any,
     job: DecodingJob,
 ) -> Tensor:
     reads, writes, plain = Signature.of(encoder), Signature.of(decoder), _supply(x, time_first)
-    first = next(first_states(encoder)).make(len(x)) if reads.needs_state else None
     returned = reads.call(encoder, _swapped(x, time_first), plain, first)
     items = list(returned) if isinstance(returned, tuple | list) else [returned]
     head, *_ = inspect.signature(decoder.forward).parameters
