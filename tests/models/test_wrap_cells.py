@@ -298,6 +298,57 @@ def test_a_cell_starts_from_its_learned_first_state(build, kind):
         assert_close(model.logits([word]), module.expected(torch.tensor([ids])).detach())
 
 
+class EmbeddedByItsCaller(nn.Module):
+    """Joined to the state, a few ids have the width of one vector."""
+
+    def __init__(self):
+        super().__init__()
+        self.table, self.mix, self.out = nn.Embedding(3, 4), nn.Linear(10, 6), nn.Linear(6, 2)
+
+    def forward(self, x, h):
+        h = self.mix(torch.cat([x, h], 1)).tanh()
+        return self.out(h), h
+
+    @torch.no_grad()
+    def expected(self, ids):
+        h = torch.zeros(len(ids), 6)
+        for x in self.table(ids).unbind(1):
+            y, h = self(x, h)
+        return y
+
+
+def test_a_step_that_is_given_vectors_is_not_read_as_taking_one_length():
+    module = seeded(EmbeddedByItsCaller)
+    model = wrap(module, "abc")
+
+    assert isinstance(model, Recurrent)
+    assert_close(model.logits(["cab"]), module.expected(torch.tensor([[2, 0, 1]])))
+
+
+def test_a_step_whose_logits_lie_between_0_and_1_gives_no_probabilities():
+    module = seeded(EmbeddedByItsCaller)
+    module.out.weight.data *= 0.01
+    module.out.bias.data.fill_(0.5)
+
+    assert_close(wrap(module, "abc").logits(["cab"]), module.expected(torch.tensor([[2, 0, 1]])))
+
+
+def test_a_forward_pass_that_is_one_step_does_not_take_positions_for_a_batch():
+    class NextState(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.cell, self.out = nn.GRUCell(3, 6), nn.Linear(6, 2)
+
+        def forward(self, x, h):
+            return self.cell(x, h)
+
+    module, x = seeded(NextState), torch.eye(3)[[2, 0]]
+    expected = module.out(module(x[1:], module(x[:1], None))).detach()
+
+    assert_close(wrap(module, "abc").logits(["ca"]), expected)
+    assert_close(wrap(module).logits([x]), expected)
+
+
 def test_a_cell_reads_start_and_end_tokens():
     module = seeded(Leaky)
     model = wrap(module, "<s>,a,</s>")

@@ -142,6 +142,81 @@ def test_a_strided_layer_gives_each_position_its_step():
     assert_close(trace(wrap(module), [x])["layer0.h"][0], steps.repeat_interleave(2, 0))
 
 
+class _InParts(nn.Module):
+    """Reads `size` steps a call, as truncated backpropagation does."""
+
+    def __init__(self, size, carries=True):
+        super().__init__()
+        self.table, self.gru = nn.Embedding(3, 4), nn.GRU(4, 5, batch_first=True)
+        self.norm, self.out = nn.LayerNorm(5), nn.Linear(5, 2)
+        self.size, self.carries = size, carries
+
+    def forward(self, ids):
+        h, total = None, 0
+        for part in self.table(ids).split(self.size, 1):
+            h = self.gru(part, h if self.carries else None)[1]
+            total = h[0] if self.carries else total + h[0]
+        return self.out(self.norm(total))
+
+
+@pytest.mark.parametrize("size", [1, 4, 9])
+def test_a_layer_that_reads_its_input_in_parts_is_traced_and_edited_as_one(size):
+    module, ids = seeded(lambda: _InParts(size)), torch.tensor([[2, 0, 1] * 4])
+    model, states = wrap(module, "abc"), module.gru(module.table(ids))[0].detach()
+    silenced = trace(model, ["cab" * 4], edits=[Edit.clamp("layer0.h", range(5))])
+
+    assert_close(trace(model, ["cab" * 4])["layer0.h"], states)
+    assert_close(trace(model, ["c"])["layer0.h"], states[:, :1])
+    assert_close(silenced.logits[0], module.out(module.norm(torch.zeros(5))).detach())
+
+
+def test_a_layer_that_starts_afresh_on_each_part_is_not_spread_over_the_input():
+    model = wrap(seeded(lambda: _InParts(4, carries=False)), "abc")
+
+    assert not any(site.startswith("layer") for site in getattr(model, "sites", ()))
+
+
+class _StepsTwice(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.table, self.cell, self.out = nn.Embedding(3, 4), nn.GRUCell(4, 5), nn.Linear(5, 2)
+
+    def states(self, ids, h=None):
+        return torch.stack([h := self.cell(-x, self.cell(x, h)) for x in self.table(ids.T)], 1)
+
+    def forward(self, ids):
+        return self.out(self.states(ids)[:, -1])
+
+
+def test_a_cell_that_steps_twice_a_position_shows_its_state_after_both():
+    module = seeded(_StepsTwice)
+    model, states = wrap(module, "abc"), module.states(torch.tensor([[2, 0, 1]])).detach()
+    wiped = Edit("layer0.h", torch.zeros_like, positions=[1])
+    afresh = module.states(torch.tensor([[1]])).detach()
+
+    assert_close(trace(model, ["cab"])["layer0.h"], states)
+    assert_close(
+        trace(model, ["cab"], edits=[wiped])["layer0.h"],
+        torch.cat([states[:, :1], 0 * afresh, afresh], 1),
+    )
+
+
+class _LearnedPositions(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.read, self.places = nn.Linear(3, 4), nn.Embedding(20, 4)
+        self.gru, self.out = nn.GRU(4, 5, batch_first=True), nn.Linear(5, 2)
+
+    def forward(self, x):
+        return self.out(self.gru(self.read(x) + self.places(torch.arange(x.shape[1])))[1][0])
+
+
+def test_a_module_with_a_table_of_positions_reads_real_values():
+    module, x = seeded(_LearnedPositions), torch.linspace(-1, 1, 18).reshape(1, 6, 3)
+
+    assert_close(wrap(module).logits(list(x)), module(x).detach())
+
+
 _CACHED = {
     "Mamba2": {"state_size": 2, "num_heads": 2, "head_dim": 8, "n_groups": 1, "chunk_size": 16},
     "Rwkv": {"attention_hidden_size": 8, "intermediate_size": 8},

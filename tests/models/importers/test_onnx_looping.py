@@ -36,6 +36,27 @@ def test_a_graph_with_a_loop_node_is_a_black_box_of_any_length(tmp_path):
         nerode.load(path, "ab")
 
 
+class WithHead(nn.Module):
+    def __init__(self, squashes):
+        super().__init__()
+        self.body, self.out = Looping(), nn.Linear(4, 1)
+        self.last = nn.Sigmoid() if squashes else nn.Identity()
+
+    def forward(self, ids):
+        return self.last(self.out(self.body(ids)))
+
+
+@pytest.mark.parametrize("squashes", [False, True])
+def test_only_a_final_sigmoid_makes_a_looping_graph_give_probabilities(squashes, tmp_path):
+    module = seeded(lambda: WithHead(squashes))
+    module.out.weight.data *= 0.01  # The logits lie between 0 and 1 too.
+    module.out.bias.data.fill_(0.5)
+    path = export(torch.jit.script(module), tmp_path / "m.onnx", torch.tensor(IDS))
+
+    logits = module.out(module.body(torch.tensor(IDS))).detach()
+    close(nerode.load(path, "abc").logits(WORDS), logits)
+
+
 def test_external_data_inside_a_loop_is_read_only_from_inside_the_folder(tmp_path):
     module, path = seeded(Looping), tmp_path / "inner" / "m.onnx"
     path.parent.mkdir()

@@ -72,6 +72,16 @@ def test_a_streaming_graph_is_recurrent_with_its_own_outputs(leaky, tmp_path):
     assert_close(torch.tensor(steps), wanted)
 
 
+def test_logits_between_0_and_1_are_not_read_as_probabilities(tmp_path):
+    module, ids = seeded(lambda: Leaky(3)), torch.tensor([2, 0, 1])
+    module.out.weight.data *= 0.01
+    module.out.bias.data.fill_(0.5)
+
+    model = nerode.load(exported(module, ids[:1], tmp_path / "a.onnx"), "abc")
+
+    assert_close(model.logits(["cab"]), module.outputs(ids)[-1:])
+
+
 def test_the_carried_state_can_be_edited(leaky):
     module, model = leaky[0], nerode.load(leaky[1])
     edits = [nerode.Edit(site, lambda values: values * 0, on="recurrence") for site in model.sites]

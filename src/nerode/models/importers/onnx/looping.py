@@ -2,14 +2,16 @@
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from nerode.core import Scorer
 from nerode.models.importers.graph.steps import Unsupported
 from nerode.models.importers.onnx.file import ParsedGraph
 from nerode.models.importers.onnx.ids import embedding_rows, graph_tokens
 from nerode.models.importers.onnx.runtime import WholeGraph
+from nerode.models.importers.onnx.values import is_linear
 from nerode.models.importers.torch.module import wrap_module
+from nerode.models.importers.torch.recording import OpaqueModule
 from nerode.models.options import ModelOptions
 
 _WHY = (
@@ -18,7 +20,7 @@ _WHY = (
 )
 
 
-class OnnxGraph(nn.Module):
+class OnnxGraph(OpaqueModule):
     """As a module, its order of axes and its lengths are found as for any other."""
 
     def __init__(self, graph: ParsedGraph) -> None:
@@ -40,6 +42,8 @@ def open_looping(graph: ParsedGraph, options: ModelOptions) -> Scorer | None:
     options.refuse("a graph with one input", "graph_inputs")
     if embedding_rows(graph) is not None:
         graph_tokens(graph, options)
+    if options.returns is None and is_linear(graph, graph.outputs[0]):
+        options = options.replace(returns="logits")
     try:
         model = wrap_module(OnnxGraph(graph), options)
     except Unsupported:

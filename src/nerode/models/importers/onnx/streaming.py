@@ -9,7 +9,7 @@ from functools import partial
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from nerode.base import InputError, preview, split_at_commas
 from nerode.core import ModelInfo
@@ -18,8 +18,10 @@ from nerode.models.importers.graph.steps import Array, Unsupported
 from nerode.models.importers.onnx.file import ParsedGraph
 from nerode.models.importers.onnx.ids import graph_tokens
 from nerode.models.importers.onnx.runtime import WholeGraph
+from nerode.models.importers.onnx.values import is_linear
 from nerode.models.importers.torch.arguments import STATE_NAME
 from nerode.models.importers.torch.fit import numbered_tokens
+from nerode.models.importers.torch.recording import OpaqueModule
 from nerode.models.importers.torch.repeatable import Unrepeatable
 from nerode.models.importers.torch.wiring import wirings
 from nerode.models.options import ModelOptions, flag
@@ -36,7 +38,7 @@ _AFFIXES = re.compile(
 )
 
 
-class StreamingGraph(nn.Module):
+class StreamingGraph(OpaqueModule):
     """As a module, its state, its outputs and its batches are tried as for any other step.
 
     Attributes:
@@ -141,7 +143,8 @@ def open_streaming(graph: ParsedGraph, options: ModelOptions) -> CustomCell | No
         return None
     task = options.task or (None if reads_ids else "regression")
     is_raw = task == "regression" and options.returns is None
-    wiring = _wiring(module, reads_ids, "logits" if is_raw else options.returns)
+    usual = "logits" if is_raw or is_linear(graph, module.output) else None
+    wiring = _wiring(module, reads_ids, options.returns or usual)
     if not reads_ids:
         options.refuse("a graph that reads real values", "alphabet")
     tokens = graph_tokens(graph, options) if reads_ids else None

@@ -115,3 +115,11 @@ class Values:
                 raise Unsupported(f"{unknown[0]} is not an operation that nerode knows")
             self._sessions[tensor] = Session(self.graph, nodes, tensor)
         return self._sessions[tensor]
+
+
+def is_linear(graph: ParsedGraph, name: str) -> bool:
+    """Tells whether a tensor comes straight from a linear map, and so is no probability."""
+    while (node := graph.makers.get(name)) and node.op in ("Add", *_MOVES_FIRST_INPUT):
+        is_bias = node.op == "Add" and node.input(0) in graph.constants
+        name = node.input(int(is_bias))
+    return node is not None and node.op in ("Gemm", "MatMul")

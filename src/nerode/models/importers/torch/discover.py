@@ -67,7 +67,9 @@ def discover(module: nn.Module, tokens: TokenIds | None, search: TrialSizes) -> 
         trials = list(product(PACKINGS, lengths))
     working: list[Forward] = []
     widths = input_widths(module)
-    embeds = bool(embeddings(module))
+    embeds = bool(tokens and embeddings(module))
+    # A step that leaves its embedding to the caller may run on other things than it was meant for.
+    must_look_up = bool(embeddings(module)) and (long if tokens else len(search.widths) != 1)
     for packing, shortest in trials:
         if working and packing != working[0].packing:
             break
@@ -77,6 +79,8 @@ def discover(module: nn.Module, tokens: TokenIds | None, search: TrialSizes) -> 
                 continue  # A layer would take all the steps for the features of one.
             try:
                 way = replace(way, packing=packing, shortest=shortest)
+                if must_look_up and not _reads_a_table(way):
+                    continue
                 found = next(_fits(_with_lengths(way) if long else way), None)
                 found = found and (_transposed(way, found) or _told_its_length(found) or found)
             except Unrepeatable:
@@ -120,13 +124,13 @@ def _ways(module: nn.Module, tokens: TokenIds | None, widths: tuple[int, ...]) -
             way = Forward(module, form, width, order, probes, first=first, masks=mask)
             yield from [way] * (order != UNBATCHED)
             yield replace(way, batched=False)
-    if tables and len(signature.unknown) == 1:
+    if tokens and tables and len(signature.unknown) == 1:
         splits = [
             SplitIds(signature.unknown[0], *it) for it in ((max(ids // 2, 1), True), (2, False))
         ]
         for split, order in product(splits, (_BATCH_FIRST, _TIME_FIRST)):
             yield Forward(module, "ids", ids, order, probes, first=firsts[0], split=split)
-    if tables:  # A document of sentences.
+    if tokens and tables:  # A document of sentences.
         yield Forward(module, "ids", ids, _TIME_LAST, probes, first=firsts[0], frame=(1,))
     for frame, order in _frames(module, widths) if tokens is None and not widths[1:] else ():
         if widths in ((), (prod(frame),)):
@@ -176,6 +180,14 @@ def _takes(call: Forward, length: int) -> bool:
     except InputError:
         return False
     return True
+
+
+def _reads_a_table(call: Forward) -> bool:
+    """Tells whether a call looks anything up, as in one of the module's embeddings."""
+    with recording(call.module) as record:
+        call.returned(call.sample(3 if call.batched else 1, call.shortest))
+    weights = (it for table in embeddings(call.module) for it in table.parameters())
+    return bool(record.lookups) or not record.touched.isdisjoint(map(id, weights))
 
 
 def _with_lengths(call: Forward) -> Forward:

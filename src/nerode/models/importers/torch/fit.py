@@ -72,6 +72,9 @@ def _without_alphabet(
         for size in [table.num_embeddings - 1] if table else input_widths(module)[:1]:
             with suppress(InputError):
                 return discover(module, tokens := numbered_tokens(size), search), tokens
+        if table:  # It may be a table of positions, beside real values.
+            with suppress(InputError):
+                return discover(module, None, search), None
         say = f"say what it reads with {flag('alphabet')} or {flag('features')}"
         if isinstance(error, UserCodeError) and not search.widths:
             raise InputError(

@@ -10,10 +10,10 @@ from torch import Tensor, nn
 from nerode.base import InputError, preview, user_errors
 from nerode.models.importers.comparing import agree
 from nerode.models.importers.custom_cell import CellHead
-from nerode.models.importers.scales import Scale, guess_scale
+from nerode.models.importers.scales import Scale
 from nerode.models.importers.torch.arguments import RECURRENT
 from nerode.models.importers.torch.outputs import main_output
-from nerode.models.importers.torch.recording import recording
+from nerode.models.importers.torch.recording import Watched, recording
 from nerode.models.importers.torch.state_shape import StateShape, leaves
 
 Read = Callable[[Tensor], Any]
@@ -27,6 +27,7 @@ def heads(
     shape: StateShape,
     states: Tensor,
     output: Any,
+    step: Watched,
     used: set[nn.Module],
     returns: str | None,
     *,
@@ -34,14 +35,15 @@ def heads(
 ) -> list[CellHead]:
     """Lists the heads that run on sample states, the usual first.
 
-    If the step that made these states gave an `output`, a head must give the same scores, and
+    If the `step` that made these states gave an `output`, a head must give the same scores, and
     there may be none.
     """
     if callable(own := getattr(module, "readout", None)) and not isinstance(own, _LAYERS):
         return [_head(module, "readout", own, ("the state", shape.unflatten), states, returns)]
     layers, wanted = _spare(module, used, checked, needed=output is None), None
     if output is not None:
-        wanted = head_of_output(module, output, used, returns, checked=checked).logits(output)
+        head = head_of_output(module, output, step, used, returns, checked=checked)
+        wanted = head.logits(output)
         layers = layers or dict(module.named_children())
     found, failures = [], []
     for (name, layer), view in product(layers.items(), _views(shape)):
@@ -58,14 +60,19 @@ def heads(
 
 
 def head_of_output(
-    module: nn.Module, output: Tensor, used: set[nn.Module], returns: str | None, *, checked: bool
+    module: nn.Module,
+    output: Tensor,
+    step: Watched,
+    used: set[nn.Module],
+    returns: str | None,
+    *,
+    checked: bool,
 ) -> CellHead:
     """Returns what reads a step's own output: the layers outside the step, if there are any."""
     layers = _spare(module, used, checked, needed=False) or {"step": nn.Identity()}
     name, layer = next(iter(layers.items()))
-    # The step's own last operations are out of sight here, so only the range shows the scale.
     view = "what the step puts out", Tensor.clone
-    return _head(module, name, layer, view, output, returns, is_whole=name != "step")
+    return _head(module, name, layer, view, output, returns, step if name == "step" else None)
 
 
 def _spare(
@@ -112,14 +119,14 @@ def _head(
     view: tuple[str, Read],
     sample: Tensor,
     returns: str | None,
-    *,
-    is_whole: bool = True,
+    step: Watched | None = None,
 ) -> CellHead:
+    """A head that only passes on what a `step` made has the scale of that step's operations."""
     subject = f"{type(module).__name__}.{name}"
     read = partial(_read, apply, view[1], subject)
     with recording(module) as record:
         values = read(sample)
-    scale = guess_scale(values, returns, record.makers(values) if is_whole else None)
+    scale = step.scale(values, returns, sample) if step else record.scale(values, returns, values)
     notes = (f"The head is {name!r}, and it reads {view[0]}.",)
     # Not a closure, whose weights a copy of the model would share.
     return CellHead(partial(_logits, read, scale, subject), values.shape[1], notes, scale)

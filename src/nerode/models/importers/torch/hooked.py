@@ -173,8 +173,15 @@ class LayerSites(HookedModule):
             seen = {site: it for site, it in seen.items() if it.shape[1] in (first, total)}
         else:
             length = min(3 * fed.shape[1], calling.longest or 3 * fed.shape[1])
-            longer = self._steps(self._sample(rows, length))[0]
-            seen = {at: it for at, it in seen.items() if longer.get(at, it).shape[1] > it.shape[1]}
+            longer, later = self._steps(self._sample(rows, length))
+            # Nor has one that starts afresh on each part of the input.
+            restarted = {later[it] for it in later.keys() - owners.keys()}
+            seen = {
+                site: it
+                for site, it in seen.items()
+                if longer.get(site, it).shape[1] > it.shape[1]
+                and (it.shape[1] == total or owners[_layer(site)] not in restarted)
+            }
         self.sites = {site: values.shape[-1] for site, values in seen.items()}
         self._strided = {_layer(site) for site, values in seen.items() if values.shape[1] != total}
         self._flipped = self._reading_backwards()
@@ -210,7 +217,8 @@ class LayerSites(HookedModule):
                 seen[site][step] = values.clone()  # The module may go on to work in place.
             return values
 
-        with Unrolling(self._module, tap, two_paths=two_paths) as unrolling:
+        length = len(self._positions(fed))
+        with Unrolling(self._module, tap, length, two_paths=two_paths) as unrolling:
             logits = self.calling.every_position(fed)
         stacked = {it: torch.stack([at[t] for t in sorted(at)], 1) for it, at in seen.items()}
         return logits, stacked, unrolling.owners
@@ -234,7 +242,7 @@ class LayerSites(HookedModule):
             if site not in self.sites:
                 return values
             if _layer(site) in self._strided:
-                step = -(-step * total // counts[site])
+                step = _position_of(step, counts[site], total)
             step = min(step, total - 1)
             at = positions[-1 - step if _layer(site) in self._flipped else step]
             return apply_edits(edits, site, values, path, at.expand(len(values)).to(values.device))
@@ -242,10 +250,10 @@ class LayerSites(HookedModule):
         two_paths = any(edit.on != "both" for edit in edits)
         logits, seen, _ = self._unrolled(fed, change if edits else None, two_paths)
         recorded = {}
-        for site in self.sites:
+        for site in filter(seen.__contains__, self.sites):  # A short input may skip a layer.
             values = seen[site][: len(fed)]
             if _layer(site) in self._strided:
-                values = values[:, torch.arange(total) * values.shape[1] // total]
+                values = values[:, _steps_at(values.shape[1], total)]
             elif values.shape[1] != total:
                 self._check_truncated(fed, site, values.shape[1])
                 values = nn.functional.pad(values, (0, 0, 0, total - values.shape[1]))
@@ -261,6 +269,18 @@ class LayerSites(HookedModule):
                 f"{_layer(site)} takes {steps:,} steps on an input of {fed.shape[1]:,}, so they "
                 f"cannot be matched to positions. Use inputs of at most {steps:,} steps."
             )
+
+
+def _steps_at(steps: int, positions: int) -> Tensor:
+    """Returns the step that each position shows. Of several, that is the last."""
+    if steps > positions:
+        return (torch.arange(1, positions + 1) * steps - 1) // positions
+    return torch.arange(positions) * steps // positions
+
+
+def _position_of(step: int, steps: int, positions: int) -> int:
+    """Returns the position that a step belongs to. Of several, that is the first."""
+    return step * positions // steps if steps > positions else -(-step * positions // steps)
 
 
 def _layer(site: str) -> str:

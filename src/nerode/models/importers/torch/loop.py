@@ -243,7 +243,7 @@ def _names(vectors: OnVectors, x: Tensor, parts: Sequence[Tensor]) -> list[str]:
         last[site] = values
         return values
 
-    with Unrolling(vectors.forward.module, tap):
+    with Unrolling(vectors.forward.module, tap, x.shape[1]):
         vectors.call(x)
     names = []
     for index, part in enumerate(parts):

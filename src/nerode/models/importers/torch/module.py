@@ -17,7 +17,7 @@ from nerode.models.importers.comparing import Mismatch, Tolerance, agree
 from nerode.models.importers.convert import to_network
 from nerode.models.importers.custom_cell import CustomCell, Wiring
 from nerode.models.importers.options import usable_device
-from nerode.models.importers.scales import Scale, guess_scale
+from nerode.models.importers.scales import Scale
 from nerode.models.importers.tokens import TokenIds, read_tokens
 from nerode.models.importers.torch.arguments import NO_STATE, learned_states
 from nerode.models.importers.torch.batch_size import RESIZED_NOTE, held_batch_sizes
@@ -145,16 +145,24 @@ def _strongest(
     module: nn.Module, tokens: TokenIds | None, options: ModelOptions
 ) -> tuple[Scorer, Scale]:
     try:
-        forward, tokens = _whole_forward(module, tokens, options.features)
+        forward, fitted = _whole_forward(module, tokens, options.features)
     except Unrepeatable:
         raise
     except InputError as error:
         if find_step(module) is None:
-            return _forward_as_step(module, tokens, options, error)
+            if stepped := _forward_as_step(module, tokens, options):
+                return stepped
+            raise
         why = f"the forward pass could not be run. {error}"
         return _unchecked_cell(
             module, tokens, options, why if has_forward(module) else "there is no forward pass."
         )
+    # A step also runs on a whole input, whose positions it takes for a batch.
+    may_be_a_step = forward.signature.needs_state and find_step(module) is None
+    may_be_a_step = may_be_a_step and not remembers(forward)
+    if may_be_a_step and (stepped := _forward_as_step(module, tokens, options)):
+        return stepped
+    tokens = fitted
     keep_where_needed(module)
     if options.alphabet is not None and options.task is None and _writes_strings(forward):
         raise WritesStrings(f"{forward.subject} writes a string for each input.")
@@ -267,11 +275,7 @@ def module_source(forward: Forward, tokens: TokenIds | None, returns: str | None
     values = torch.cat([forward(sample) for sample in samples])
     with recording(forward.module) as record:
         one = forward(samples[0][:1])
-    # TorchScript hides its operations, which leaves only the range to judge by.
-    hidden = isinstance(forward.module, torch.jit.ScriptModule)
-    return ModuleSource(
-        forward, tokens, guess_scale(values, returns, None if hidden else record.makers(one))
-    )
+    return ModuleSource(forward, tokens, record.scale(values, returns, one))
 
 
 def _by_any_route(source: ModuleSource) -> Scorer:
@@ -440,14 +444,15 @@ def _nudged(cell: CustomCell, state: Tensor, x: Tensor) -> Tensor:
 
 
 def _forward_as_step(
-    module: nn.Module, tokens: TokenIds | None, options: ModelOptions, error: InputError
-) -> tuple[Scorer, Scale]:
+    module: nn.Module, tokens: TokenIds | None, options: ModelOptions
+) -> tuple[Scorer, Scale] | None:
     """Tries a forward pass that returns only its next state, and leaves the head to its caller."""
     module.step = module.forward  # type: ignore[assignment]
     if find_step(module) is not None:
         with suppress(InputError):
             return _unchecked_cell(module, tokens, options, "the forward pass is itself the step.")
-    raise error
+    del module.step
+    return None
 
 
 def _unchecked_cell(

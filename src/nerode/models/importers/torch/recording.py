@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
 from nerode.models.importers.parts import Dense
-from nerode.models.importers.scales import TO_LOGS, TO_PROBABILITIES
+from nerode.models.importers.scales import TO_LOGS, TO_PROBABILITIES, Scale, guess_scale
 from nerode.models.importers.torch.arguments import RECURRENT, LearnedState
 from nerode.models.importers.torch.state_shape import leaves
 
@@ -45,6 +45,10 @@ class LinearCall:
     outputs: Tensor
 
 
+class OpaqueModule(nn.Module):
+    """A module whose operations run outside torch, where they cannot be watched."""
+
+
 class Watched(TorchFunctionMode):
     """What happened during the forward passes that were watched.
 
@@ -56,8 +60,9 @@ class Watched(TorchFunctionMode):
         touched: The `id` of everything whose values an operation read.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, module: nn.Module) -> None:
         super().__init__()
+        self._is_hidden = isinstance(module, torch.jit.ScriptModule | OpaqueModule)
         self.lookups: list[Lookup] = []
         self.recurrent: list[RecurrentCall] = []
         self.head: list[LinearCall] = []
@@ -87,14 +92,18 @@ class Watched(TorchFunctionMode):
             self.lookups.append(Lookup(args[0].flatten().tolist(), result.shape[-1], None))
         return result
 
-    def makers(self, values: Tensor) -> set[str]:
+    def scale(self, values: Tensor, returns: str | None, made: Tensor) -> Scale:
+        """Judges sample outputs by their range, and by how one that was watched was `made`."""
+        return guess_scale(values, returns, None if self._is_hidden else self._makers(made))
+
+    def _makers(self, values: Tensor) -> set[str]:
         """Names the sigmoids, softmaxes and the like between the last linear map and a result."""
         return set(self._squashed.get(id(values), (values, ()))[1])
 
     def _follow(self, name: str, given: list[Any], result: Any) -> None:
         names = {name} & (TO_PROBABILITIES | TO_LOGS)
         if name != "linear" and not any(isinstance(it, nn.Parameter) for it in given):
-            names.update(*(self.makers(it) for it in given if isinstance(it, Tensor)))
+            names.update(*(self._makers(it) for it in given if isinstance(it, Tensor)))
         # Each is held, so that its id stays its own.
         self._squashed |= {id(it): (it, names) for it in leaves(result) if names}
 
@@ -113,7 +122,7 @@ class Watched(TorchFunctionMode):
 @contextmanager
 def recording(module: nn.Module) -> Iterator[Watched]:
     """Records what our private copy of a module does inside the block."""
-    record = Watched()
+    record = Watched(module)
     with ExitStack() as stack:
         for part in module.modules():
             if isinstance(part, RECURRENT):

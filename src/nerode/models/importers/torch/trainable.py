@@ -39,7 +39,10 @@ class TrainableModule(nn.Module):
         self._source = replace(source, forward=replace(source.forward, trains=True))
 
     def forward(self, ids: Tensor, lengths: Tensor) -> Tensor:
-        """Returns (batch, outputs) logits, which are 0 for inputs that it cannot take."""
+        """Returns (batch, outputs) logits, which are 0 for inputs that it cannot take.
+
+        Calling the source would refuse those and NaN, or answer from steps that are not trained.
+        """
         source, device = self._source, precision(self.module)[1]
         inputs = [row[:length].tolist() for row, length in zip(ids, lengths, strict=True)]
         logits = torch.zeros(len(ids), source.forward.outputs, device=device).requires_grad_()

@@ -34,12 +34,16 @@ class Unrolling(TorchFunctionMode):
         owners: The submodule that each layer belongs to.
     """
 
-    def __init__(self, module: nn.Module, tap: SiteTap, *, two_paths: bool = False) -> None:
+    def __init__(
+        self, module: nn.Module, tap: SiteTap, length: int = 0, *, two_paths: bool = False
+    ) -> None:
+        """`length` counts the positions of an input that a layer may read in parts."""
         super().__init__()
-        self._tap, self._two_paths = tap, two_paths
+        self._tap, self._length, self._two_paths = tap, length, two_paths
         self._parts = {name: it for name, it in module.named_modules() if isinstance(it, RECURRENT)}
         self._numbers: dict[tuple[str, int, int], int] = {}
         self._calls: dict[str, int] = {}
+        self._stops: dict[str, tuple[int, int, Tensor]] = {}
         self._carried: dict[str, tuple[State, State]] = {}
         self.owners: dict[str, str] = {}
 
@@ -98,12 +102,11 @@ class Unrolling(TorchFunctionMode):
         size, finals = len(weights) // (depths * ways), []
         steps = list(x.unbind(int(batch_first)))
         first = first if kind == "lstm" else [first]
-        # Called for one step at a time and handed its state, a layer goes on where it stopped.
-        done = call if call and len(steps) == 1 and not both and first[0].any() else 0
+        call, done = (call, 0) if both else self._resumed(owner, call, first[0], len(steps))
         for depth in range(depths):
             outputs = []
             for way in range(ways):
-                name, at = self._name(owner, depth, call - done) + REVERSE * way, depth * ways + way
+                name, at = self._name(owner, depth, call) + REVERSE * way, depth * ways + way
                 own = list(weights[at * size : (at + 1) * size])
                 own[2:2] = [] if biased else [None, None]
                 state, made = tuple(part[at] for part in first), list(steps)
@@ -114,7 +117,20 @@ class Unrolling(TorchFunctionMode):
                 finals.append(state)
             steps = [torch.cat(pair, 1) for pair in zip(*outputs, strict=True)] if both else made
         y = torch.cat(steps) if packed else torch.stack(steps, int(batch_first))
-        return y, *(torch.stack(parts) for parts in zip(*finals, strict=True))
+        last = [torch.stack(parts) for parts in zip(*finals, strict=True)]
+        self._stops[owner] = call, done + len(steps), last[0]
+        return y, *last
+
+    def _resumed(self, owner: str, call: int, h: Tensor, steps: int) -> tuple[int, int]:
+        """Returns the call that this one goes on from, or else itself, and the steps taken so far.
+
+        A layer that is handed its state for one step, or for a further part of the input, goes on.
+        """
+        if owner not in self._stops:
+            return call, 0
+        began, done, last = self._stops[owner]
+        is_next_part = done + steps <= self._length and torch.equal(h, last)
+        return (began, done) if is_next_part or (steps == 1 and h.any()) else (call, 0)
 
     def _advance(
         self, kind: str, name: str, weights: Sequence[Any], x: Tensor, state: State, time: int

@@ -29,7 +29,7 @@ from nerode.models.importers.torch.arguments import (
 from nerode.models.importers.torch.black_box import conventional_logits
 from nerode.models.importers.torch.forward import input_widths
 from nerode.models.importers.torch.heads import head_of_output, heads
-from nerode.models.importers.torch.recording import skips_learned_state
+from nerode.models.importers.torch.recording import recording, skips_learned_state
 from nerode.models.importers.torch.repeatable import Unrepeatable
 from nerode.models.importers.torch.state_shape import StateShape, leaves, tensors
 from nerode.models.importers.torch.user_code import precision, required_parameters
@@ -99,7 +99,9 @@ def wirings(
             except InputError as error:
                 failures.insert(0, error)
                 continue
-            layout, (after, output) = shape.layout(declared), both(states, x)
+            with recording(module) as record:
+                after, output = both(states, x)
+            layout = shape.layout(declared)
             gives = {
                 None: "",
                 0: ", and returns an output first",
@@ -107,10 +109,10 @@ def wirings(
             }
             notes = (f"{subject} takes {order}{gives[_output_place(place)]}.", inputs.note, origin)
             bare = partial(Wiring, subject, inputs.embed, x.shape[-1], start=shape.start)
-            read = heads(module, shape, after, output, used, returns, checked=checked)
+            read = heads(module, shape, after, output, record, used, returns, checked=checked)
             own = [bare(step, head=it, layout=layout, notes=notes + it.notes) for it in read]
             if not own:
-                head = head_of_output(module, output, used, returns, checked=checked)
+                head = head_of_output(module, output, record, used, returns, checked=checked)
                 joined = partial(step_with_logits, both, head.logits, head.outputs)
                 wiring = bare(joined, head=head, layout=layout, notes=notes + head.notes)
                 own = [wiring.buffered(conventional_logits(head.outputs))]
