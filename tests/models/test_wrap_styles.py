@@ -201,6 +201,47 @@ def test_a_cell_that_steps_twice_a_position_shows_its_state_after_both():
     )
 
 
+class _Prompted(nn.Module):
+    """Reads learned vectors before and after its input."""
+
+    def __init__(self, before, after, both):
+        super().__init__()
+        self.table, self.out = nn.Embedding(3, 4), nn.Linear(5 + 5 * both, 2)
+        self.gru = nn.GRU(4, 5, 2, batch_first=True, bidirectional=both)
+        self.head, self.tail = (nn.Parameter(torch.zeros(1, it, 4)) for it in (before, after))
+
+    def states(self, ids):
+        head, tail = (it.expand(len(ids), -1, -1) for it in (self.head, self.tail))
+        return self.gru(torch.cat([head, self.table(ids), tail], 1))[0]
+
+    def forward(self, ids):
+        return self.out(self.states(ids).mean(1))
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "both"), [(2, 0, False), (0, 1, False), (1, 3, False), (2, 1, True)]
+)
+def test_steps_before_and_after_the_input_belong_to_no_position(before, after, both):
+    module = seeded(lambda: _Prompted(before, after, both))
+    model, states = wrap(module, "abc"), module.states(torch.tensor([[2, 0, 1]])).detach()
+    wiped = trace(model, ["cab"], edits=[Edit("layer1.h", torch.zeros_like, positions=[1])])
+
+    assert_close(trace(model, ["cab"])["layer1.h"], states[:, before : before + 3, :5])
+    assert wiped["layer1.h"][0].any(1).tolist() == [True, False, True]
+
+
+class _Reversed(_InParts):
+    def forward(self, ids):
+        return self.out(self.gru(self.table(ids.flip(1)))[1][0])
+
+
+def test_a_layer_that_is_fed_backwards_may_begin_with_the_end_token():
+    module = seeded(lambda: _Reversed(1))
+    states = module.gru(module.table(torch.tensor([[2, 1, 0, 0]])))[0].detach()
+
+    assert_close(trace(wrap(module, "a,b,</s>"), ["aab"])["layer0.h"], states[:, 1:].flip(1))
+
+
 class _LearnedPositions(nn.Module):
     def __init__(self):
         super().__init__()

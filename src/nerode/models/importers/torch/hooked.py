@@ -183,8 +183,13 @@ class LayerSites(HookedModule):
                 and (it.shape[1] == total or owners[_layer(site)] not in restarted)
             }
         self.sites = {site: values.shape[-1] for site, values in seen.items()}
-        self._strided = {_layer(site) for site, values in seen.items() if values.shape[1] != total}
-        self._flipped = self._reading_backwards()
+        counts = {_layer(site): values.shape[1] for site, values in seen.items()}
+        begins, ends = self._steps_reading(0), self._steps_reading(self._probe_length - 1)
+        self._flipped = {it for it, step in ends.items() if step < begins.get(it, 1)}
+        self._leads = self._find_leads(
+            {it: count for it, count in counts.items() if count > total}, begins, ends
+        )
+        self._strided = {it for it, count in counts.items() if count != total} - self._leads.keys()
         layers = dict.fromkeys(map(_layer, seen))
         places = ", ".join(f"{layer} is in {owners[layer] or 'it'!r}" for layer in layers)
         self.assumptions = (
@@ -223,14 +228,27 @@ class LayerSites(HookedModule):
         stacked = {it: torch.stack([at[t] for t in sorted(at)], 1) for it, at in seen.items()}
         return logits, stacked, unrolling.owners
 
-    def _reading_backwards(self) -> set[str]:
-        """Finds the layers that the module feeds from the last position to the first."""
-        moved = []
-        for position in (0, self._probe_length - 1):
-            one, other = (self._steps(fed)[0] for fed in self._varied(position))
-            ahead = (site for site in self.sites if site.endswith(".h") and REVERSE not in site)
-            moved.append({it for it in ahead if not torch.equal(one[it][:, 0], other[it][:, 0])})
-        return set(map(_layer, moved[1] - moved[0]))
+    def _steps_reading(self, position: int) -> dict[str, int]:
+        """Returns each layer's first step that depends on a position, if any does."""
+        one, other = (self._steps(fed)[0] for fed in self._varied(position))
+        ahead = (site for site in self.sites if site.endswith(".h") and REVERSE not in site)
+        moved = {_layer(it): (one[it] != other[it]).any(2).any(0).tolist() for it in ahead}
+        return {layer: steps.index(True) for layer, steps in moved.items() if True in steps}
+
+    def _find_leads(
+        self, counts: dict[str, int], begins: dict[str, int], ends: dict[str, int]
+    ) -> dict[str, int]:
+        """Finds the layers that also read a prompt or blanks, and how many steps come first."""
+        leads: dict[str, int] = {}
+        by_count: dict[int, int] = {}
+        for layer in (it for it in counts if it in begins and it in ends):
+            span = abs(ends[layer] - begins[layer])
+            if span == self._probe_length - 1:
+                token = self.calling.added[layer in self._flipped]
+                leads[layer] = by_count[counts[layer]] = min(begins[layer], ends[layer]) - token
+            elif not span and counts[layer] in by_count:  # Above a layer that reads both ways.
+                leads[layer] = by_count[counts[layer]]
+        return leads
 
     def _record(self, fed: Tensor, edits: Sequence[Edit]) -> Recording:
         positions = self._positions(fed)
@@ -243,8 +261,12 @@ class LayerSites(HookedModule):
                 return values
             if _layer(site) in self._strided:
                 step = _position_of(step, counts[site], total)
-            step = min(step, total - 1)
-            at = positions[-1 - step if _layer(site) in self._flipped else step]
+            step -= self._leads.get(_layer(site), 0)
+            if _layer(site) in self._leads and not 0 <= step < total:
+                at = positions.new_tensor(-1)  # As on a start or end token.
+            else:
+                step = min(step, total - 1)
+                at = positions[-1 - step if _layer(site) in self._flipped else step]
             return apply_edits(edits, site, values, path, at.expand(len(values)).to(values.device))
 
         two_paths = any(edit.on != "both" for edit in edits)
@@ -254,7 +276,9 @@ class LayerSites(HookedModule):
             values = seen[site][: len(fed)]
             if _layer(site) in self._strided:
                 values = values[:, _steps_at(values.shape[1], total)]
-            elif values.shape[1] != total:
+            elif (lead := self._leads.get(_layer(site))) is not None:
+                values = values[:, lead : lead + total]
+            if values.shape[1] != total:
                 self._check_truncated(fed, site, values.shape[1])
                 values = nn.functional.pad(values, (0, 0, 0, total - values.shape[1]))
             values = values.flip(1) if _layer(site) in self._flipped else values
