@@ -201,9 +201,7 @@ def test_words_that_chose_the_tolerance_are_not_called_held_out(monkeypatch):
     assert len(set(held)) > 60
 
     few = nerode.extract(exactly(FIVE), data=data[:300], max_queries=100_000).fidelity.overall
-    monkeypatch.setattr(
-        pdfa_run, "first_of", lambda words, _: words[:1] if words is held else words
-    )
+    monkeypatch.setattr(pdfa_run, "capped", lambda words, _: words[:1] if words is held else words)
     monkeypatch.setattr(pdfa_run, "divided", lambda words, _: (words, held))
     many = nerode.extract(exactly(FIVE), data=data, max_queries=400_000).fidelity.overall
 

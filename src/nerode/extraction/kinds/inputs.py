@@ -19,7 +19,7 @@ FEWEST_TO_SPLIT = 40
 """With this many distinct words of the user's, a part is held out."""
 
 _HELD_OUT_SHARE, _MOST_HELD_OUT = 0.25, 2000
-_MOST_SYMBOLS, _LONGEST_TAIL = 100_000, 8
+_MOST_PREFIXES, _LONGEST_TAIL = 105_000, 8
 _TESTS_BY_LENGTH = {5: 500, 20: 500, 100: 200}
 
 
@@ -118,6 +118,6 @@ def through_arcs(machine: Moore, rng: np.random.Generator, number: int) -> list[
     )
 
 
-def capped(words: Sequence[IdWord], symbols: int = _MOST_SYMBOLS) -> list[IdWord]:
-    """Keeps the first words, until they hold this many symbols."""
-    return list(words[: enough_for([len(word) for word in words], symbols)])
+def capped(words: Sequence[IdWord], prefixes: int = _MOST_PREFIXES) -> list[IdWord]:
+    """Keeps the first words, until they have this many prefixes, counting the empty ones."""
+    return list(words[: enough_for([len(word) + 1 for word in words], prefixes)])

@@ -17,7 +17,7 @@ from nerode.search import VERDICTS, IdWord
 _CHECK_SHARE = 0.04  # Of the budget.
 _FIRST_BATCH, _SYMBOLS_PER_BATCH = 16, 250_000
 _BYTES_PER_SYMBOL = 100  # With the arrays that are made along the way.
-_MOST_SPLICED = 400_000  # Symbols. Indexing more for splicing takes seconds, and adds little.
+_MOST_SPLICED = 400_000  # Prefixes. Indexing more for splicing takes seconds, and adds little.
 # A verdict counts as less than certain where its margin is a small part of its class's median. A
 # few such soft labels say as much about a rare arc as many verdicts.
 _LEVELS, _SHARPNESS = 16, 6.0

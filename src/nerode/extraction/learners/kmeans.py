@@ -11,7 +11,7 @@ from nerode.core import Floats
 from nerode.extraction.kinds.dfa import DFARun
 from nerode.extraction.learner import Hypothesis, Learner
 from nerode.extraction.learners.prefix_tree import PrefixTree, growing_samples
-from nerode.extraction.learners.vectors import relative_distances
+from nerode.extraction.learners.vectors import squared_distances
 
 _CLUSTERS = 20
 _MOST_ITERATIONS = 100
@@ -37,7 +37,7 @@ def _cluster(run: DFARun, vectors: Floats) -> Indices:
     clusters = np.full(len(vectors), -1)
     for _ in range(_MOST_ITERATIONS):
         run.context.check()
-        nearest = relative_distances(vectors, centers).argmin(axis=1)
+        nearest = squared_distances(vectors, centers).argmin(axis=1)
         if np.array_equal(nearest, clusters):
             break
         clusters = nearest

@@ -10,7 +10,7 @@ from nerode.base import LimitReached
 from nerode.core import Floats, Recurrent, require
 from nerode.extraction.kinds.dfa import DFARun
 from nerode.extraction.learner import Hypothesis, Learner
-from nerode.extraction.learners.vectors import finite, relative_distances
+from nerode.extraction.learners.vectors import finite, squared_distances
 from nerode.extraction.result import Extraction
 from nerode.search import Cursors
 
@@ -85,7 +85,7 @@ class _Cells:
         table = self._table or [[0] * self._run.oracle.symbols]
         vectors, accepts = finite(np.array(self._vectors)), np.array(self._accepts)
         explored, unexplored = slice(min(len(table), _MOST_COMPARED)), slice(len(table), None)
-        distances = relative_distances(vectors[unexplored], vectors[explored])
+        distances = squared_distances(vectors[unexplored], vectors[explored])
         distances[accepts[unexplored, None] != accepts[explored]] = np.inf
         copied = [table[cell] for cell in distances.argmin(axis=1)]
         return DFA(self._run.alphabet, table + copied, np.flatnonzero(accepts))

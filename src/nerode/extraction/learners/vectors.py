@@ -1,4 +1,4 @@
-"""Hidden states as points that distances can be taken between."""
+"""Hidden states and profiles as points that distances can be taken between."""
 
 import numpy as np
 
@@ -12,6 +12,9 @@ def finite(states: Floats) -> Floats:
     return np.nan_to_num(np.clip(states, -_LARGEST, _LARGEST), copy=False)
 
 
-def relative_distances(points: Floats, centers: Floats) -> Floats:
-    """Returns (points, centers) squared distances, less each point's own squared length."""
-    return (centers**2).sum(axis=1) - 2 * (points @ centers.T)
+def squared_distances(left: Floats, right: Floats) -> Floats:
+    """Returns (left, right) squared distances by one matrix product, which `cdist` does not use."""
+    apart = left @ (-2 * right.T)
+    apart += (left**2).sum(1)[:, None]
+    apart += (right**2).sum(1) - np.float32(1e-5)  # Equal rows must not differ by rounding.
+    return np.maximum(apart, 0, out=apart)

@@ -11,12 +11,12 @@ from nerode.automata import PDFA
 from nerode.base import END_OF_LINE, Context, InputError, Status, plural
 from nerode.core import Scorer, Symbols
 from nerode.extraction.answers import START, Answers, slot_states
-from nerode.extraction.kinds.inputs import FEWEST_TO_SPLIT
+from nerode.extraction.kinds.inputs import FEWEST_TO_SPLIT, capped
 from nerode.extraction.kinds.pdfa.estimate import Sums, add_rows, sum_rows
 from nerode.extraction.kinds.pdfa.measure import KL, TOP_SYMBOL, WITHIN_TOLERANCE, RowModel, Totals
 from nerode.extraction.kinds.pdfa.ngram import LONGEST_CONTEXT, ContextRanking, Contexts
 from nerode.extraction.kinds.pdfa.queries import draw, read
-from nerode.extraction.kinds.pdfa.sample import DistributionSample, divided, first_of
+from nerode.extraction.kinds.pdfa.sample import DistributionSample, divided
 from nerode.extraction.result import Fidelity
 from nerode.extraction.run import ExtractionRun, Measured
 from nerode.extraction.settings import ExtractSettings
@@ -121,7 +121,7 @@ class PDFARun(ExtractionRun[PDFA]):
             self.sample.fill(fitted, self.rng)
         if self.settings.tolerance is None and len(set(self.examples)) >= FEWEST_TO_SPLIT:
             with self.context.stage(_RANK_BY):
-                words = first_of(held_out, int(_TESTED_SHARE * self.sample.capacity))
+                words = capped(held_out, int(_TESTED_SHARE * self.sample.capacity))
                 self._leave_out_of_test(words)
                 for batch in read(self.oracle, words):
                     self.validation.append(
@@ -173,7 +173,7 @@ class PDFARun(ExtractionRun[PDFA]):
                     departures.add(batch.shortest(totals.add(batch), _MOST_NOTED), found_by)
             return totals
 
-        on_data = read(oracle, first_of(self._tested, 2 * wanted))
+        on_data = read(oracle, capped(self._tested, 2 * wanted))
         both = (
             count(self._tested_name, "data", _HELD_OUT_BY, on_data),
             count(

@@ -5,9 +5,10 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from nerode.core import Floats, enough_for
+from nerode.core import Floats
 from nerode.data import RowGroups, type_ids
 from nerode.extraction.answers import START, Answers
+from nerode.extraction.kinds.inputs import capped
 from nerode.extraction.kinds.pdfa.classes import MOST_CLASSES, Classes
 from nerode.extraction.kinds.pdfa.queries import draw, read
 from nerode.search import LONGEST_DRAWN, IdWord, Oracle
@@ -58,7 +59,7 @@ class DistributionSample:
 
     def fill(self, words: Sequence[IdWord], rng: np.random.Generator) -> None:
         """Reads the user's words, then draws from the network, which covers what they lack."""
-        for answers in read(self._oracle, first_of(words, int(_DATA_SHARE * self.capacity))):
+        for answers in read(self._oracle, capped(words, int(_DATA_SHARE * self.capacity))):
             self._add(answers)
             self.from_data = self._size
         room = self.capacity - self._size
@@ -88,11 +89,6 @@ def divided(words: Iterable[IdWord], rng: np.random.Generator) -> tuple[list[IdW
     held = set(copies.split(pieces, [math.ceil(_HELD_OUT * len(copies.sizes))], rng)[1])
     mixed = [pieces[at] for at in rng.permutation(len(pieces))]
     return [it for it in mixed if it not in held], [it for it in mixed if it in held]
-
-
-def first_of(words: Sequence[IdWord], prefixes: int) -> Sequence[IdWord]:
-    """Returns as many words as it takes to have this many prefixes."""
-    return words[: enough_for([len(word) + 1 for word in words], prefixes)]
 
 
 def _pieces(word: IdWord) -> Iterator[IdWord]:

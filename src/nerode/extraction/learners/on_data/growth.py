@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from nerode.base import Indices, Ints
 from nerode.core import Floats
 from nerode.extraction.kinds.groups import class_codes
+from nerode.extraction.learners.vectors import squared_distances
 from nerode.models import in_parallel
 from nerode.search import VERDICTS, Cursors, IdWord, Oracle, WhiteBox
 
@@ -112,7 +113,7 @@ class GrowingAutomaton:
         losses = weights * self._distances
         order = np.argsort(-losses, kind="stable")[: np.count_nonzero(losses > 0)]
         options, judges = order[: min(3 * most + 16, 2000)], order[: 8 * most + 1000]
-        apart = _squared_distances(self._rows[options], self._rows[judges])
+        apart = squared_distances(self._rows[options], self._rows[judges])
         least, weights, chosen = self._distances[judges], weights[judges], list[int]()
         gains = (least - apart).clip(min=0) @ weights
         bar = np.sort(gains)[-min(most, len(gains))] / 2 if len(gains) else 0
@@ -151,7 +152,7 @@ class GrowingAutomaton:
         targets = self._rows[others]
 
         def search(first: int) -> tuple[Ints, Floats]:
-            apart = _squared_distances(rows[first : first + _ROWS_PER_CALL], targets)
+            apart = squared_distances(rows[first : first + _ROWS_PER_CALL], targets)
             if count == 1:
                 found = apart.argmin(axis=1)[:, None]
             else:
@@ -164,10 +165,3 @@ class GrowingAutomaton:
             parts += in_parallel(search, firsts[at : at + _CALLS_AT_ONCE])
         found, least = map(np.concatenate, zip(*parts, strict=True))
         return found, least
-
-
-def _squared_distances(left: Floats, right: Floats) -> Floats:
-    apart = left @ (-2 * right.T)
-    apart += (left**2).sum(1)[:, None]
-    apart += (right**2).sum(1) - np.float32(1e-5)  # Equal rows must not differ by rounding.
-    return np.maximum(apart, 0, out=apart)
