@@ -8,11 +8,13 @@ from moore_examples import (
     random_moore,
     recurrent_classifier,
 )
+from trained_networks import trained
 
 import nerode
 from nerode import InputError
 from nerode.automata import Mealy, Moore
 from nerode.extraction import Status
+from nerode.search import all_words
 
 LONG_RUN = ("1",) * 15
 
@@ -81,6 +83,30 @@ def test_a_smaller_machine_is_the_best_of_its_size_and_its_fidelity_is_true():
     long = next(it for it in result.fidelity.parts if "of 20 symbols" in it.inputs)
     assert long.low < 7 / 8 < long.high
     assert long.baseline > long.automaton  # It sees the last three symbols.
+
+
+def test_fewer_states_than_the_network_has_drop_its_rarest_ones():
+    # No single new state beats a constant, so the machine cannot be grown from one.
+    def label(word):
+        return 2 if word == tuple("abba") else int(len(word) % 5 == 4)
+
+    result = nerode.extract(black_classifier(label, "ab", 3), states=6, **LIMITS)
+
+    assert result.automaton.size <= 6
+    for word in all_words("ab", 9):
+        assert result.automaton.output(word) == label(word) or len(word) == 4
+
+
+def test_the_curve_has_the_sizes_below_the_network_s_own():
+    result = nerode.extract(recurrent_classifier(random_moore(12, "ab", 5, seed=0)), **LIMITS)
+
+    assert {1, 4, 5, 6, 12} < {point.states for point in result.curve}
+
+
+def test_noise_that_fills_the_table_is_no_reason_to_raise_the_limit_on_states(shared_data):
+    result = nerode.extract(trained(shared_data, "rand30_gru"), kind="moore", **LIMITS)
+
+    assert (result.automaton.size, result.status, result.remedy) == (30, Status.SETTLED, None)
 
 
 def test_the_limit_on_states_holds_and_is_named():

@@ -5,13 +5,15 @@ from itertools import chain
 
 import numpy as np
 
+from nerode.base import Context
 from nerode.core import evenly_spaced
 from nerode.extraction.draft import Draft
+from nerode.extraction.fidelity.folding import LARGEST_FOLDED, folded
 from nerode.extraction.fidelity.price import Price
 from nerode.extraction.fidelity.samples import weighted_error
 from nerode.extraction.fidelity.weighted import WeightedSample
 
-MOST_POINTS = 24
+_MOST_POINTS = 24
 
 Curve = dict[Draft, float]
 """The fidelity of one automaton of each size, smallest first."""
@@ -45,19 +47,28 @@ class Front:
 
 
 def size_curve(
-    last: Draft, others: Iterable[Draft], samples: Sequence[WeightedSample], wanted: int | None
+    last: Draft,
+    found: Iterable[Draft],
+    samples: Sequence[WeightedSample],
+    wanted: int | None,
+    context: Context,
 ) -> tuple[Draft, Curve]:
-    """Measures automata on the same samples. One of `others` must be within `wanted` states.
+    """Measures a learner's last automaton, its folds and those `found` on the way.
+
+    One of `found` must be within `wanted` states.
 
     Returns:
         The learner's last automaton, unless `wanted` rules it out or allows a closer one, and the
         curve.
     """
     weight = np.mean([sample.weights.sum(dtype=float) for sample in samples])
-    drafts = chain((it for it in others if it.size != last.size), [last])
-    fidelities = {
-        it: max(1 - weighted_error(it, samples) / weight, 0) if weight else 0.0 for it in drafts
-    }
+    folds = [*folded(last, samples, context)] if last.size <= LARGEST_FOLDED else []
+    smaller = (Draft.minimal(it.table, it.classes) for it in evenly_spaced(folds, 2 * _MOST_POINTS))
+    fidelities: Curve = {}
+    for it in chain(found, smaller, [last]):
+        context.check()
+        if it is last or it.size != last.size:
+            fidelities[it] = max(1 - weighted_error(it, samples) / weight, 0) if weight else 0.0
     curve = plotted(fidelities, last)
     if wanted is None:
         return last, curve
@@ -69,7 +80,7 @@ def plotted(fidelities: Mapping[Draft, float], chosen: Draft) -> Curve:
     """Picks a curve's points: the chosen one, the `Front`, and the largest, where it levels off."""
     rounded = {it: round(float(value), 6) for it, value in fidelities.items()}
     largest = max(rounded, key=lambda it: (it.size, rounded[it]))
-    shown = largest, *evenly_spaced(list(_front_of(rounded).errors), MOST_POINTS), chosen
+    shown = largest, *evenly_spaced(list(_front_of(rounded).errors), _MOST_POINTS), chosen
     by_size = {it.size: it for it in shown}
     return {it: rounded[it] for _, it in sorted(by_size.items())}
 

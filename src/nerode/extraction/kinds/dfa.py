@@ -17,10 +17,9 @@ from nerode.core import (
 from nerode.data import CounterLanguage, Language, RegularLanguage, resolve_language
 from nerode.extraction.answers import Answers
 from nerode.extraction.draft import Draft
-from nerode.extraction.fidelity.curve import MOST_POINTS, Curve, size_curve
-from nerode.extraction.fidelity.folding import folded
+from nerode.extraction.fidelity.curve import Curve, size_curve
 from nerode.extraction.fidelity.samples import balanced_sample, common_samples, own_samples, reach
-from nerode.extraction.fidelity.weighted import WeightedSample, compile_kernels
+from nerode.extraction.fidelity.weighted import compile_kernels
 from nerode.extraction.kinds import counter
 from nerode.extraction.kinds.baseline import LinearBaseline, acceptor_baseline
 from nerode.extraction.kinds.choice import MAX_SYMBOLS
@@ -66,7 +65,7 @@ Acceptor = DFA | CounterMachine
 _CURVE_BY, _MEASURE_BY = 0.8, 0.9
 _HELD_OUT_BY, _LEARN_FROM_DATA_BY = 0.3, 0.84
 _SYMBOLS_CHECKED, _MOST_COMPARED = 600_000, 200
-_MOST_MEASURED, _LARGEST_FOLDED = 400, 200
+_MOST_MEASURED = 400
 _COUNTING_SHARE = 0.05
 _WORDS_PER_BATCH = 1024
 
@@ -165,8 +164,9 @@ class DFARun(ExtractionRun[Acceptor]):
         with self.context.stage(_CURVE_BY):
             samples = common_samples(self.search) + own_samples(self.search, last)
             samples.append(balanced_sample(self.search, last))
-            others = self._other_sizes(last, dfas, samples)
-            return self._keep_curve(*size_curve(Draft.of(last), others, samples, wanted))
+            found = (Draft.of(it.minimize()) for it in evenly_spaced(dfas, _MOST_MEASURED))
+            chosen, curve = size_curve(Draft.of(last), found, samples, wanted, self.context)
+            return self._keep_curve(chosen, curve)
         return [it for it in hypotheses if it.size <= self.wanted][-1]
 
     def compare(self, automaton: Acceptor) -> Equivalence | None:
@@ -259,19 +259,6 @@ class DFARun(ExtractionRun[Acceptor]):
             )
         return super().remedy(status)
 
-    def _other_sizes(
-        self, last: DFA, found: Sequence[DFA], samples: Sequence[WeightedSample]
-    ) -> Iterator[Draft]:
-        """Yields the automata found on the way, and folds of the last for the sizes below it.
-
-        The learner of Moore machines searches for its small machines itself.
-        """
-        folds = [*folded(last, samples, self.context)] if last.size <= _LARGEST_FOLDED else []
-        smaller = [it.dfa(self.alphabet) for it in evenly_spaced(folds, 2 * MOST_POINTS)]
-        for dfa in (*evenly_spaced(found, _MOST_MEASURED), *smaller):
-            self.context.check()
-            yield Draft.of(dfa.minimize())
-
     def _keep_curve(self, chosen: Draft, curve: Curve) -> DFA:
         self._curve = tuple(
             CurvePoint(it.size, rate, it.dfa(self.alphabet)) for it, rate in curve.items()
@@ -285,12 +272,8 @@ class DFARun(ExtractionRun[Acceptor]):
 
     def _size_given_empty_answer(self, margin: float) -> int:
         self.oracle.empty_answer = margin
-        return (
-            TolerantTable(self.oracle, self.search.scaled(64))
-            .close(TOLERANCE, 64)[0]
-            .minimize()
-            .size
-        )
+        dfa, _ = TolerantTable(self.oracle, self.search.scaled(64)).close(TOLERANCE, 64)
+        return dfa.minimize().size
 
     def _warnings(self, automaton: Acceptor, fidelity: Fidelity) -> Iterator[str]:
         short = on_short_words(fidelity.by_length)

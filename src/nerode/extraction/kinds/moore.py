@@ -38,7 +38,7 @@ from nerode.search import (
 )
 from nerode.verification import FormalClaim
 
-_MEASURE_BY = 0.9
+_CURVE_BY, _MEASURE_BY = 0.8, 0.9
 _WORDS, _ARC_TESTS, _POOR = 5000, 1000, 0.7
 
 
@@ -107,8 +107,10 @@ class MooreRun(SampledRun[Moore]):
             drafts = [*map(self._draft, alternatives), draft]
             draft, curve = self._held_out.choose(drafts, self.groups, wanted)
         elif self.check.slots:
-            others = map(self._draft, (*hypotheses[:-1], *alternatives))
-            draft, curve = size_curve(draft, others, [self.weighted(self.check)], wanted)
+            found = map(self._draft, (*hypotheses[:-1], *alternatives))
+            with self.context.stage(_CURVE_BY):
+                samples = [self.weighted(self.check)]
+                draft, curve = size_curve(draft, found, samples, wanted, self.context)
         self._curve = tuple(CurvePoint(it.size, rate) for it, rate in curve.items())
         if self.grouped:
             into = type_ids(column.tobytes() for column in draft.table.T)

@@ -9,7 +9,9 @@ import numpy as np
 from nerode.extraction.answers import Answers
 from nerode.extraction.draft import Draft
 from nerode.extraction.fidelity.curve import Front
+from nerode.extraction.fidelity.folding import LARGEST_FOLDED, folded
 from nerode.extraction.fidelity.price import DATA_PRICE, GROUPED_PRICE, MOORE_PRICE
+from nerode.extraction.fidelity.weighted import WeightedSample
 from nerode.extraction.kinds.moore import MooreRun
 from nerode.extraction.learner import Hypothesis, Learner
 from nerode.extraction.learners.moore.local_search import LocalSearch
@@ -64,8 +66,14 @@ class MooreLearner(Learner):
         if best is self._flawless or not fit.slots:
             return
         local = LocalSearch(fit, len(run.groups), run.context)
+        fold = self._fold(fit) if wanted else None
+        if fold is not None:
+            self._enter(fold)
+            yield self._hypothesis(self._best())
+            self._enter(local.improved(fold))
         if run.grouped or wanted or error > _NOISE:
-            yield from self._grow(local, min(wanted or _USUAL_STATES, _MOST_GROWN))
+            # Beyond a few states, a fold is closer than what can be grown.
+            yield from self._grow(local, patient=wanted is not None and fold is None)
         if run.grouped:
             yield self._hypothesis(self._enter(local.simplified(self._best()))[0])
 
@@ -77,7 +85,7 @@ class MooreLearner(Learner):
         run = self.run
         short = Answers.of(shortest_words(len(run.groups), _SHORT_WORDS))
         known = [run.check, run.sample, run.ask(short)]
-        for draft, refuted_at in queried_machines(run, known):
+        for draft, refuted_at in queried_machines(run, known, self._is_noise):
             if refuted_at == 0:
                 entered, _ = self._enter(draft)
                 yield self._hypothesis(self._best())
@@ -85,20 +93,39 @@ class MooreLearner(Learner):
                 self._flawless = entered
             else:
                 self._refuted_at[entered] = refuted_at
-                cheapest = self._front.best(run.max_states, self._price).size
-                if refuted_at > LONGEST_RULE and draft.size > 2 * cheapest + 8:
+                if refuted_at > LONGEST_RULE and draft.size > 2 * self._cheapest().size + 8:
                     return
-                if draft.size > 4 * cheapest + 64:
+                if self._is_outsized(draft):
                     return
 
-    def _grow(self, local: LocalSearch, most_states: int) -> Iterator[Hypothesis]:
+    def _cheapest(self) -> Draft:
+        return self._front.best(self.run.max_states, self._price)
+
+    def _is_outsized(self, draft: Draft) -> bool:
+        return draft.size > 4 * self._cheapest().size + 64
+
+    def _is_noise(self, draft: Draft) -> bool:
+        """Says whether a far smaller machine leaves this one little to explain."""
+        return self._is_outsized(draft) and self._front.errors[self._cheapest()] <= _NOISE
+
+    def _fold(self, fit: WeightedSample) -> Draft | None:
+        """Folds the smallest machine that is too large down to the wanted size."""
+        run = self.run
+        large = next((it for it in self._front.errors if it.size > run.wanted), None)
+        if large is None or large.size > LARGEST_FOLDED:
+            return None
+        folds = (Draft.minimal(it.table, it.classes) for it in folded(large, [fit], run.context))
+        return next(it for it in folds if it.size <= run.wanted)
+
+    def _grow(self, local: LocalSearch, *, patient: bool) -> Iterator[Hypothesis]:
+        most_states = min(self.run.settings.states or _USUAL_STATES, _MOST_GROWN)
         lowest, misses = math.inf, 0
         for draft in local.machines(min(most_states, self.run.max_states)):
             entered, error = self._enter(draft)
             price = self._price.cost(entered.size, error)
             yield self._hypothesis(self._best())
             lowest, misses = min(lowest, price), 0 if price < lowest else misses + 1
-            if misses == _PATIENCE and not self.run.settings.states:
+            if misses == _PATIENCE and not patient:
                 return
 
     def _enter(self, draft: Draft) -> tuple[Draft, float]:

@@ -19,7 +19,8 @@ class LocalSearch:
     """Climbs on the agreement with a sample, by changing one arc at a time.
 
     It tries every target for every arc, and makes no query. So it suits small machines, and groups
-    of words, which have no prefixes that `Pruning` could ask the network about.
+    of words, which have no prefixes that `Pruning` could ask the network about. Unlike `folded`, it
+    needs no larger machine to start from.
     """
 
     def __init__(self, sample: WeightedSample, symbols: int, context: Context) -> None:
@@ -36,6 +37,10 @@ class LocalSearch:
             candidates = sorted(self._splits(table), key=self._error)[:_CANDIDATES]
             table = min(map(self._climbed, candidates), key=self._error)
             yield self._sample.labeled(table)
+
+    def improved(self, draft: Draft) -> Draft:
+        """Climbs from a machine that was found in another way."""
+        return self._sample.labeled(self._climbed(draft.table))
 
     def simplified(self, draft: Draft) -> Draft:
         """Lets one symbol act as another, where that costs little."""

@@ -1,6 +1,10 @@
-"""Learning a Moore machine from queries: a tolerant table, refined by counterexamples."""
+"""Learning a Moore machine from queries: a tolerant table, refined by counterexamples.
 
-from collections.abc import Iterator, Sequence
+Each counterexample closes the whole table again. On a noisy network, that shows in a few rounds
+that no small machine fits, where `RefinableDFA`'s repairs of single arcs take hundreds.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
@@ -17,11 +21,14 @@ from nerode.search import IdWord
 _SHORT_SUFFIXES, _TESTS = 64, 2000
 
 
-def queried_machines(run: MooreRun, known: Sequence[Answers]) -> Iterator[tuple[Draft, int | None]]:
+def queried_machines(
+    run: MooreRun, known: Sequence[Answers], is_noise: Callable[[Draft], bool]
+) -> Iterator[tuple[Draft, int | None]]:
     """Yields ever larger machines, each with the length of its shortest counterexample.
 
     The last has None in its place if it is right on all of `known` and on fresh words. A machine
-    is also yielded before it is tested, with the length 0, in case a limit comes first.
+    is also yielded before it is tested, with the length 0, in case a limit comes first. One that
+    reaches the limit on states raises that, unless it `is_noise`.
     """
     table, decisive = TolerantTable(run.oracle, _SHORT_SUFFIXES), list[IdWord]()
     known, limit = list(known), run.context.max_states
@@ -34,6 +41,8 @@ def queried_machines(run: MooreRun, known: Sequence[Answers]) -> Iterator[tuple[
         minimal = Draft.minimal(draft.table, draft.classes)
         yield minimal, 0
         if not closed:
+            if is_noise(minimal):
+                return
             raise LimitReached(Status.STATE_LIMIT)
         word = _counterexample(draft, known)
         if word is None:

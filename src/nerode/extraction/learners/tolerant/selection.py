@@ -96,7 +96,7 @@ class Best:
         samples = [*self._common, self._walks, self._tours, tours]
         whole = Draft.of(dfa)
         cheapest = [(DFA_PRICE.cost(dfa.size, weighted_error(whole, samples)), 0, whole)]
-        for removed, draft in enumerate(folded(dfa, samples, self._search.oracle.context), 1):
+        for removed, draft in enumerate(folded(whole, samples, self._search.oracle.context), 1):
             cost = DFA_PRICE.cost(dfa.size - removed, weighted_error(draft, samples))
             cheapest = sorted([*cheapest, (cost, removed, draft)])[:_FOLDS_CONSIDERED]
         drafts = {removed: draft for _, removed, draft in cheapest} | {0: whole}
