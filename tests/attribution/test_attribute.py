@@ -370,3 +370,51 @@ def test_the_tokenizers_start_and_end_tokens_are_never_removed(judges_empty):
     assert result.attributions[0].contributions == [0, 0, 2, 0, 0] and result.deletion
     for one in result.attributions:
         assert sum(one.contributions) == pytest.approx(one.output - one.baseline)
+
+
+@pytest.mark.parametrize(
+    "options", [{"mask_value": 0.0}, {"mask_value": 0.0, "method": "shapley"}, {"baseline": "zero"}]
+)
+def test_padding_changes_neither_the_contributions_nor_the_deletion_check(options):
+    options = dict(options)
+
+    class Total(Scorer):
+        vocabulary, outputs = None, 1
+        info = ModelInfo(features=4, mask_value=options.pop("mask_value", None))
+
+        def score(self, inputs):
+            return torch.stack([one.sum() for one in inputs])[:, None]
+
+    plain, padded = (
+        nerode.attribute(Total(), np.pad(series(), ((0, 0), (0, more), (0, 0))), **options)
+        for more in (0, 300)
+    )
+
+    np.testing.assert_allclose(padded.deletion.random, plain.deletion.random, atol=1e-4)
+    np.testing.assert_allclose(padded.deletion.top, plain.deletion.top, atol=1e-4)
+    assert not np.any(padded.attributions[0].contributions[10:])
+
+
+def test_a_removed_token_becomes_the_declared_padding_however_rare_that_is():
+    class Fixed(Reviews):
+        vocabulary = replace(Vocabulary.of(WORDS), length=3, padding="<b>")
+
+    result = nerode.attribute(Fixed(), ["good good good", "good bad <b>"])
+
+    assert result.baselines == {"shapley": "every token replaced by '<b>'"}
+    assert result.attributions[0].contributions == pytest.approx([2, 2, 2])
+
+
+def test_a_language_models_outputs_go_by_their_symbols():
+    class Echo(Scorer):
+        vocabulary, outputs = Vocabulary.of(WORDS), len(WORDS)
+        info = ModelInfo(task="language_model")
+
+        def score(self, inputs):
+            ids = (torch.tensor(one, dtype=torch.long) for one in inputs)
+            return torch.stack([one.bincount(minlength=len(WORDS)) for one in ids]).float()
+
+    (one,) = nerode.attribute(Echo(), ["good good film"], output="film").attributions
+
+    assert (one.predicted, one.target) == ("good", "the score of 'film'")
+    assert one.contributions == pytest.approx([0, 0, 1])

@@ -140,3 +140,12 @@ def test_only_a_one_layer_qrnn_with_a_linear_head_has_a_wfa():
         to_wfa(model(layer("lstm")))
     with pytest.raises(InputError, match="not linear"):
         to_wfa(model(layer("qrnn"), head=Head(hidden=(3,), activations=("relu",))))
+
+
+def test_the_limit_keeps_the_task_and_the_labels():
+    soft = model()
+    soft.info = soft.info.replace(task="classifier", labels=("no", "yes"))
+
+    info = saturate(soft).info
+
+    assert (info.task, info.labels) == ("classifier", ("no", "yes"))

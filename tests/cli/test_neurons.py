@@ -8,6 +8,8 @@ from typer.testing import CliRunner
 
 from nerode import InputError
 from nerode.cli.app import app
+from nerode.neurons.opening import open_traceables
+from nerode.neurons.settings import NeuronsModelOptions
 
 HOSTILE = "</span><script>$x^$</script>[red]"
 MODELS = """
@@ -99,6 +101,23 @@ def test_a_black_box_is_opened_by_naming_a_submodule():
 
     assert "--module" in str(neurons(line).exception)
     assert result_of(f"{line} --module embedding")["sites"] == {"embedding": 3}
+
+
+def test_naming_a_submodule_keeps_the_note_that_the_weights_are_random():
+    options = NeuronsModelOptions(alphabet="a,b", modules=["embedding"])
+
+    (model,) = open_traceables(["mine.py:Pooled"], options)
+
+    assert "they are random" in model.assumptions[0]
+
+
+@pytest.mark.parametrize("option", ["--layer 0", "--part encoder", "--readout mean"])
+def test_an_option_that_a_submodule_would_ignore_is_refused(option):
+    Path("a.txt").write_text("ab\nba\nabb\n")
+
+    ran = neurons(f"mine.py:Pooled --alphabet a,b --data a.txt --module embedding {option}")
+
+    assert option.split()[0] in str(ran.exception) and "does not apply" in str(ran.exception)
 
 
 @pytest.mark.parametrize(

@@ -246,3 +246,16 @@ def test_a_report_on_real_values_speaks_of_steps():
 
     said = " ".join(f"{it.headline} {it.detail}" for it in findings(result))
     assert "ranked on 180 steps" in said and "word" not in said
+
+
+@pytest.mark.parametrize("early", ["AB", "AA"])
+def test_a_tag_that_occurs_only_after_recording_stopped_is_left_out(early, monkeypatch):
+    monkeypatch.setattr("nerode.neurons.recording.collection.steps_between_checks", lambda _: 1)
+    tags = [list(early)] * 1500 + [["Z", "Z"]]
+    words = [[f"w{at % 7}", f"w{at % 11}"] for at in range(len(tags))]
+    model = reader([f"w{at}" for at in range(11)])
+
+    result = analyze(model, read_sentences(words, tags=tags), seconds=1e-9)
+
+    assert result.tokens < 3000 and {it.tag for it in result.probe.tags} == set(early)
+    assert findings(result)

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from neuron_corpora import NO_SIR, conllu, reader
 from set_weights import black_box
 
-from nerode import InputError, trace
+from nerode import InputError, trace, wrap
 from nerode.neurons import collect, concept, read_sentences
 from nerode.neurons.recording.align import readable
 
@@ -164,7 +164,7 @@ def test_real_valued_sequences_give_a_row_for_each_step():
     ("call", "message"),
     [
         (lambda: collect(black_box(bool, "ab"), ["ab"]), "--module"),
-        (lambda: collect(torch.nn.GRU(1, 1), ["ab"]), "not a nerode model"),
+        (lambda: collect(torch.nn.GRU(1, 1), ["ab"]), "needs a model, not a GRU.*neurons.hook"),
         (lambda: collect(small.model(), ["ab"], sites="layer0.c"), "no site 'layer0.c'"),
         (lambda: collect(small.model(), ["ab"], pool="max"), "last, first or mean"),
         (lambda: collect(small.model(), [""]), "no word"),
@@ -271,3 +271,33 @@ def test_words_are_found_between_markers_and_padding(padded):
     expected = collect(plain, [list(whole)]).values[whole.index("a") :][:2]
 
     np.testing.assert_allclose(collect(model, ["ab"]).values, expected)
+
+
+@pytest.mark.parametrize(
+    ("cell", "gates"),
+    [("mamba", ["delta"]), ("mingru", ["z"]), ("deltanet", ["beta"]), ("ugrnn", ["g", "c"])],
+)
+def test_gates_are_those_that_the_cell_declares(cell, gates):
+    found = collect(small.model(small.layer(cell)), ["ab"], sites="gates")
+
+    assert list(found.sites) == [f"layer0.{gate}" for gate in gates]
+
+
+def test_a_memory_is_no_gate():
+    with pytest.raises(InputError, match="no site 'gates'"):
+        collect(small.model(small.layer("lru")), ["ab"], sites="gates")
+
+
+def test_the_gates_of_a_layer_inside_a_forward_pass_are_found():
+    class Pooled(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.embedding = torch.nn.Embedding(2, 3)
+            self.rnn = torch.nn.LSTM(3, 2, batch_first=True)
+
+        def forward(self, ids):
+            return self.rnn(self.embedding(ids))[0].median(1).values
+
+    found = collect(wrap(Pooled(), "ab"), ["ab"], sites="gates")
+
+    assert set(found.sites) == {f"layer0.{gate}" for gate in "ifgo"}

@@ -316,3 +316,14 @@ def test_distilgpt2_gives_each_word_the_states_of_its_last_piece():
 
     assert found.values.shape == (4, 6 * 768) and len(expected) > 4
     np.testing.assert_allclose(found.values[:, : 5 * 768], expected[[0, 1, -2, -1]], atol=1e-3)
+
+
+@pytest.mark.parametrize("opener", [load, hugging_face])
+def test_weights_that_are_not_finite_are_refused(folders, tmp_path, opener):
+    shutil.copytree(folders["gpt"][0], tmp_path / "model")
+    module = transformers.GPT2LMHeadModel.from_pretrained(folders["gpt"][0])
+    module.transformer.wpe.weight.data[-1] = math.nan
+    module.save_pretrained(tmp_path / "model")
+
+    with pytest.raises(InputError, match="NaN or infinite values are in"):
+        opener(tmp_path / "model")

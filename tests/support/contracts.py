@@ -57,6 +57,7 @@ def check_traceable(model, inputs):
             close(plain[site][row, : len(word)], alone[site][0])
             assert not plain[site][row, len(word) :].any(), f"{site} is not zero on padding"
     assert trace(model, []).logits.shape == (0, model.outputs)
+    assert set(model.gate_sites) <= model.sites.keys() - model.output_sites.keys()
 
     idle = [Edit(site, lambda values: values, on="output") for site in model.sites]
     close(trace(model, words, edits=idle).logits, plain.logits)

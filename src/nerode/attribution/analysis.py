@@ -22,7 +22,7 @@ from nerode.base import (
     verb,
     without_markers,
 )
-from nerode.core import Scorer, Transducer, as_floats, class_scores, growing_batches
+from nerode.core import Scorer, Transducer, as_floats, class_scores, growing_batches, unmasked_steps
 from nerode.models import (
     FollowedOutput,
     followed_output,
@@ -148,8 +148,12 @@ class _Run:
         keeps_length = vocabulary.length or info.min_length > 1
         if vocabulary.unknown is not None and (keeps_length or not info.judges_empty):
             return vocabulary.ids[vocabulary.unknown]
-        # An input of fixed length is mostly padding.
-        return int(self.sample.commonest(self.model, 1)[0]) if keeps_length else None
+        if not keeps_length:
+            return None
+        if vocabulary.padding in vocabulary.ids:
+            return vocabulary.ids[vocabulary.padding]
+        # Where none is declared, an input of fixed length is mostly padding.
+        return int(self.sample.commonest(self.model, 1)[0])
 
     def _tokens(self, row: int) -> tuple[str, ...]:
         vocabulary = self.model.vocabulary
@@ -197,6 +201,8 @@ class _Run:
         if self.markers:
             words = self.markers.words_in(x.tolist())
             case.steps = slice(words.start, words.stop)
+        elif x.ndim == 2 and (mask := self.model.info.mask_value) is not None:
+            case.steps = np.flatnonzero(unmasked_steps(x, mask).numpy())
         if self.classifies and classes_of(logits[None])[0] >= 0:
             scores = class_scores(logits[None])[0]
             case.predicted, case.rival = np.argsort(-scores, kind="stable")[:2].tolist()

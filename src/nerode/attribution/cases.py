@@ -19,7 +19,6 @@ from nerode.core import (
     equal_lengths,
     scores,
     steps_per_batch,
-    unmasked_steps,
 )
 from nerode.models import FollowedOutput
 from nerode.training import has_answer
@@ -36,7 +35,7 @@ class Case:
         x: Its ids, or its (steps, features) values.
         absent: What takes the place of a removed part: a value for each feature, or a token's id.
             None deletes the token.
-        steps: Those that may be removed: all but the start and end tokens of a user's tokenizer.
+        steps: Those that may be removed: not masked ones, nor a tokenizer's start and end tokens.
         followed: The number that is explained.
         favored: The class that a positive contribution speaks for.
         predicted: A classifier's class, and `rival` the class that it is set against.
@@ -46,7 +45,7 @@ class Case:
     index: int
     x: NDArray[Any]
     absent: Any = None
-    steps: slice = field(default_factory=lambda: slice(None))
+    steps: slice | NDArray[np.intp] = field(default_factory=lambda: slice(None))
     followed: FollowedOutput = field(default_factory=FollowedOutput)
     favored: int = 0
     predicted: int | None = None
@@ -94,11 +93,16 @@ class Masker:
         return scores(self.model, encoded, self.context, source=source).double().numpy()
 
     def background(self, case: Case) -> NDArray[Any]:
-        """Returns the input with every part replaced. A masked step stays masked."""
-        filled = np.broadcast_to(case.absent, case.x.shape).astype(case.x.dtype)
-        if self.real and (mask := self.model.info.mask_value) is not None:
-            return np.where(unmasked_steps(case.x, mask).numpy()[:, None], filled, case.x)
+        """Returns the input with every part replaced."""
+        filled = case.x.copy()
+        filled[case.steps] = case.absent
         return filled
+
+    def present(self, case: Case, parts: NDArray[np.intp]) -> NDArray[np.intp]:
+        """Leaves out the parts that equal what would replace them, as padding may."""
+        if case.absent is None:
+            return parts
+        return parts[(self.background(case) != case.x).reshape(-1)[parts]]
 
     def without(self, case: Case, parts: Any) -> NDArray[Any]:
         """Returns the input with some parts removed, which are counted along the flat `x`."""

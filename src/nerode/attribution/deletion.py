@@ -21,8 +21,9 @@ _RELATIVE_CHANGE = 0.4
 def deletion_falls(masker: Masker, case: Case) -> np.ndarray:
     """Returns how far the output falls back at each fraction: top parts first, then at random."""
     side = case.side
-    top = case.ranked(side * case.contributions)
-    shuffled = masker.context.rng(f"deletions of input {case.index}").permutation(case.parts)
+    # Random deletions that change nothing would make any order look faithful.
+    top = masker.present(case, case.ranked(side * case.contributions))
+    shuffled = masker.context.rng(f"deletions of input {case.index}").permutation(np.sort(top))
     counts = [math.ceil(fraction * len(top)) for fraction in _FRACTIONS]
     inputs = [masker.without(case, order[:count]) for order in (top, shuffled) for count in counts]
     return side * (case.output - case.read(masker.logits(inputs))).reshape(2, -1)
@@ -43,7 +44,7 @@ def deletion_check(falls: Sequence[np.ndarray]) -> DeletionCheck | None:
 def find_modifiers(masker: Masker, case: Case, least: float) -> tuple[ModifiedWord, ...]:
     """Finds words whose deletion changes a later word's effect by `least` or more."""
     words = case.ranked(np.abs(case.contributions))[:_WORDS].tolist()
-    first = case.steps.start or 0
+    first = min(case.parts.tolist(), default=0)
     pairs = [(at, word) for word in words for at in range(max(word - _REACH, first), word)]
     if len(case.x) < 3 and not masker.model.info.judges_empty:
         return ()

@@ -40,6 +40,7 @@ from .files import files_under as files_under
 from .files import format_name as format_name
 from .files import json_values as json_values
 from .files import read_json as read_json
+from .files import read_verified as read_verified
 from .files import refuse_existing as refuse_existing
 from .files import remove_drafts as remove_drafts
 from .files import to_json as to_json

@@ -93,6 +93,15 @@ def digest(path: Path, appended: bytes = b"") -> str:
     return total.hexdigest()
 
 
+def read_verified(path: Path, sha256: object) -> bytes | None:
+    """Returns a file's bytes, or None if it is missing or does not have this SHA-256."""
+    with read_errors_named(path):
+        if not path.is_file():
+            return None
+        data = path.read_bytes()
+    return data if hashlib.sha256(data).hexdigest() == sha256 else None
+
+
 def read_json(path: Path) -> Any:
     """Parses a JSON file, and names the line and column of a mistake."""
     try:

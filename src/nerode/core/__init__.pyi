@@ -48,12 +48,12 @@ from .scoring import Per as Per
 from .scoring import answers_of as answers_of
 from .scoring import check_acceptor as check_acceptor
 from .scoring import class_count as class_count
-from .scoring import class_labels as class_labels
 from .scoring import class_scores as class_scores
 from .scoring import has_two_classes as has_two_classes
 from .scoring import logits_per as logits_per
 from .scoring import may_classify as may_classify
 from .scoring import scores as scores
+from .step_trace import FUSED_LAYERS as FUSED_LAYERS
 from .step_trace import TokenSteps as TokenSteps
 from .stepper import Floats as Floats
 from .stepper import Stepper as Stepper

@@ -137,10 +137,12 @@ class Traceable(Scorer):
 
     Attributes:
         sites: The width of each named activation, such as `layer0.h`.
+        gate_sites: Those of the sites that are known to be a cell's gates.
         edits_recurrence: Whether an edit can reach a layer's own next step.
     """
 
     sites: Mapping[str, int]
+    gate_sites: tuple[str, ...] = ()
     edits_recurrence = True
 
     @abstractmethod

@@ -92,9 +92,3 @@ def check_acceptor(model: Scorer, remedy: str) -> None:
         raise InputError(
             f"This model has {model.outputs:,} outputs, and an acceptor has one or two. {remedy}"
         )
-
-
-def class_labels(model: Scorer) -> Sequence[str | int]:
-    """Returns the name of each class, as `nerode predict` gives it."""
-    names, classes = model.info.labels, range(class_count(model))
-    return [names[min(at, len(names) - 1)] for at in classes] if names else classes

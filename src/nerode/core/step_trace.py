@@ -19,8 +19,11 @@ from nerode.core.time_loop import masked_steps
 _Origin = tuple[int, int]
 """Which torch operation of a step makes a value, and which of its results that is."""
 
-# They run layers or gates out of sight, so an edit of their results can come too late.
-_FUSED = ("lstm", "gru", "rnn_tanh", "rnn_relu", "lstm_cell")
+FUSED_LAYERS = ("lstm", "gru", "rnn_tanh", "rnn_relu")
+"""Torch's operations that run whole recurrent layers. With `_cell` added, each takes one step."""
+
+# They make several parts of a state out of sight, so an edit of their results can come too late.
+_FUSED = (*FUSED_LAYERS, "lstm_cell")
 _JOINING = ("cat", "concat", "concatenate", "stack", "hstack")
 
 

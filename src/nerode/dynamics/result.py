@@ -1,6 +1,7 @@
 """What the analysis of dynamics returns, and its stored form."""
 
 import hashlib
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -19,6 +20,7 @@ from nerode.base import (
     adapter_for,
     format_name,
     json_values,
+    read_verified,
     to_json,
     write_atomically,
 )
@@ -110,12 +112,10 @@ class Dynamics(Result):
     def parse(cls, fields: Any, file: Path) -> Self:
         if format_name(fields) == _FORMAT.name:
             beside = file.with_name(ARRAYS_FILE)
-            try:
-                content = beside.read_bytes()
-                arrays = safetensors.load(content)
-            except (OSError, SafetensorError):
-                content, arrays = b"", {}
-            if hashlib.sha256(content).hexdigest() != fields.get("arrays_sha256"):
+            content, arrays = read_verified(beside, fields.get("arrays_sha256")), None
+            with suppress(SafetensorError):
+                arrays = safetensors.load(content or b"")
+            if arrays is None:
                 raise InputError(
                     f"{beside}: it is missing, damaged, or not the one that was saved with "
                     f"{RESULT_FILE}. Restore it, or run the analysis again."

@@ -57,8 +57,8 @@ from .kernels.dense import cross_entropy as cross_entropy
 from .kernels.modules import tuned_forward as tuned_forward
 from .kernels.threads import in_parallel as in_parallel
 from .kernels.threads import meanwhile as meanwhile
-from .loading import from_code as from_code
 from .loading import load as load
+from .loading import load_with as load_with
 from .loading import open_models as open_models
 from .loading import open_stacks as open_stacks
 from .network import Network as Network
@@ -80,6 +80,7 @@ from .readings import question as question
 from .readings import runnable as runnable
 from .readings import usual_reading as usual_reading
 from .readout import FollowedOutput as FollowedOutput
+from .readout import class_labels as class_labels
 from .readout import followed_output as followed_output
 from .readout import gives_classes as gives_classes
 from .readout import output_index as output_index

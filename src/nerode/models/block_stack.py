@@ -62,6 +62,11 @@ class BlockStack(nn.ModuleDict):
             for site, width in block.sites.items()
         }
 
+    @property
+    def gate_sites(self) -> tuple[str, ...]:
+        """The sites that are gates."""
+        return tuple(f"{name}.{gate}" for name, it in self.blocks.items() for gate in it.gates)
+
     def run(
         self,
         runner: RunBlock,

@@ -26,6 +26,7 @@ from nerode.base import (
     digest,
     errors_in,
     preview,
+    read_verified,
     validate,
     write_atomically,
 )
@@ -187,9 +188,9 @@ def _read_weights(folder: Path, sha256: str) -> dict[str, Tensor]:
     """Reads the weights that have this hash."""
     for path in (folder / WEIGHTS_FILE, folder / _PENDING_FILE.format(sha256)):
         try:
-            if path.is_file() and hashlib.sha256(data := path.read_bytes()).hexdigest() == sha256:
+            if (data := read_verified(path, sha256)) is not None:
                 return safetensors.torch.load(data)
-        except (OSError, safetensors.SafetensorError) as error:
+        except safetensors.SafetensorError as error:
             raise InputError(f"{path}: cannot be read ({error}). {_RESTORE}") from None
     path = folder / WEIGHTS_FILE
     if not path.is_file():

@@ -2,7 +2,7 @@
 
 import copy
 import inspect
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from os import PathLike, fspath
 from pathlib import Path
 
@@ -50,6 +50,7 @@ from nerode.models.tasks import declared
 from nerode.models.wrapping import adapt, reopened
 
 Notes = tuple[str, ...]
+Adapter = Callable[[object, ModelOptions], Scorer]
 
 _STORED: tuple[type[StoredModel], ...] = (NetworkModel, TransducerModel, BagModel)
 
@@ -68,8 +69,13 @@ def load(path: str | PathLike[str], options: ModelOptions) -> Scorer:
     Raises:
         InputError: If the model cannot be read or run, or the alphabet does not fit it.
     """
-    model = copy.copy(_open(fspath(path), options))  # The user's file may hold a finished model.
-    model.info = model.info.replace(path=fspath(path))
+    return load_with(adapt, fspath(path), options)
+
+
+def load_with(adapter: Adapter, path: str, options: ModelOptions) -> Scorer:
+    """As `load`, with `adapter` to make a model of what a Python file or a checkpoint holds."""
+    model = copy.copy(_open(adapter, path, options))  # The user's file may hold a finished model.
+    model.info = model.info.replace(path=path)
     return model
 
 
@@ -86,7 +92,7 @@ def load_folder(folder: Path, *, device: str | torch.device = "cpu") -> StoredMo
     return kind.read(fields, folder, usable_device(device))
 
 
-def _open(reference: str, options: ModelOptions) -> Scorer:
+def _open(adapter: Adapter, reference: str, options: ModelOptions) -> Scorer:
     file = Path(reference)
     if file.name in (SETTINGS_FILE, WEIGHTS_FILE) and is_model_folder(file.parent):
         file = file.parent
@@ -100,7 +106,7 @@ def _open(reference: str, options: ModelOptions) -> Scorer:
         model = reopened(stored, options, f"{file}, which records how it was trained")
         model = declared(model, options)
     else:
-        model = _adapted(reference, options)
+        model = _adapted(adapter, reference, options)
     options.refuse(f"{reference}, which is no ONNX or Keras file", *GRAPH_ONLY)
     if isinstance(model, Transducer):
         return named_part(model, options.part)
@@ -108,17 +114,17 @@ def _open(reference: str, options: ModelOptions) -> Scorer:
     return model
 
 
-def _adapted(reference: str, options: ModelOptions) -> Scorer:
+def _adapted(adapter: Adapter, reference: str, options: ModelOptions) -> Scorer:
     found: object
     notes: Notes
     if is_hugging_face(reference):
         return _pretrained(reference, options)
     if names_code(reference):
-        found, options, notes = from_code(reference, options)
+        found, options, notes = _from_code(reference, options)
     else:
         found, notes = read_checkpoint(Path(reference)), ()
     with errors_in(reference):
-        model = adapt(found, options)
+        model = adapter(found, options)
     model.assumptions = (*notes, *model.assumptions)
     return model
 
@@ -136,7 +142,7 @@ def _pretrained(reference: str, options: ModelOptions) -> Scorer:
         return traced_pretrained(saved, options)
 
 
-def from_code(reference: str, options: ModelOptions) -> tuple[object, ModelOptions, Notes]:
+def _from_code(reference: str, options: ModelOptions) -> tuple[object, ModelOptions, Notes]:
     """Builds a file.py:name with any `--weights`. The options gain an alphabet stored there."""
     if options.weights is None:
         found, notes = _built(reference)

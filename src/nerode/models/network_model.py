@@ -158,7 +158,7 @@ class NetworkModel(StoredModel, Traceable):
             why_not_recurrent=self._why_not_recurrent(),
         )
         self._check_names()
-        self.sites = network.cells.sites
+        self.sites, self.gate_sites = network.cells.sites, network.cells.gate_sites
         blocks, size = self._blocks.values(), network.dtype.itemsize
         widths = [width for block in blocks for width in (block.width, *block.gates.values())]
         self._step_bytes = size * max(

@@ -8,8 +8,9 @@ import numpy as np
 from torch import Tensor, nn
 
 from nerode.base import InputError, preview
-from nerode.core import Floats, Recurrent, Scorer
+from nerode.core import Floats, Recurrent, Scorer, class_count
 from nerode.models.network_model import RecurrentNetworkModel
+from nerode.models.next_symbol import NextSymbolPredictor, as_predictor
 
 _MANY_OUTPUTS = 16
 
@@ -69,20 +70,41 @@ def gives_classes(model: Scorer) -> bool:
 
 def output_index(model: Scorer, output: int | str) -> int:
     """Finds an output by its label or its number."""
-    count, labels = model.outputs, output_labels(model)
+    count, labels = model.outputs, _names(model)
     if isinstance(output, str) and output in labels and len(labels) == count:
         return labels.index(output)
     if str(output) not in map(str, range(count)):
         raise InputError(
             f"There is no output {output!r}. Give a number from 0 to {count - 1}, or one of "
-            f"the labels {preview(labels[-count:])}."
+            f"the labels {preview(output_labels(model)[-count:])}."
         )
     return int(output)
 
 
 def output_labels(model: Scorer) -> list[str]:
-    """Returns the model's labels, or the numbers of its outputs."""
-    return list(model.info.labels or map(str, range(model.outputs)))
+    """Returns the name of each output as text, or of both classes if one logit has two labels."""
+    return [*map(str, _names(model))]
+
+
+def class_labels(model: Scorer, predictor: NextSymbolPredictor | None = None) -> list[str | int]:
+    """Returns the name of each class, as `nerode predict` gives it. One logit has two.
+
+    Pass the `predictor` of a model that is taken for a language model without saying so itself.
+    """
+    if model.outputs == 1 and not model.info.labels:
+        return [0, 1]
+    names = _names(model, predictor)
+    return [names[min(at, len(names) - 1)] for at in range(class_count(model))]
+
+
+def _names(model: Scorer, predictor: NextSymbolPredictor | None = None) -> list[str | int]:
+    """An output goes by its label, or else by the symbol that it predicts, or else its number."""
+    if model.info.labels:
+        return [*model.info.labels]
+    if predictor is None and model.info.task == "language_model" and model.vocabulary:
+        predictor = as_predictor(model)
+    symbols = predictor.names if predictor else {}
+    return [symbols.get(at, at) for at in range(model.outputs)]
 
 
 def weighted_readout(model: Recurrent, weights: Tensor) -> Callable[[Tensor], Tensor]:

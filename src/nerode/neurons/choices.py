@@ -159,15 +159,15 @@ def _sampled(sentences: Sentences, model: Traceable, most: int | None, seed: int
         most = effort.scaled(_UNTAGGED_WORDS, _FEWEST_WORDS)
     if most is None or sentences.tokens <= most:
         return sentences
-    order = stream(seed, "sentences").permutation(len(sentences))
-    if sentences.stream:  # Lines from all over would each need the text before them.
-        lines = max(1, int(np.searchsorted(sentences.offsets[1:], most, side="right")))
-        note = f"Used the first {lines:,} of the {len(sentences):,} lines (--tokens)."
-        return sentences.take(range(lines), note)
-    count = max(
-        1, np.searchsorted(sentences.row_numbers.lengths[order].cumsum(), most, side="right")
-    )
-    note = f"Used a random {count:,} of the {len(sentences):,} sentences, each whole (--tokens)."
+    # In a stream, lines from all over would each need the text before them.
+    total = len(sentences)
+    order = np.arange(total) if sentences.stream else stream(seed, "sentences").permutation(total)
+    ends = sentences.row_numbers.lengths[order].cumsum()
+    count = max(1, int(np.searchsorted(ends, most, side="right")))
+    if sentences.stream:
+        note = f"Used the first {count:,} of the {total:,} lines (--tokens)."
+        return sentences.take(range(count), note)
+    note = f"Used a random {count:,} of the {total:,} sentences, each whole (--tokens)."
     return sentences.take(sorted(order[:count].tolist()), note)
 
 

@@ -1,6 +1,7 @@
 """Opening a model for its neurons. It may also be a Hugging Face model or any PyTorch module."""
 
 from collections.abc import Iterable, Sequence
+from functools import partial
 
 from torch import nn
 
@@ -10,10 +11,10 @@ from nerode.models import (
     FILE_ONLY,
     ModelOptions,
     declared,
-    from_code,
     hook_pretrained,
     hook_submodules,
     is_hugging_face,
+    load_with,
     open_stacks,
 )
 from nerode.models import hugging_face as hugging_face
@@ -34,15 +35,16 @@ def hook(module: nn.Module, names: str | Iterable[str], options: ModelOptions) -
     Raises:
         InputError: If the model cannot be run, or a submodule has no value for each position.
     """
-    return _hooked(module, names, options)
+    return _hooked(names, module, options)
 
 
-def _hooked(module: object, names: str | Iterable[str], options: ModelOptions) -> Traceable:
+def _hooked(names: str | Iterable[str], module: object, options: ModelOptions) -> Traceable:
     if not isinstance(module, nn.Module):
         raise InputError(
             f"Only a torch module has submodules, and this is a {type(module).__name__}. Name "
             "one as file.py:name, or leave out --module."
         )
+    options.refuse("a module whose submodules are recorded", *_NOT_FOR_HOOKS)
     with keeping_generators():
         model = declared(hook_submodules(module, names, options), options, module)
     return require(model, Traceable, "A hook")
@@ -69,5 +71,4 @@ def _open(path: str, options: NeuronsModelOptions) -> Scorer:
             f"{path}: --module needs the model's code, as in file.py:name. Use --site to choose "
             "among this model's layers."
         )
-    module, own, _ = from_code(path, ModelOptions(**given))
-    return _hooked(module, options.modules, own)
+    return load_with(partial(_hooked, options.modules), path, ModelOptions(**given))

@@ -80,7 +80,7 @@ class NeuronsRun:
             self.activations.sentences,
         )
         if concept is not None:
-            concept = replace(concept, ids=concept.ids[: sentences.tokens])
+            concept = concept.first(sentences.tokens)
             title, probe = f"Probing for {concept.name}", partial(self._probe, concept)
             weights = self.activations.layout.size * len(concept.tags)
             if weights <= _SMALL_PROBE and sentences.tokens <= _SMALL_CORPUS:

@@ -17,8 +17,9 @@ from nerode.automata import (
     load_automaton,
 )
 from nerode.base import Bools, Context, InputError, Status, verb
-from nerode.core import Floats, Scorer, class_labels, may_look_ahead, symbolic
+from nerode.core import Floats, Scorer, may_look_ahead, symbolic
 from nerode.data import Language, resolve_language
+from nerode.models import class_labels
 from nerode.search import (
     Answer,
     ClassMetric,

@@ -24,8 +24,9 @@ _UPDATE_NAMES = {effect: name for name, effect in UPDATES.items()}
 class Reachable:
     """A breadth-first search of a network's states, over some symbols or all.
 
-    It steps the model in its own precision, so that equal states are exactly equal. The learner
-    `quantization` asks an oracle instead, in float32 and within a budget of queries.
+    It counts the states by length, and calls `step`, since the saturated ones must stay in float64
+    to be exactly equal. With `resolution` it counts the soft network's in the same way, to compare.
+    The learner `quantization` may only ask its oracle, which steps in float32 and counts queries.
 
     Attributes:
         states: Those found so far.

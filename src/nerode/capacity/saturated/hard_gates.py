@@ -7,14 +7,10 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
 from nerode.base import InputError
+from nerode.core import FUSED_LAYERS
 
 _WEIGHTED = frozenset(
     {"linear", "matmul", "rmatmul", "bmm", "mm", "addmm", "einsum", "conv1d", "bilinear"}
-)
-_FUSED = frozenset(
-    f"{cell}{ending}"
-    for cell in ("lstm", "gru", "rnn_tanh", "rnn_relu")
-    for ending in ("", "_cell")
 )
 _SHAPE_ONLY = ("_like", "_zeros", "_ones", "_full", "_empty", "_tensor")
 
@@ -45,7 +41,7 @@ class HardGates(TorchFunctionMode):
     ) -> Any:
         name, kwargs = getattr(func, "__name__", ""), kwargs or {}
         plain = name.strip("_")
-        if plain in _FUSED:
+        if plain.removesuffix("_cell") in FUSED_LAYERS:
             raise InputError(
                 f"Its step calls torch's fused {plain}, whose gates cannot be seen. Write the step "
                 "with linear layers, sigmoid and tanh, or pass the plain recurrent module."

@@ -23,7 +23,7 @@ from nerode.core import (
     symbolic,
     walk_to_end,
 )
-from nerode.models import Network, as_model, network_of
+from nerode.models import Network, network_of, with_network
 
 _COPIES_PER_STEP = 16  # Of the state, in gates and their limits.
 
@@ -50,8 +50,7 @@ def saturate(model: Scorer) -> "Saturated":
         if reason := why_no_limit(network):
             raise InputError(reason)
         # Sums of float32 weights are all but exact in float64, so a tie is no accident of rounding.
-        soft = as_model(copy.deepcopy(network).double(), soft.vocabulary)
-        soft.info = soft.info.replace(max_length=model.info.max_length)
+        soft = with_network(soft, copy.deepcopy(network).double())
     else:
         _check_custom(soft)
     return Saturated(soft)

@@ -8,7 +8,7 @@ import torch
 from numpy.typing import NDArray
 
 from nerode.base import InputError
-from nerode.core import Encoded, Scorer, answers_of, class_labels, symbolic
+from nerode.core import Encoded, Scorer, answers_of, symbolic
 from nerode.data import (
     InputBatch,
     InputFile,
@@ -18,7 +18,7 @@ from nerode.data import (
     text_batches,
     trimmed,
 )
-from nerode.models import gives_several_labels
+from nerode.models import class_labels, gives_several_labels
 from nerode.training import has_answer, trained_options
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from nerode.automata import Moore
 from nerode.base import Context, InputError
-from nerode.core import Recurrent, Scorer, class_labels, symbolic
+from nerode.core import Recurrent, Scorer, symbolic
 from nerode.data import type_ids
 from nerode.extraction.answers import Answers
 from nerode.extraction.draft import Draft
@@ -27,6 +27,7 @@ from nerode.extraction.kinds.user_data import UserData
 from nerode.extraction.result import CurvePoint, Equivalence, Fidelity, FidelityScore
 from nerode.extraction.run import Measured
 from nerode.extraction.settings import ExtractSettings
+from nerode.models import class_labels
 from nerode.search import (
     Answer,
     ClassMetric,

@@ -98,7 +98,8 @@ class TransducerModel(StoredModel, Transducer):
             parameters=sum(values.numel() for values in network.parameters()),
             why_not_recurrent=CHOOSE_A_PART,
         )
-        self.sites, self.attends = network.sites, self.architecture.attends
+        self.sites, self.gate_sites = network.sites, network.gate_sites
+        self.attends = self.architecture.attends
         self.edits_recurrence = self.architecture.has_cells
         blanks, has_memory = self.architecture.blanks, self.architecture.has_memory
         self.predicts_end = blanks is None or blanks.terminated

@@ -87,6 +87,7 @@ class _ParallelEncoder(Traceable):
     def __init__(self, model: Transducer) -> None:
         self._model = model
         self.vocabulary, self.outputs, self.sites = model.vocabulary, model.outputs, model.sites
+        self.gate_sites = model.gate_sites
         self.assumptions = (f"{_ENCODER} the logits of the first output step.",)
 
     def score(self, inputs: Sequence[Encoded]) -> Tensor:

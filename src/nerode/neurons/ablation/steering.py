@@ -16,11 +16,10 @@ from nerode.core import (
     Scorer,
     Transducer,
     answers_of,
-    class_labels,
     class_scores,
     unit_name,
 )
-from nerode.models import output_labels
+from nerode.models import class_labels, output_labels
 from nerode.neurons.ablation.curves import Unit, clamps, experiment
 from nerode.neurons.ablation.outputs import Inputs, Outputs, Transcripts
 
@@ -137,7 +136,10 @@ def _symbol_shares(written: _Answers) -> _Shares:
 
 
 def _classified(outputs: Outputs, edits: Sequence[Edit]) -> tuple[_Answers, _Shares]:
-    names = _output_names(outputs)
+    model, predictor = outputs.model, outputs.predictor
+    names = (
+        output_labels(model) if outputs.regression else [*map(str, class_labels(model, predictor))]
+    )
     answers: _Answers = [()] * len(outputs.inputs)
     total, rows = torch.zeros(len(names), dtype=torch.float64), 0
     for index, logits in outputs.logits(edits):
@@ -149,11 +151,3 @@ def _classified(outputs: Outputs, edits: Sequence[Edit]) -> tuple[_Answers, _Sha
             weights = torch.from_numpy(class_scores(logits.numpy())).softmax(1)
         total, rows = total + weights.sum(0), rows + len(logits)
     return answers, dict(zip(names, (total / max(rows, 1)).tolist(), strict=True))
-
-
-def _output_names(outputs: Outputs) -> list[str]:
-    model, predictor = outputs.model, outputs.predictor
-    if predictor is None:
-        return output_labels(model) if outputs.regression else [*map(str, class_labels(model))]
-    names = predictor.names
-    return [names.get(output, str(output)) for output in range(model.outputs)]

@@ -74,6 +74,11 @@ class Concept:
         number = {tag: index for index, tag in enumerate(tags)}
         return cls(name, tuple(tags), np.fromiter(map(number.get, listed), np.int64, len(listed)))
 
+    def first(self, words: int) -> "Concept":
+        """Keeps the first words, and only the tags that they have."""
+        kept, ids = np.unique(self.ids[:words], return_inverse=True)
+        return Concept(self.name, tuple(self.tags[tag] for tag in kept), ids)
+
 
 def concept(
     sentences: Sentences, tag: Tag = None, file_options: FileOptions | None = None

@@ -18,11 +18,12 @@ from nerode.core import (
     Traceable,
     Transducer,
     batches,
+    checked_model,
     require,
     site_parts,
     steps_between_checks,
 )
-from nerode.models import CELLS, digest
+from nerode.models import digest
 from nerode.neurons.corpus.sentences import Data, Sentences, read_sentences
 from nerode.neurons.recording.align import WordSteps, align
 from nerode.neurons.recording.store import (
@@ -151,13 +152,9 @@ def traced(model: Scorer) -> Traceable:
     """Returns the model if its units can be read, and otherwise says how to reach them."""
     if isinstance(model, Activations):
         raise InputError("These are activations, and not a model. Pass their `values`.")
-    if not isinstance(model, Scorer):
-        raise InputError(
-            f"A {type(model).__name__} is not a nerode model. Pass nerode.load(path), "
-            "nerode.wrap(module, alphabet) or nerode.neurons.hook(module, names, alphabet)."
-        )
+    purpose = "The analysis of neurons"
     try:
-        return require(model, Traceable, "The analysis of neurons")
+        return require(checked_model(model, purpose), Traceable, purpose)
     except InputError as error:
         raise InputError(
             f"{error} For any PyTorch model, name its submodules with --module "
@@ -172,18 +169,17 @@ def chosen_sites(model: Traceable, asked: Sites) -> dict[str, int]:
         return outputs
     chosen: set[str] = set()
     for name in listed_names(asked):
-        found = [site for site in offered if _is_called(site, name, outputs)]
+        found = [site for site in offered if _is_called(site, name, outputs, model.gate_sites)]
         if not found:
             raise InputError(f"The model has no site {name!r}. {did_you_mean(name, offered)}")
         chosen.update([name] if name in offered else found)
     return {site: width for site, width in offered.items() if site in chosen}
 
 
-def _is_called(site: str, name: str, outputs: Container[str]) -> bool:
+def _is_called(site: str, name: str, outputs: Container[str], gates: Container[str]) -> bool:
     layer, kind = site_parts(site)
-    if name == "gates":
-        # A memory is named after its cell.
-        return bool(layer) and kind not in ("h", "c", "y") and kind not in CELLS
+    if name == "gates" and site in gates:
+        return True
     if name in (layer, layer.removesuffix(REVERSE)):
         return site in outputs
     return name in ("all", kind) or fnmatchcase(site, name)

@@ -17,13 +17,12 @@ from nerode.base import Context, NotApplicable, Word
 from nerode.core import (
     Floats,
     Scorer,
-    class_count,
     class_scores,
     growing_batches,
     steps_per_batch,
     symbolic,
 )
-from nerode.models import as_predictor
+from nerode.models import as_predictor, class_labels
 from nerode.search import IdWord
 
 _LONGEST, _KEPT, _EXCERPT = 48, 30, 12
@@ -167,13 +166,11 @@ class _Tally:
 
     def __init__(self, model: Scorer, predicts: bool) -> None:
         self._exclusive = model.info.task != "multilabel"
-        names = dict(enumerate(model.info.labels or ()))
-        self._next: IdWord | None = None
-        if predicts:
-            predictor = as_predictor(model)
-            model, self._next, names = predictor.model, predictor.symbols, predictor.names
-        self._names = [names.get(at, f"output {at}") for at in range(class_count(model))]
-        self._model = model
+        predictor = as_predictor(model) if predicts else None
+        self._next = predictor.symbols if predictor else None
+        self._model = predictor.model if predictor else model
+        labels = class_labels(model, predictor)
+        self._names = [it if isinstance(it, str) else f"output {it}" for it in labels]
         self.tried = Counter[tuple[int, int]]()
         self._compared, self._moved = Counter[int](), Counter[int]()
         self._changes: dict[tuple[int, int, int, int | None], list[_Change]] = defaultdict(list)

@@ -53,7 +53,7 @@ def hugging_face(
 def hook_pretrained(
     reference: str, modules: str | Iterable[str] | None, options: ModelOptions
 ) -> Traceable:
-    """As `hugging_face`, with any options."""
+    """As `hugging_face`, with any options. Its windows read any length, so it has no limit."""
     saved = read_pretrained(reference, options)
     if saved.tokenizer is not None and not saved.tokenizer.is_fast:
         raise InputError(
@@ -71,7 +71,6 @@ def hook_pretrained(
 def traced_pretrained(saved: Pretrained, options: ModelOptions) -> Scorer:
     """Returns what `load` gives for a text model without a state, and options that it completed."""
     module, reason = saved.module, "its forward pass keeps no state of a fixed size"
-    check_finite(dict(module.named_parameters()))
     with keeping_generators():
         source = with_lengths(_source(saved, options))
         try:
@@ -99,6 +98,7 @@ def _source(saved: Pretrained, options: ModelOptions) -> ModuleSource:
     options.refuse("a Hugging Face model, whose code shows it", *_SHOWN, *FILE_ONLY)
     if not saved.reads_text:
         raise InputError("It reads no text. Record its activations, and pass --activations.")
+    check_finite(dict(saved.module.named_parameters()))
     return pretrained_source(saved, options)
 
 

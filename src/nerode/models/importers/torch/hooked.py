@@ -183,6 +183,8 @@ class LayerSites(HookedModule):
                 and (it.shape[1] == total or owners[_layer(site)] not in restarted)
             }
         self.sites = {site: values.shape[-1] for site, values in seen.items()}
+        # The state of torch's layers is only h and c.
+        self.gate_sites = tuple(it for it in seen if site_parts(it)[1] not in ("h", "c"))
         counts = {_layer(site): values.shape[1] for site, values in seen.items()}
         begins, ends = self._steps_reading(0), self._steps_reading(self._probe_length - 1)
         self._flipped = {it for it, step in ends.items() if step < begins.get(it, 1)}

@@ -420,6 +420,7 @@ def _as_cell(
         cell.info = cell.info.replace(differentiable=_has_derivatives(cell))
         if layers is not None and set(cell.layout.sites) <= set(layers.sites):
             cell.layers, cell.sites, notes = layers, layers.sites, [*layers.assumptions, *notes]
+            cell.gate_sites = layers.gate_sites
         cell.assumptions = (*wiring.notes, *_notes(source, exact.tokens), *notes, checked)
         return cell
     raise Mismatch(problems[0])

@@ -145,6 +145,7 @@ class _ModuleTransducer(_UsersTransducer):
         self._source = replace(source, empty=None if source.takes_empty() else empty)
         self._layers = layer_sites(self._source)
         self.sites = self._layers.sites if self._layers else {}
+        self.gate_sites = self._layers.gate_sites if self._layers else ()
         self._can_force = self._writer.can_force(lambda: source([[0] * source.forward.shortest]))
         if self._source.empty is not None:
             notes = [*notes, "It cannot read the empty string, whose output is taken to be empty."]

@@ -9,12 +9,10 @@ from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
 from nerode.base import InputError
-from nerode.core import REVERSE, Path, State
+from nerode.core import FUSED_LAYERS, REVERSE, Path, State
 from nerode.models.cell_names import CELLS
 from nerode.models.cells.affine import fused_step
 from nerode.models.importers.torch.arguments import RECURRENT
-
-_KINDS = ("lstm", "gru", "rnn_tanh", "rnn_relu")
 
 SiteTap = Callable[[str, Tensor, Path, int], Tensor]
 """Gets a site, its (batch, width) values, who sees them, and the step."""
@@ -51,9 +49,9 @@ class Unrolling(TorchFunctionMode):
         self, func: Callable[..., Any], types: Any, args: Sequence[Any] = (), kwargs: Any = None
     ) -> Any:
         name = getattr(func, "__name__", "")
-        if name in _KINDS:
+        if name in FUSED_LAYERS:
             return self._layers(name, *args)
-        if name.removesuffix("_cell") in _KINDS:
+        if name.removesuffix("_cell") in FUSED_LAYERS:
             return self._cell(name.removesuffix("_cell"), *args)
         if name in ("sort", "argsort") and args:  # Packing then leaves equal lengths in order.
             named = dict(zip(("dim", "descending"), args[1:], strict=False)) | (kwargs or {})

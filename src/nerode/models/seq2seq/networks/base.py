@@ -44,11 +44,13 @@ class TransducerNetwork(nn.Module, Generic[Memory]):
         architecture: What it is made of.
         generator: Draws the initial weights, then the dropout masks. Torch's own is never used.
         sites: The width of each of the encoder's activations.
+        gate_sites: Those of them that are gates.
         source_rows: Each source symbol's row in the embedding.
         classes: The column in the logits of each target symbol, and then of the end symbol.
     """
 
     sites: dict[str, int]
+    gate_sites: tuple[str, ...] = ()
     source_rows: Tensor
     classes: Tensor
 

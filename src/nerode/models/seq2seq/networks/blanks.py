@@ -113,7 +113,7 @@ class BlankCells(BlankNetwork):
         super().__init__(architecture, blanks)
         rows = self.source.symbols + 2
         self.encoder = RecurrentLayers(architecture.layer(), architecture.layers, rows, None)
-        self.sites = self.encoder.cells.sites
+        self.sites, self.gate_sites = self.encoder.cells.sites, self.encoder.cells.gate_sites
 
     def encode(self, source: Tensor, lengths: Tensor, taps: Taps | None = None) -> Tensor:
         tokens, counts = self.source_tokens(source, lengths)

@@ -73,7 +73,7 @@ class RecurrentEncoderDecoder(TransducerNetwork[PackedEncoding]):
             self.attention = Linear(hidden + context, hidden)
             self.attention_vector = weight(1, hidden)
         self.output = Linear(hidden, self.target.row_count)
-        self.sites = self.encoder.cells.sites
+        self.sites, self.gate_sites = self.encoder.cells.sites, self.encoder.cells.gate_sites
 
     def encode(self, source: Tensor, lengths: Tensor, taps: Taps | None = None) -> PackedEncoding:
         tokens, counts = self.source_tokens(source, lengths)
