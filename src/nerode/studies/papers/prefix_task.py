@@ -6,12 +6,11 @@ from collections.abc import Callable, Iterable
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 
 from nerode.base import Bools, Context, Ints
-from nerode.core import Scorer, answers_of, by_length, steps_between_checks
+from nerode.core import Scorer, answers_of, by_length, logits_per, steps_between_checks
 from nerode.models import Network
-from nerode.training import Task, Trainer, TrainingSchedule
+from nerode.training import Task, Trainer, TrainingSchedule, losses
 
 _VALIDATION_STRINGS = 256
 
@@ -61,20 +60,15 @@ class PrefixTask(Task[Batch]):
     def validate(self, context: Context) -> tuple[float, None]:
         return self._loss(*self._validation).item(), None
 
-    def answers(self, model: Scorer, ids: Ints) -> Ints:
-        """Returns the class of every prefix, in batches sized for `model`, the network's own."""
-        groups = by_length([ids.shape[1]] * len(ids), steps_between_checks(model, head=True))
-        logits = (self.network.prefixes(*self._padded(ids[rows])) for rows in groups)
-        return np.vstack([answers_of(part).cpu().numpy() for part in logits])
-
-    def _padded(self, ids: Ints) -> tuple[Tensor, Tensor]:
-        lengths = torch.full((len(ids),), ids.shape[1])
-        return torch.from_numpy(ids).to(self.network.rows.device), lengths
-
     def _loss(self, ids: Ints, labels: Bools | Ints) -> Tensor:
-        """The mean of training's `losses` rounds otherwise, and would change published figures."""
-        if labels.dtype != bool:
-            logits = self.network.prefixes(*self._padded(ids)).flatten(0, 1)
-            return cross_entropy(logits, torch.tensor(labels.ravel()).long().to(logits.device))
-        logits = self.network.positions(*self._padded(ids))[..., 0]
-        return binary_cross_entropy_with_logits(logits, logits.new_tensor(labels))
+        device, lengths = self.network.rows.device, torch.full((len(ids),), ids.shape[1])
+        run = self.network.positions if labels.dtype == bool else self.network.prefixes
+        logits = run(torch.from_numpy(ids).to(device), lengths).flatten(0, 1)
+        return losses(logits, torch.tensor(labels.ravel()).to(device, torch.long)).mean()
+
+
+def prefix_answers(model: Scorer, ids: Ints) -> Ints:
+    """Returns the class of every prefix of each string, the empty one included."""
+    groups = by_length([ids.shape[1]] * len(ids), steps_between_checks(model, head=True))
+    logits = (torch.stack(logits_per(model, ids[rows].tolist(), "prefix")) for rows in groups)
+    return np.vstack([answers_of(part).cpu().numpy() for part in logits])

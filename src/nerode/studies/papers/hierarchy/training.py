@@ -57,7 +57,7 @@ def run_experiment(settings: Experiment, job: Job) -> Outcome:
     """Trains, keeps the weights of the lowest validation loss, and tests at each length."""
     from nerode.base import Vocabulary
     from nerode.models import Network, as_model
-    from nerode.studies.papers.prefix_task import PrefixTask
+    from nerode.studies.papers.prefix_task import PrefixTask, prefix_answers
 
     network = Network(_architecture(settings), seed=settings.seed).to(job.device)
     _initialize(network, settings)
@@ -76,7 +76,7 @@ def run_experiment(settings: Experiment, job: Job) -> Outcome:
         # Every network is tested on the same strings, which no seed's training draws.
         rng = stream(0, "test strings", length)
         ids, labels = strings(settings.task, length, settings.test_strings, rng)
-        verdicts = task.answers(model, ids)[:, 1:]
+        verdicts = prefix_answers(model, ids)[:, 1:]
         accuracies.append(float((verdicts == labels).mean()))
         majorities.append(float(max(labels.mean(), 1 - labels.mean())))
     lengths: list[int | float] = list(settings.test_lengths)

@@ -104,7 +104,7 @@ def run_training(settings: TrackSettings, job: Job) -> Outcome:
     """Trains with a class on every prefix, tests on longer strings, and asks the theorems."""
     from nerode.capacity import analyze
     from nerode.models import Network, as_model
-    from nerode.studies.papers.prefix_task import PrefixTask
+    from nerode.studies.papers.prefix_task import PrefixTask, prefix_answers
 
     machine, context = machine_of(settings.task), Context(seed=settings.seed)
     network = Network(_architecture(settings, machine), seed=settings.seed).to(job.device)
@@ -123,7 +123,7 @@ def run_training(settings: TrackSettings, job: Job) -> Outcome:
     zeros = [state for state, output in enumerate(machine.outputs) if output == 0]
     language = DFA(machine.alphabet, machine.table, zeros, machine.initial)
     possible = analyze(model, against=language, measure="nothing").possible
-    scores = _scores(partial(task.answers, model), machine, settings)
+    scores = _scores(partial(prefix_answers, model), machine, settings)
     metrics = {"validation_loss": loss, "possible": possible, **scores}
     return Outcome(metrics, converged=bool(np.isfinite(loss)))
 
