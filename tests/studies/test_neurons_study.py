@@ -10,7 +10,7 @@ from nerode.studies import Runs
 from nerode.studies.papers.neurons import published
 from nerode.studies.papers.neurons.claims import PairedScores, judge_cases, most
 from nerode.studies.papers.neurons.subwords import CAPITAL, Subwords, learn_merges
-from nerode.studies.papers.neurons.training import detokenized, split_pairs
+from nerode.studies.papers.neurons.training import NetworkSettings, detokenized, split_pairs
 
 
 def test_a_held_out_english_sentence_takes_all_its_translations_and_spellings(tmp_path):
@@ -88,3 +88,12 @@ def test_a_claim_is_inconclusive_only_if_its_close_cases_decide_it(rule, cases, 
     )
 
     assert claim.holds is holds and (claim.doubt is None) == (holds is not None)
+
+
+def test_a_network_s_settings_have_the_bounds_of_train():
+    given = dict.fromkeys(("hidden", "embedding", "merges", "batch_size", "epochs"), 2)
+    given |= {"pairs": "pairs.tsv", "reads": "english", "learning_rate": 0.1}
+
+    assert NetworkSettings.of(**given).dropout == 0
+    with pytest.raises(InputError, match="vocabulary_size"):
+        NetworkSettings.of(**given, vocabulary_size=1)

@@ -5,26 +5,31 @@ import json
 import re
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import asdict
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import PositiveInt
 
 from nerode.base import (
     MODEL_FOLDER,
+    REQUIRED,
     FilePath,
     InputError,
     Outcome,
     Settings,
+    option,
     read_json,
     read_lines,
     split_prose,
+    write_atomically,
 )
 from nerode.data import FileOptions, ParallelTexts, RowGroups, read_corpus
 from nerode.studies import Job
 from nerode.studies.papers.neurons.subwords import Subwords, learn_merges
+from nerode.training import TrainSettings
 
 if TYPE_CHECKING:
     from nerode.core import Edit, Scorer
@@ -37,6 +42,13 @@ _LEXICON_FILE = "lexicon.json"
 _PARTS = ("dev", "test", "train")
 _PAIRS = FileOptions(format="parallel", separator="tab", quoting=False, header=False)
 _JOINED = re.compile(r" (['-]) | (?=n't\b|'\w)")
+
+
+def _as_in_train(name: str, default: Any = REQUIRED) -> Any:
+    """Declares an option of `train` with its bounds. The study's default counts in a run's id."""
+    field = TrainSettings.model_fields[name]
+    bounds = {key: value for bound in field.metadata for key, value in asdict(bound).items()}
+    return option(default, str(field.description), **bounds)
 
 
 class NetworkSettings(Settings):
@@ -53,15 +65,15 @@ class NetworkSettings(Settings):
     pairs: FilePath
     reads: Literal["english", "translation"]
     held_out: PositiveInt = 1000
-    hidden: PositiveInt
-    embedding: PositiveInt
+    hidden: int = _as_in_train("hidden")
+    embedding: int = _as_in_train("embedding")
     merges: PositiveInt
-    vocabulary_size: PositiveInt | None = None
-    dropout: Annotated[float, Field(ge=0, lt=1)] = 0.0
-    learning_rate: PositiveFloat
-    batch_size: PositiveInt
-    epochs: PositiveInt
-    seed: NonNegativeInt = 0
+    vocabulary_size: int | None = _as_in_train("vocabulary_size", None)
+    dropout: float = _as_in_train("dropout", 0.0)
+    learning_rate: float = _as_in_train("learning_rate")
+    batch_size: int = _as_in_train("batch_size")
+    epochs: int = _as_in_train("epochs")
+    seed: int = _as_in_train("seed", 0)
 
 
 def split_pairs(path: Path, held_out: int) -> dict[str, list[Pair]]:
@@ -107,11 +119,11 @@ def _train(
 
     files = {name: job.folder / f"{name}{suffix}" for name in lines}
     for name, path in files.items():
-        path.write_text("".join(f"{line}\n" for line in dict.fromkeys(lines[name])), "utf-8")
+        write_atomically(path, "".join(f"{line}\n" for line in dict.fromkeys(lines[name])))
     inputs = dict.fromkeys(line.partition("\t")[0] for line in lines["train"])
     words = Counter(chain.from_iterable(map(split_prose, inputs)))
     merges = learn_merges(words, settings.merges)
-    (job.folder / _LEXICON_FILE).write_text(json.dumps({"merges": merges, "words": words}), "utf-8")
+    write_atomically(job.folder / _LEXICON_FILE, json.dumps({"merges": merges, "words": words}))
     result = train(
         files["train"],
         dev=files["dev"],
