@@ -17,8 +17,10 @@ from nerode import DFA, InputError, wrap
 from nerode.automata import WFA
 from nerode.base import Vocabulary
 from nerode.cli.app import app
-from nerode.data import input_stream
+from nerode.cli.predict.model import FilePredictor
+from nerode.data import FileOptions, input_stream
 from nerode.models.network_model import as_model
+from nerode.training import sample_for
 
 LINES = ["abc", "", "c", "bbaca", ""]
 
@@ -263,3 +265,18 @@ def test_records_in_a_text_file_are_not_scored_as_raw_lines(line, weights, tmp_p
     found = answer(weights, tmp_path / "dev.txt", *options)
 
     assert found["predictions"] == answer(weights, "-", *options, stdin="a b\n" * 3)["predictions"]
+
+
+@pytest.mark.parametrize("text", ["ab\n\n", " ab \nc\n \n\n", "```\nab\n\n```\n\n"])
+@pytest.mark.parametrize("tokenizer", [None, lambda text: list(text.replace(" ", "c"))])
+def test_an_analysis_reads_the_lines_that_predict_does(tmp_path, text, tokenizer):
+    model, path = wrap(seeded(Net), "abc", tokenizer=tokenizer), tmp_path / "inputs.txt"
+    path.write_text(text)
+    lines = ["ab", ""] if "`" in text else text.splitlines()
+    expected = [list(line.replace(" ", "c" if tokenizer else "")) for line in lines]
+    file = input_stream.InputFile(str(path), FileOptions(), lambda note: None)
+
+    found = [it["logits"] for it in FilePredictor(model).predictions(file)]
+
+    assert np.allclose(found, model.logits(expected), atol=1e-6)
+    assert sample_for(model, path).encoded == list(map(model.vocabulary.encode, expected))

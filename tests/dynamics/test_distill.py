@@ -13,6 +13,7 @@ from nerode import InputError
 from nerode.base import Context
 from nerode.cli.app import app
 from nerode.core import Layout, Vocabulary
+from nerode.data import FileOptions
 from nerode.dynamics import Dynamics, analyze, distill, find_attractor
 from nerode.dynamics.distillation.data import read_texts
 from nerode.dynamics.distillation.fit import designs
@@ -210,3 +211,17 @@ def test_the_command_writes_models_that_predict_and_a_sound_report(tmp_path, ope
     assert "Distilled bags of words" in page and NOT not in page
     open_report(out / "report.html").assert_sound()
     assert "Distilled" not in replace(result, distillation=None)._repr_html_()
+
+
+def test_the_targets_of_a_test_file_are_found_by_name(tmp_path):
+    texts = [" ".join(words) for words in np.random.default_rng(0).choice(WORDS, (230, 8))]
+    for role, part in (("train", texts[:200]), ("test", texts[200:])):
+        (tmp_path / f"x_{role}.txt").write_text("".join(f"{text}\n" for text in part))
+        (tmp_path / f"y_{role}.txt").write_text("".join(f"{len(text) % 2}\n" for text in part))
+    options = FileOptions(targets=tmp_path / "y_train.txt")
+    train, test = tmp_path / "x_train.txt", tmp_path / "x_test.txt"
+    model = nerode.train(train, file_options=options, hidden=2, epochs=1).model
+
+    found = read_texts(model, train, test, Context(), options)
+
+    assert found.test.targets.tolist() == [len(text) % 2 for text in texts[200:]]

@@ -235,7 +235,7 @@ def test_explain_scores_a_transducer_against_a_named_task():
 def test_a_training_file_named_like_a_language_is_not_that_language(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "parity").write_text("".join(f"{n:b}\t{'ab'[n % 2]}\n" for n in range(40)))
-    model = nerode.train("parity", hidden=2, epochs=1).model
+    model = nerode.train("./parity", hidden=2, epochs=1).model
 
     assert model.info.task == "acceptor"
     assert subject_of(model, ExplainSettings(), 1, Context())[0].against is None

@@ -229,3 +229,10 @@ def test_what_cannot_be_ablated_or_steered_is_refused(last_symbol):
     for message, attempt in refusals.items():
         with pytest.raises(InputError, match=message):
             attempt()
+
+
+def test_the_intact_perplexity_of_long_lines_is_that_of_evaluate():
+    model, texts = language_model(lstm(start=True)), ["ab" * 256 + "a", "b" * 1030, "", "ba"]
+    expected = nerode.evaluate(model, texts).perplexity
+
+    assert measure_for(model, texts)() == pytest.approx(expected, rel=1e-6)

@@ -345,3 +345,21 @@ def test_an_alphabet_is_a_file_by_the_rule_of_the_command_line(tmp_path, monkeyp
     assert plan_of(tmp_path, study.format("ab")).runs[0].written["alphabet"] == "ab"
     with pytest.raises(InputError, match=r"symbols\.txt: no such file\. Paths are relative"):
         plan_of(tmp_path, study.format("symbols.txt"))
+
+
+def test_the_targets_that_a_dev_file_implies_count_in_the_id(tmp_path):
+    for name in ("x_train", "y_train", "x_val", "y_val", "y_other"):
+        (tmp_path / f"{name}.txt").write_text(name)
+    text = '[train]\ntask = "x_train.txt"\ndev = "x_val.txt"\nfile_options.targets = "y_train.txt"'
+    (run,) = plan_of(tmp_path, text).runs
+
+    assert sorted(it.stem for it in run.files) == ["x_train", "x_val", "y_train", "y_val"]
+    (tmp_path / "y_val.txt").write_text("corrected")
+    assert ids(tmp_path, text) != [run.id]
+
+
+def test_a_file_beside_a_study_does_not_change_what_a_built_in_name_means(tmp_path):
+    before = ids(tmp_path, USUAL)
+    (tmp_path / "tomita3").write_text("01\t1\n")
+
+    assert ids(tmp_path, USUAL) == before

@@ -75,7 +75,7 @@ def private_ray(monkeypatch):
     """Keeps Ray from joining any cluster, and from writing a token into the home folder."""
     monkeypatch.delenv("RAY_ADDRESS", raising=False)
     monkeypatch.setenv("RAY_AUTH_TOKEN", TOKEN)
-    monkeypatch.setenv("PYTHONPATH", str(Path(toy_steps.__file__).parent))
+    monkeypatch.setenv("PYTHONPATH", str(Path(toy_steps.__file__).parent), prepend=os.pathsep)
     for name, value in LOOPBACK_ONLY.items():
         monkeypatch.setenv(name, value)  # So that it is restored afterwards.
 
@@ -138,3 +138,20 @@ def test_ray_carries_inputs_and_sources_and_reports_failures(tmp_path, private_r
 def test_a_run_that_no_node_can_hold_is_refused_and_does_not_hang(tmp_path, private_ray):
     with pytest.raises(InputError, match="No node has the 1 CPUs and 99 GPUs"):
         toy_steps.run(tmp_path, "[square]\nresources.gpus = 99", machines=Machines(backend="ray"))
+
+
+def test_ray_carries_the_targets_that_a_dev_file_implies(tmp_path, private_ray):
+    for role in ("train", "val"):
+        (tmp_path / f"x_{role}.txt").write_text("".join(f"{n:b}\n" for n in range(30)))
+        (tmp_path / f"y_{role}.txt").write_text("".join(f"{n % 2}\n" for n in range(30)))
+    study = """
+    [train]
+    task = "x_train.txt"
+    dev = "x_val.txt"
+    file_options.targets = "y_train.txt"
+    epochs = 1
+    """
+
+    (run,) = toy_steps.run(tmp_path, study, machines=Machines(backend="ray")).runs
+
+    assert run.status == "done", run.error

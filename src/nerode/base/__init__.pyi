@@ -118,6 +118,7 @@ from .user_code import user_errors as user_errors
 from .validation import adapter_for as adapter_for
 from .validation import explained as explained
 from .validation import validate as validate
+from .verbs import ended as ended
 from .verbs import takes as takes
 from .verbs import verb as verb
 from .version import VERSION as VERSION

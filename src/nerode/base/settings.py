@@ -108,6 +108,10 @@ class Settings(BaseModel):
         """Returns a copy with some options changed."""
         return self.model_copy(update=changes)
 
+    def implied_files(self) -> list[Path]:
+        """Returns the files that a run reads though no option names them, for a study to track."""
+        return []
+
     def recorded(self) -> dict[str, Any]:
         """Returns the options as JSON for a result, without data or objects given in Python."""
         fields = type(self).model_fields

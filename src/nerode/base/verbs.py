@@ -90,7 +90,7 @@ def verb(
 
     Users can also pass `progress`. The function gets a context of its own, with the seed and time
     limit of its settings, in which Ctrl-C is a limit. Its models have the task and the wiring that
-    the `evidence` of those settings shows. It need not fill in what `_ended` does.
+    the `evidence` of those settings shows. It need not fill in what `ended` does.
 
     Args:
         settings: The options.
@@ -108,7 +108,7 @@ def verb(
                 subjects = [_settled(it, chosen, context, models) for it in subjects]
                 with context.catching_interrupts():
                     found: Any = function(*subjects, chosen, context, **extra)
-            return _ended(found, models, chosen, context) if isinstance(found, Result) else found
+            return ended(found, models, chosen, context) if isinstance(found, Result) else found
 
         @functools.wraps(function)
         def start(*arguments: Any, progress: Any = None, **extra: Any) -> R:
@@ -136,7 +136,7 @@ def _settled(subject: Any, settings: RunSettings, context: Context, models: list
     return models[-1]
 
 
-def _ended(result: Result, models: list[_Model], settings: RunSettings, context: Context) -> Any:
+def ended(result: Result, models: list[_Model], settings: RunSettings, context: Context) -> Any:
     """Fills in how the run ended, and what it rested on, where the result does not say.
 
     A limit replaces only `complete` and `partial`, so that a verdict stands. The result's own

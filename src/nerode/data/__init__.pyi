@@ -31,13 +31,13 @@ from .readers.any_targets import read_any as read_any
 from .readers.arrays import npz_arrays as npz_arrays
 from .readers.arrays import numpy_errors_named as numpy_errors_named
 from .readers.cells import flags_in as flags_in
+from .readers.cells import label_text as label_text
 from .readers.conllu import Surface as Surface
 from .readers.conllu import conllu_features as conllu_features
 from .readers.conllu import conllu_surfaces as conllu_surfaces
 from .readers.files import check_inputs as check_inputs
 from .readers.files import read_corpus as read_corpus
 from .readers.files import read_inputs as read_inputs
-from .readers.files import trimmed as trimmed
 from .readers.folders import SPLIT_NAMES as SPLIT_NAMES
 from .readers.folders import folder_entries as folder_entries
 from .readers.folders import has_class_folders as has_class_folders

@@ -14,6 +14,7 @@ from typing import Any
 from nerode.base import InputError, TextDecoder, read_errors_named, suffix_of, unzipped
 from nerode.data.corpus import Corpus, FileOptions
 from nerode.data.readers.files import holds_more_than_lines, read_corpus, read_inputs
+from nerode.data.readers.lines import Alphabet, line_inputs, symbols_of
 from nerode.data.readers.names import STRUCTURED_SUFFIXES
 from nerode.data.readers.source import DataSource
 
@@ -98,11 +99,11 @@ class InputBatch:
 
 
 def text_batches(
-    file: InputFile, alphabet: Collection[str], like: FileOptions | None = None
+    file: InputFile, alphabet: Alphabet, like: FileOptions | None = None
 ) -> Iterator[InputBatch]:
     """Yields a file's lines, or a table's column of inputs, which `alphabet` helps to find."""
-    if not file.is_corpus(alphabet):
-        return _line_batches(file)
+    if not file.is_corpus(symbols_of(alphabet)):
+        return _line_batches(file, alphabet)
     return _whole(file, read_inputs(Path(file.name), file.reading, alphabet=alphabet, like=like))
 
 
@@ -132,7 +133,7 @@ def _whole(file: InputFile, corpus: Corpus) -> Iterator[InputBatch]:
     return _batches(corpus.inputs, corpus.place)
 
 
-def _line_batches(file: InputFile) -> Iterator[InputBatch]:
+def _line_batches(file: InputFile, alphabet: Alphabet) -> Iterator[InputBatch]:
     """Yields the lines of a file, gzipped or not, or of standard input."""
     name = "Standard input" if file.name == STDIN else file.name
     with (
@@ -143,7 +144,7 @@ def _line_batches(file: InputFile) -> Iterator[InputBatch]:
             else Path(file.name).open("rb")
         ) as stream,
     ):
-        lines = _lines(unzipped(stream), name, file.reading.encoding)
+        lines = line_inputs(_lines(unzipped(stream), name, file.reading.encoding), alphabet)
         yield from _batches(lines, lambda index: f"{name}, line {index + 1}")
 
 

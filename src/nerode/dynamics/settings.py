@@ -1,6 +1,7 @@
 """The options of `dynamics`, and its record."""
 
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any, TypeVar
 
 from pydantic import field_validator, model_validator
@@ -22,7 +23,7 @@ class DynamicsSettings(RunSettings):
     data: NameOrFile = option(
         None,
         "Inputs like those of training: text, labeled or not, a .npy file of real-valued "
-        "sequences, or a built-in task. Default: random inputs.",
+        "sequences, or a built-in task. Default: its training data, or random inputs.",
         "FILE",
     )
     sentences: tuple[Any, ...] = option(
@@ -70,6 +71,11 @@ class DynamicsSettings(RunSettings):
         None, "The inputs to score the distilled models on. Default: a tenth of --data.", "FILE"
     )
     file_options: FileOptions | None = option(None, "How to read the files.")
+
+    def implied_files(self) -> list[Path]:
+        from nerode.training import held_out_targets
+
+        return held_out_targets(self.data, None, self.test, self.file_options)
 
     @field_validator("sentences", mode="before")
     @classmethod

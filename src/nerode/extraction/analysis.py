@@ -13,7 +13,7 @@ from nerode.extraction.result import Extraction
 from nerode.extraction.run import ExtractionRun
 from nerode.extraction.settings import LEARNERS, ExtractSettings
 from nerode.search import IdWord, as_words, oracle_for
-from nerode.training import read_examples, training_file
+from nerode.training import read_examples, read_training_file, spread_over_lengths, training_task
 
 _MOST_STATES_ON_DATA = 10_000
 _DRAWN_AS_IN_TRAINING, _LONGEST_DRAWN, _LEARNED = 2000, 200, 0.99
@@ -62,21 +62,17 @@ def _training_examples(
     model: Scorer, kind: str, context: Context
 ) -> tuple[list[IdWord], list[str]]:
     """Returns words like those that nerode trained the model on, if it did, and notes on them."""
-    name = model.info.trained_on
-    if name is not None and model.info.trained_on_file:
-        if (file := training_file(model)) is None:
-            return [], [
-                f"The model was trained on {name}, which is not there or cannot be shown to be "
-                "unchanged. To follow the network on such inputs, pass them with --data."
-            ]
-        words, notes = read_examples(model, file, None, context)
-        return words, [f"With no --data, the data are the model's training file, {name}.", *notes]
+    read, said = read_training_file(model, lambda file: read_examples(model, file, None, context))
+    if read is not None:
+        return read[0], [*said, *read[1]]
+    name = training_task(model)
     if name is None or kind != "dfa" or not is_built_in(name):
-        return [], []
+        return [], list(said)
     language, rng = resolve_language(name, model.alphabet), context.rng("training strings")
-    lengths = range(min((model.info.trained_lengths or (0, 0))[1], _LONGEST_DRAWN) + 1)
-    count = _DRAWN_AS_IN_TRAINING // len(lengths)
-    words = [word for it in lengths for word in as_words(language.sample(it, count, rng))]
+    longest = min((model.info.trained_lengths or (0, 0))[1], _LONGEST_DRAWN)
+    count = _DRAWN_AS_IN_TRAINING - _DRAWN_AS_IN_TRAINING % (longest + 1)
+    blocks = spread_over_lengths(language, longest, count, rng)
+    words = [word for block in blocks for word in as_words(block)]
     right = oracle_for(model, Context()).verdicts(words) == language.label(words)
     if right.mean() >= _LEARNED:  # Then the generated strings, short and of both classes, suit it.
         return [], []

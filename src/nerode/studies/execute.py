@@ -39,7 +39,7 @@ ONE_THREAD = dict.fromkeys(
 
 @dataclass(frozen=True)
 class RunRequest:
-    """All that a worker needs for one run. `files` has the digest of each path in `settings`."""
+    """All that a worker needs for one run. `files` has the digest of each path that it reads."""
 
     step: Step
     settings: dict[str, Any]

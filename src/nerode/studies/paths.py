@@ -8,6 +8,7 @@ from typing import Any
 
 from nerode.base import InputError, file_of
 from nerode.data import cache_folder, names_vocabulary_file
+from nerode.training import is_name
 
 DATA = "{data}"
 
@@ -39,7 +40,7 @@ class StudyFolders:
 
     def names_a_file(self, text: str) -> bool:
         """Tells a file from a built-in name or a pattern."""
-        if text.startswith("re:"):
+        if is_name(text):
             return False
         return "/" in text or "." in text or os.path.isfile(self.base / text)  # noqa: PTH113
 

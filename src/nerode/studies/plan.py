@@ -36,7 +36,7 @@ class PlannedRun:
         kind: The name of its `Step`.
         settings: Checked and dumped, with absolute paths.
         written: Those of them that the file or a source gave.
-        files: The digest of each of those paths.
+        files: The digest of each of those paths, and of each file that they imply.
     """
 
     id: str
@@ -218,6 +218,8 @@ class _Planner:
             map_paths(_with_whole_tables(counted), by_content),
             [source.id for source in sources],
         ]
+        implied = [it for it in chosen.implied_files() if not any(map(it.is_relative_to, files))]
+        identity += map(by_content, implied)
         code = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:12]
         resources = table.keys.resources or self._study.header.resources
         settings = counted | _given(chosen.model_dump())

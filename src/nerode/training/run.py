@@ -13,7 +13,7 @@ from nerode.base import (
     Status,
     claim,
     deliver,
-    software_versions,
+    ended,
     verb,
 )
 from nerode.core import Scorer
@@ -72,7 +72,7 @@ def train(
     kind = Training.format().name
     with claim(Path(out), [kind], Training._files, overwrite=overwrite) as output:
         context.folder, context.overwrite = output.folder, overwrite
-        result = _train(settings, context, announce=False)
+        result: Training = ended(_train(settings, context, announce=False), [], settings, context)
         deliver(result, output)
         return result
 
@@ -128,7 +128,6 @@ def _train(settings: TrainSettings, context: Context, *, announce: bool) -> Trai
         notes=notes,
         settings=task.settings,
         min_accuracy=settings.min_accuracy,
-        versions=software_versions(),
         model=model,
     )
 

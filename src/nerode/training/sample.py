@@ -1,10 +1,11 @@
 """The inputs that an analysis runs on: the user's, or some drawn for the model."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from numbers import Integral
-from typing import Any
+from pathlib import Path
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -36,12 +37,13 @@ from nerode.training.model_data.reading import (
     read_inputs_for,
     rows_in_time,
 )
-from nerode.training.sources import training_task
+from nerode.training.sources import lost_file_note, training_file, training_task
 
 Array = NDArray[Any]
+T = TypeVar("T")
 
 Data = str | os.PathLike[str] | Sequence[Word | Tensor] | Tensor | Array | None
-"""A file, a built-in task's name, or the inputs themselves. None draws some."""
+"""A file, a built-in task's name, or the inputs themselves. None takes the model's own."""
 
 RANDOM_INPUTS = "random inputs"
 """The name of a sample that was drawn with nothing to go by."""
@@ -63,6 +65,7 @@ class InputSample:
         given: Each input before it was encoded: text, tokens or values. Empty if they were drawn.
         columns: The columns of a table that the inputs were read from.
         class_names: What the data call each of the `classes`.
+        is_drawn: Whether they were drawn, so that another seed gives more.
     """
 
     name: str
@@ -73,6 +76,7 @@ class InputSample:
     given: Sequence[Any] = ()
     columns: tuple[str, ...] = ()
     class_names: Mapping[int, str] = field(default_factory=dict)
+    is_drawn: bool = False
 
     @property
     def encoded(self) -> list[Encoded]:
@@ -124,7 +128,11 @@ def sample_for(
     if isinstance(data, InputSample):
         return data
     if data is None:
-        return _drawn(model, min(examples, _DRAWN), seed)
+        own, said = read_training_file(
+            model, lambda file: sample_for(model, file, seed, examples, options, context)
+        )
+        own = own or _drawn(model, min(examples, _DRAWN), seed)
+        return replace(own, notes=(*said, *own.notes))
     if task := named_task(data):
         return _from_task(model, task.name, min(examples, _DRAWN), seed)
     # Unlike Path.exists, this answers for a text that is too long to be a path.
@@ -154,6 +162,23 @@ def sample_for(
     names = {} if known is None else dict(zip(known.tolist(), written_labels(corpus), strict=True))
     known = None if known is None else known[rows]
     return InputSample(name, chosen, known, counts, notes, given, columns, names)
+
+
+def read_training_file(
+    model: Scorer, read: Callable[[Path], T]
+) -> tuple[T | None, tuple[str, ...]]:
+    """Reads what stands in for missing data: the model's training file, if it has one unchanged.
+
+    Also returns a note that says so, or why not.
+    """
+    remedy = "To use such inputs, pass them with --data."
+    if (file := training_file(model)) is None:
+        is_lost = model.info.trained_on and model.info.trained_on_file
+        return None, (f"{lost_file_note(model)} {remedy}",) if is_lost else ()
+    try:
+        return read(file), (f"With no --data, the data are the model's training file, {file}.",)
+    except InputError as error:
+        return None, (f"The model's training file was not used. {error} {remedy}",)
 
 
 def read_examples(
@@ -218,7 +243,8 @@ def _from_task(model: Scorer, name: str, count: int, seed: int) -> InputSample:
     if model.vocabulary is not None:
         inputs = [model.vocabulary.decode(ids.tolist()) for ids in inputs]
     note = f"Drew {count:,} inputs of {len(drawn[0])} steps from the task {name}."
-    return replace(sample_for(model, inputs, examples=count), name=name, notes=(note,))
+    sample = sample_for(model, inputs, examples=count)
+    return replace(sample, name=name, notes=(note,), is_drawn=True)
 
 
 def _drawn(model: Scorer, count: int, seed: int) -> InputSample:
@@ -246,4 +272,4 @@ def _drawn(model: Scorer, count: int, seed: int) -> InputSample:
     drawn = list(torch.from_numpy(inputs))
     if model.vocabulary is None:
         drawn = [_unmasked(model, one) for one in drawn]
-    return InputSample(RANDOM_INPUTS, drawn, notes=(note,))
+    return InputSample(RANDOM_INPUTS, drawn, notes=(note,), is_drawn=True)

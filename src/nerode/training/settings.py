@@ -1,5 +1,7 @@
 """The options of `train` and `evaluate`."""
 
+from collections.abc import Iterable
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import AfterValidator, ValidationInfo, field_validator, model_validator
@@ -153,6 +155,11 @@ class TrainSettings(RunSettings):
         le=1,
     )
 
+    def implied_files(self) -> list[Path]:
+        from nerode.training.held_out_files import held_out_targets
+
+        return held_out_targets(self.task, self.dev, self.test, self.file_options)
+
     @field_validator("cell")
     @classmethod
     def _known_cell(cls, typed: str) -> str:
@@ -242,7 +249,9 @@ class EvaluateSettings(RunSettings, DecodingSettings):
     @field_validator("labels")
     @classmethod
     def _listed(cls, labels: Any) -> Any:
-        return split_at_commas(labels) if isinstance(labels, str) else labels
+        if isinstance(labels, str):
+            return split_at_commas(labels)
+        return list(labels) if isinstance(labels, Iterable) else labels
 
     @model_validator(mode="after")
     def _named_in_a_study(self, info: ValidationInfo) -> Self:

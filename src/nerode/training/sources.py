@@ -27,19 +27,24 @@ if TYPE_CHECKING:
 TRAINING_FILE = "This is the file that the model was trained on, so new data may score lower."
 
 
+def is_name(task: object) -> bool:
+    """Whether this is a built-in name or a pattern, which it is whatever the folder holds.
+
+    So `--out tomita3` cannot change what the name means. A file of that name is `./tomita3`.
+    """
+    is_language = isinstance(task, str) and (is_built_in(task) or task.startswith("re:"))
+    return is_language or names_task(task)
+
+
 def corpus_path(task: LanguageSpec) -> Path | None:
     """Returns the path if `task` is a corpus file or folder, and None if it is a language."""
-    if not isinstance(task, str | os.PathLike):
+    if not isinstance(task, str | os.PathLike) or is_name(task):
         return None
-    path = Path(task)
-    # Unlike Path.exists, this answers for a pattern that is too long to be a path.
+    # Unlike Path.exists, this answers for a text that is too long to be a path.
     if not os.path.exists(task):  # noqa: PTH110
         return None
-    if path.is_dir():
-        # `train tomita3 --out tomita3` must not change what the name means.
-        named = isinstance(task, str) and (is_built_in(task) or names_task(task))
-        return None if named else path
-    return None if file_kind(path) == "automaton" else path
+    path = Path(task)
+    return path if path.is_dir() or file_kind(path) != "automaton" else None
 
 
 def scored_data(task: Any) -> Any:
@@ -47,7 +52,7 @@ def scored_data(task: Any) -> Any:
     if is_data(task):
         return task
     path = corpus_path(task)
-    return required_file(path, "test") if path and holds_splits(path) else path
+    return _required_file(path, "test") if path and holds_splits(path) else path
 
 
 def refuse_mistyped(task: object) -> None:
@@ -121,13 +126,28 @@ def training_file(model: "Scorer") -> Path | None:
     return path if is_hashed and is_training_file(model, path) else None
 
 
+def lost_file_note(model: "Scorer") -> str:
+    """Says why there is no `training_file`."""
+    is_hashed = model.info.training.get("data_sha256")
+    why = "is not there or has changed since" if is_hashed else "cannot be shown to be unchanged"
+    name = model.info.trained_on
+    return f"The model was trained on {name}, which {why}. Only an unchanged file is read unasked."
+
+
 def holds_splits(path: Path) -> bool:
     """Whether this is a folder of training and test files, and not itself a corpus of classes."""
     named = path.is_dir() and any(_named(path, role) for role in SPLIT_NAMES)
     return named or (path.is_dir() and not has_class_folders(path))
 
 
-def find_file(folder: Path, role: str) -> Path | None:
+def split_files(folder: Path, dev: Any, test: Any) -> tuple[Path, Any, Any]:
+    """Returns a folder's training file, and its dev and test files where none are given."""
+    dev = _find_file(folder, "dev") if dev is None else dev
+    test = _find_file(folder, "test") if test is None else test
+    return _required_file(folder, "train"), dev, test
+
+
+def _find_file(folder: Path, role: str) -> Path | None:
     """Returns the one file whose name has the word dev or test in it, if there is one."""
     training = _named(folder, "train")  # A name such as train_val has both words.
     found = [path for path in _named(folder, role) if path not in training]
@@ -139,8 +159,8 @@ def find_file(folder: Path, role: str) -> Path | None:
     return found[0] if found else None
 
 
-def required_file(folder: Path, role: str) -> Path:
-    """As `find_file`, for a folder that was given in place of the file."""
+def _required_file(folder: Path, role: str) -> Path:
+    """As `_find_file`, for a folder that was given in place of the file."""
     found = _named(folder, role)
     if len(found) != 1:
         names = preview(path.name for path in found)

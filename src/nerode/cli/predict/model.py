@@ -16,7 +16,6 @@ from nerode.data import (
     array_batches,
     encode_all,
     text_batches,
-    trimmed,
 )
 from nerode.models import class_labels, gives_several_labels
 from nerode.training import has_answer, trained_options
@@ -51,7 +50,7 @@ class FilePredictor:
         for batch in (
             array_batches(file, features, like)
             if real
-            else text_batches(file, model.alphabet, like)
+            else text_batches(file, symbolic(model), like)
         ):
             inputs = list(map(torch.from_numpy, batch.inputs)) if real else self._encode(batch)
             scored = self._steps(inputs) if self._task == "tagger" else self._wholes(inputs)
@@ -63,10 +62,8 @@ class FilePredictor:
                 yield prediction if steps is None else prediction | {"steps": steps[index].tolist()}
 
     def _encode(self, batch: InputBatch) -> Sequence[Encoded]:
-        vocabulary, lines = symbolic(self._model), batch.inputs
-        if not vocabulary.custom:
-            lines = trimmed(lines, vocabulary.ids)
-        return encode_all(lines, vocabulary, batch.place, unknown=self.unknown).tolist()
+        vocabulary = symbolic(self._model)
+        return encode_all(batch.inputs, vocabulary, batch.place, unknown=self.unknown).tolist()
 
     @torch.no_grad()
     def _wholes(self, inputs: Sequence[Encoded]) -> list[NDArray[Any]]:

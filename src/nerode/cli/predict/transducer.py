@@ -24,7 +24,7 @@ class TransducerPredictor(FilePredictor):
     def predictions(self, file: InputFile) -> Iterator[dict[str, Any]]:
         """Yields the output for each input, in order."""
         model, cut, first_cut = self._transducer, 0, ""
-        for batch in text_batches(file, model.alphabet, trained_options(model)):
+        for batch in text_batches(file, model.vocabulary, trained_options(model)):
             inputs = self._encode(batch)
             for index, ids in enumerate(inputs):
                 if len(ids) > MOST_INPUT_SYMBOLS:

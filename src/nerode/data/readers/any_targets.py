@@ -5,7 +5,7 @@ Targets that are the model's own settle the reading. Otherwise the inputs are th
 """
 
 import os
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
 from typing import Any
@@ -13,13 +13,14 @@ from typing import Any
 from nerode.base import Context, InputError, LimitReached
 from nerode.data.corpus import Corpus, FileOptions, text_columns
 from nerode.data.readers.files import check_inputs, read_corpus, read_given, read_inputs, rereadable
+from nerode.data.readers.lines import Alphabet
 
 
 def read_any(
     data: Any,
     options: FileOptions | None = None,
     *,
-    alphabet: Collection[str] | None = None,
+    alphabet: Alphabet | None = None,
     features: int | None = None,
     like: FileOptions | None = None,
     regression: bool = False,

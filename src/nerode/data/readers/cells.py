@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Collection, Mapping, Sequence
 from datetime import UTC, datetime
+from decimal import Decimal
 from itertools import pairwise
 from typing import Any
 
@@ -105,6 +106,19 @@ def flags_in(label: str) -> list[int] | None:
 def number_text(value: float | np.floating) -> str:
     """Writes the fewest digits that give a number back in its own precision: 1 for 1.0."""
     return str(value + 0).removesuffix(".0")  # The sum turns -0 into 0.
+
+
+def whole_number(cell: str) -> str | None:
+    """Returns `2` for `2.0000e+00`, and None for what is not a whole number."""
+    if not re.fullmatch(r"[+-]?\d{1,18}([.,]\d*)?([eE][+-]?\d\d?)?", cell, re.ASCII):
+        return None
+    value = Decimal(cell.replace(",", "."))
+    return str(int(value)) if value == int(value) else None
+
+
+def label_text(label: str) -> str:
+    """Spells a label such as 1.0 as `cell_text` spells its value, so files and frames agree."""
+    return ("." in label and whole_number(label)) or label
 
 
 def is_date(cell: str) -> bool:

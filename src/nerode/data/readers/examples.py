@@ -8,12 +8,12 @@ from itertools import chain
 
 from nerode.base import Word, plural, preview
 from nerode.data.corpus import LabeledTexts, ParallelTexts, PlainText, TaggedSentences
+from nerode.data.readers.cells import label_text
 from nerode.data.readers.names import MISSING
 from nerode.data.readers.source import DataSource, shorten
 
 # The name of a numbered class, such as 3 or 1.2.4. Unlike a quantity, it has no comma or unit.
 _NUMBERED = re.compile(r"[+-]*\.*\d[\d.]*([eE][+-]\d+)?")
-_WHOLE_NUMBER = re.compile(r"([+-]?\d+)\.0+")
 
 
 def labeled(
@@ -63,7 +63,12 @@ def checked_labels(
     if source.options.format is None and source.like.format is None:
         _refuse_odd_labels(source, labels, lines)
     _note_rare(source, counts, "label", lambda label: lines[labels.index(label)])
-    return labels
+    return _respelled(labels)
+
+
+def _respelled(labels: Sequence[str]) -> list[str]:
+    usual = {label: label_text(label) for label in set(labels)}
+    return [usual[label] for label in labels]
 
 
 def _note_rare(
@@ -90,9 +95,7 @@ def _refuse_odd_labels(source: DataSource, labels: Sequence[str], lines: Sequenc
 
 
 def _plain_spelling(label: str) -> str:
-    label = unicodedata.normalize("NFKC", label)
-    if whole := _WHOLE_NUMBER.fullmatch(label):
-        return whole[1]
+    label = label_text(unicodedata.normalize("NFKC", label))
     # Single letters, as in a and A, are symbols and not spellings of a word.
     return label.casefold().removesuffix(".") if len(label) > 1 else label
 
@@ -142,7 +145,7 @@ def tagged(
         if "" in words or "" in marks:
             raise source.error(line, f"sentence {number} has an empty word or tag. Fill it in.")
     inputs = [tuple(source.compose(words)) for words in tokens]
-    targets = [tuple(source.compose(marks)) for marks in tags]
+    targets = [tuple(map(label_text, source.compose(marks))) for marks in tags]
     counts = Counter(chain.from_iterable(targets))
     placed = zip(targets, lines, strict=True)
     _note_rare(source, counts, "tag", lambda tag: next(at for marks, at in placed if tag in marks))

@@ -1,7 +1,7 @@
 """The one reader: any file, folder or data in Python, with its targets or for its inputs."""
 
 import os
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -17,6 +17,7 @@ from nerode.data.readers.conllu import is_conllu, read_conllu
 from nerode.data.readers.folders import read_folder
 from nerode.data.readers.json import is_json, json_columns
 from nerode.data.readers.layouts import layout_reader
+from nerode.data.readers.lines import Alphabet, line_inputs, symbols_of
 from nerode.data.readers.names import (
     ARRAY_SUFFIXES,
     DELIMITED_SUFFIXES,
@@ -101,7 +102,7 @@ def read_inputs(
     data: Any,
     options: FileOptions | None = None,
     *,
-    alphabet: Collection[str] | None = None,
+    alphabet: Alphabet | None = None,
     features: int | None = None,
     like: FileOptions | None = None,
     context: Context | None = None,
@@ -111,7 +112,7 @@ def read_inputs(
     Args:
         data: As for `read_corpus`. Among single inputs, a blank line is the empty string.
         options: What the user said about it.
-        alphabet: The model's symbols, which tell its inputs from labels and separators.
+        alphabet: The model's vocabulary or symbols, which tell inputs from labels and separators.
         features: How many real values the model reads at each step, if it reads those.
         like: How the model's training file was read. For symbols, only its columns of inputs
             count, since a file of inputs need not have its layout.
@@ -135,7 +136,7 @@ def read_inputs(
 
 
 def read_given(
-    data: Any, options: FileOptions, alphabet: Collection[str] | None, like: FileOptions, **how: Any
+    data: Any, options: FileOptions, alphabet: Alphabet | None, like: FileOptions, **how: Any
 ) -> Corpus:
     """As `read_corpus` for data in Python, where a pair may also be an input of two symbols."""
     return _read(data, options, like, alphabet, None, may_lack_targets=True, **how)
@@ -160,7 +161,7 @@ def _read(
     data: Any,
     options: FileOptions | None,
     like: FileOptions,
-    alphabet: Collection[str] | None,
+    alphabet: Alphabet | None,
     features: int | None,
     **how: Any,
 ) -> Corpus:
@@ -168,13 +169,15 @@ def _read(
         return data
     options = options or FileOptions()
     format = options.format or _SAME_KIND.get(like.format, like.format)
+    symbols = None if alphabet is None else symbols_of(alphabet)
     if isinstance(data, str | os.PathLike):
-        source, unused = DataSource(Path(data), [], options, like, unit="row", **how), []
+        source = DataSource(Path(data), [], options, like, unit="row", alphabet=alphabet, **how)
         piped = data.content if isinstance(data, _Piped) else None
-        corpus = _read_path(source, format, alphabet, features, piped)
+        corpus = _read_path(source, format, symbols, features, piped)
+        unused = []
     else:
         source = DataSource(GIVEN, [], options, like, unit="input", **how)
-        corpus = read_objects(source, data, format, alphabet)
+        corpus = read_objects(source, data, format, symbols)
         unused = ["separator", "quoting", "skip_rows", "targets"]
         unused += ["header"] * (not corpus.choices.header)
     if corpus.choices.format != "treebank" and not source.inputs_only:
@@ -222,7 +225,6 @@ def _read_path(
 def _read_text(
     source: DataSource, format: FileFormat | None, alphabet: Collection[str] | None
 ) -> Corpus:
-    texts = source.lines[source.start :]
     if reader := _format_reader(source, format, alphabet):
         return reader()
     if not _is_plain(source, format):
@@ -230,23 +232,18 @@ def _read_text(
         table = _find_input_table(source, alphabet) if loose else _find_table(source, format)
         if table is not None:
             return read_columns(source, _stripped(source, table), format, alphabet)
-    if not source.inputs_only:
+    if source.inputs_only:
+        source.lines += source.trailing_blanks
+        texts = list(line_inputs(source.lines[source.start :], source.alphabet))
+    else:
         source.choose(format="plain")
-        texts = list(source.compose(texts))
-    elif alphabet is not None:
-        texts = trimmed(texts, alphabet)
+        texts = list(source.compose(source.lines[source.start :]))
     return examples.unlabeled(source, texts, _line_numbers(source))
 
 
-def trimmed(inputs: Iterable[Any], alphabet: Collection[str]) -> list[Any]:
-    """Drops blanks from the ends of each line, unless they are symbols. Tokens stay as they are."""
-    blanks = "".join(blank for blank in " \t\xa0" if blank not in alphabet)
-    return [it.strip(blanks) if isinstance(it, str) else it for it in inputs]
-
-
 def holds_more_than_lines(source: DataSource, alphabet: Collection[str]) -> bool:
-    """Whether `read_inputs` would find a layout, records or columns in these lines."""
-    if _format_reader(source, None, alphabet):
+    """Whether `read_inputs` would find a layout, records, columns or a fence in these lines."""
+    if source.opens_code_fence or _format_reader(source, None, alphabet):
         return True
     return "\t" not in alphabet and _find_input_table(source, alphabet) is not None
 
@@ -335,12 +332,12 @@ def _read_two_files(source: DataSource, path: Path, format: FileFormat | None) -
     count = max(len(it.lines) - it.start for it in (source, other))
     for short, long in ((source, other), (other, source)):
         # Blank lines at the end are empty strings where the other file has lines to match.
-        missing = count - (len(short.lines) - short.start)
-        if missing > short.trailing_blanks:
+        missing, blanks = count - (len(short.lines) - short.start), len(short.trailing_blanks)
+        if missing > blanks:
             raise long.error(
-                len(long.lines) - missing + short.trailing_blanks + 1,
+                len(long.lines) - missing + blanks + 1,
                 f"this line has no partner: the file has {plural(count, 'line')} and "
-                f"{short.path} has {count - missing + short.trailing_blanks:,}. "
+                f"{short.path} has {count - missing + blanks:,}. "
                 "Give each input one target, on the same line.",
             )
         short.lines.extend([""] * missing)

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from decimal import Decimal
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from nerode.base import Ragged, offsets_of, plural
 from nerode.data.corpus import REAL_FORMATS, FileFormat, RealSequences
 from nerode.data.readers import examples
 from nerode.data.readers.arrays import Array, real_sequences
-from nerode.data.readers.cells import is_number, is_real, number_text, numbers, times
+from nerode.data.readers.cells import is_number, is_real, number_text, numbers, times, whole_number
 from nerode.data.readers.columns import (
     are_dates,
     given_column,
@@ -238,15 +237,7 @@ def _label_columns(
 
 def _are_whole_classes(values: Sequence[str]) -> bool:
     few = len(set(values)) <= max(len(values) / 2, min(len(values), 3))
-    return few and all(_whole(value) is not None for value in set(values))
-
-
-def _whole(cell: str) -> str | None:
-    """Returns `2` for `2.0000e+00`, and None for what is not a whole number."""
-    if not re.fullmatch(r"[+-]?\d{1,18}([.,]\d*)?([eE][+-]?\d\d?)?", cell, re.ASCII):
-        return None
-    value = Decimal(cell.replace(",", "."))
-    return str(int(value)) if value == int(value) else None
+    return few and all(whole_number(value) is not None for value in set(values))
 
 
 def _is_class(source: DataSource, table: DataTable, target: int | None) -> bool:
@@ -324,7 +315,8 @@ def _labels(source: DataSource, table: DataTable, target: int) -> Sequence[str]:
     cells = table.columns[target]
     if _are_numbers(cells) and _are_reals(cells):
         return list(map(number_text, _column(source, table, target)))
-    return examples.checked_labels(source, [_whole(it) or it for it in cells], table.lines)
+    # Among numbers, 01 and 1,0 are numbers too, where beside text they may be symbols.
+    return examples.checked_labels(source, [whole_number(it) or it for it in cells], table.lines)
 
 
 def _column(source: DataSource, table: DataTable, index: int) -> Array:

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 from nerode.base import Context, InputError, TextDecoder, plural, shortened, suffix_of
 from nerode.data.corpus import Corpus, FileOptions
+from nerode.data.readers.lines import Alphabet
 from nerode.data.time_limit import in_time
 
 MAX_LINES = 10_000_000
@@ -32,9 +33,10 @@ class DataSource:
         options: What the user said, which binds.
         like: How the training file was read, which settles what this file leaves open.
         start: How many lines at the top are not data.
-        trailing_blanks: How many blank lines were at the end.
+        trailing_blanks: The blank lines that were at the end.
         unit: What its places are called.
         inputs_only: Whether only the inputs are wanted.
+        alphabet: What the model reads, for whose inputs the file is read.
         may_lack_targets: Whether a pair in Python may also be one input of two symbols.
         regression: Whether the user said that the targets are values.
         context: The run whose limits the reading keeps to.
@@ -47,9 +49,10 @@ class DataSource:
     options: FileOptions
     like: FileOptions
     start: int = 0
-    trailing_blanks: int = 0
+    trailing_blanks: Sequence[str] = ()
     unit: str = "line"
     inputs_only: bool = False
+    alphabet: Alphabet | None = None
     may_lack_targets: bool = False
     regression: bool = False
     context: Context | None = None
@@ -64,14 +67,14 @@ class DataSource:
         if text.count("\n") > MAX_LINES:
             raise InputError(f"{path}: longer than the limit of {MAX_LINES:,} lines. Use a part.")
         lines = text.removesuffix("\n").split("\n")
-        total = len(lines)
+        blanks = []
         while lines and not lines[-1].strip():
-            lines.pop()
+            blanks.append(lines.pop())
         start = options.skip_rows or 0
         if len(lines) <= start:
             cause = f"nothing follows --skip-rows {start}" if lines else "the file is empty"
             raise InputError(f"{path}: {cause}. Check the path, or export the data again.")
-        place = {"start": start, "trailing_blanks": total - len(lines), "unit": "line"}
+        place = {"start": start, "trailing_blanks": blanks[::-1], "unit": "line"}
         source = replace(self, path=path, lines=lines, notes=[], **place)  # type: ignore[arg-type]
         source.note(f"Encoding: {decoder.encoding}.")
         source.choose(encoding=options.encoding)
@@ -81,11 +84,17 @@ class DataSource:
         return source
 
     def _drop_code_fence(self) -> None:
-        fenced = self.lines[self.start].startswith("```") and self.lines[-1].strip() == "```"
+        fenced = self.opens_code_fence and self.lines[-1].strip() == "```"
         if fenced and len(self.lines) > self.start + 2 and self.options.format != "plain":
             self.start += 1
             self.lines.pop()
+            self.trailing_blanks = ()
             self.note("Left out the Markdown code fence around the data.")
+
+    @property
+    def opens_code_fence(self) -> bool:
+        """Whether it starts as a block of code does in Markdown."""
+        return self.lines[self.start].startswith("```")
 
     @property
     def suffix(self) -> str:

@@ -2,6 +2,7 @@
 
 import sys
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -16,9 +17,10 @@ from nerode.training import (
     Examples,
     InputSample,
     is_training_file,
-    named_task,
+    repeats_note,
     sample_for,
     validation_rows,
+    with_own_options,
 )
 
 _FEWEST_INPUTS = 100
@@ -71,16 +73,17 @@ def read_texts(
                 "them and its score is too high: pass --test."
             )
     else:
-        plain = options and options.replace(phrases=None, targets=None)
-        other = _all_of(model, test, "test texts", context, plain)
+        options = options or FileOptions()
+        options = options if labeled else options.replace(targets=None)
+        read = partial(_all_of, model, test, "test texts", context)
+        other = with_own_options(read, test, data, options)
         if labeled and other.classes is None:
             raise InputError(
                 f"{other.name}: it has no labels that name the model's classes, though "
                 f"{whole.name} has. Give a labeled file as --test, or leave that out."
             )
-        held, scored_on, seen = _examples(other, labeled), other.name, set(rest.contents())
-        if repeated := sum(key in seen for key in held.contents()):
-            notes.append(f"{repeated:,} of the {len(held):,} test inputs also occur in the data.")
+        held, scored_on = _examples(other, labeled), other.name
+        notes += (f"{other.name}: {note}" for note in repeats_note(held, rest.contents()))
     train, dev = _divided(rest, np.arange(len(rest)) * _RUNS // len(rest), seed, whole.name)
     if labeled and len(set(train.targets.tolist())) < 2:
         raise InputError(f"{whole.name}: every input has one label. Give inputs of both classes.")
@@ -103,11 +106,13 @@ def answers(model: Scorer, examples: Examples, logit: Logit | None, context: Con
 def _all_of(
     model: Scorer, data: Data, stream: str, context: Context, options: FileOptions | None
 ) -> InputSample:
-    if data is not None and not named_task(data):
-        return sample_for(model, data, examples=sys.maxsize, options=options, context=context)
-    seeds = context.rng(stream).integers(2**31, size=_DRAWS).tolist()
-    draws = [sample_for(model, data, seed) for seed in seeds]
-    return replace(draws[0], inputs=[one for draw in draws for one in draw.inputs])
+    """Reads all of the data, or joins several draws."""
+    first, *seeds = context.rng(stream).integers(2**31, size=_DRAWS).tolist()
+    sample = sample_for(model, data, first, sys.maxsize, options, context)
+    if not sample.is_drawn:
+        return sample
+    draws = [sample, *(sample_for(model, data, seed) for seed in seeds)]
+    return replace(sample, inputs=[one for draw in draws for one in draw.inputs])
 
 
 def _examples(sample: InputSample, labeled: bool) -> Examples:

@@ -14,15 +14,17 @@ from typing import Any, Literal
 import numpy as np
 import torch
 
-from nerode.base import Context, InputError
+from nerode.base import Context, InputError, Ragged
 from nerode.core import Edit, Scorer, Traceable, Transducer
 from nerode.models import NextSymbolPredictor
 from nerode.neurons.ablation.outputs import Inputs, Outputs, Transcripts
 from nerode.training import (
+    NO_TARGET,
     accuracy,
     is_prose,
     losses,
     match_ids,
+    next_symbols,
     perplexity,
     target_ids,
     text_scores,
@@ -111,12 +113,18 @@ def _of_classifier(outputs: Outputs, targets: Sequence[Any] | None) -> Score:
 def _of_language_model(
     outputs: Outputs, predictor: NextSymbolPredictor, cut: Collection[int]
 ) -> Score:
+    """Has the targets of `evaluate`. Each line starts afresh, even where that joins them."""
+    lines = Ragged.from_arrays([np.array(one, np.int32) for one in outputs.inputs])
+    pieces = next_symbols(lines, predictor.symbols, predictor.stop, cut)
+    if len(pieces) > len(lines):
+        outputs = Outputs(outputs.model, pieces.tolist(), "Ablation", outputs.context)
+    rows = (row[outputs.per != "prefix" :] for row in pieces.targets_by_input)
+    targets = [torch.tensor(row[row != NO_TARGET], dtype=torch.long) for row in rows]
+
     def score(edits: Sequence[Edit]) -> float:
         nats, count = 0.0, 0
         for index, logits in outputs.logits(edits):
-            ending = [] if predictor.stop is None or index in cut else [predictor.stop]
-            following = [*(predictor.symbols[at] for at in outputs.inputs[index]), *ending]
-            wanted = torch.tensor(following[outputs.per != "prefix" :], dtype=torch.long)
+            wanted = targets[index]
             nats += float(losses(logits[: len(wanted)], wanted).sum())
             count += len(wanted)
         if not count:

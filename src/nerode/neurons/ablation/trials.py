@@ -10,12 +10,11 @@ from nerode.core import Encoded, Traceable, Transducer, enough_for, step_cost, s
 from nerode.data import LabeledTexts, ParallelTexts
 from nerode.neurons.corpus.sentences import Sentences
 from nerode.neurons.recording.align import align
-from nerode.training import class_indices, class_numbers
+from nerode.training import LONGEST_LINE, class_indices, class_numbers
 
 # By default, a model with a larger `step_cost` than this gets fewer words.
 _FULL_EFFORT_UP_TO, _WORDS, _FEWEST_WORDS = 10**6, 10_000, 150
 _LONGEST_INPUT, _LONGEST_TEXT = 2000, 300
-_PASSAGE = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +71,7 @@ def _passages(
     stream = align(model, sentences).stream
     if stream is None or sentences.starts is None:
         return None
-    size = model.info.bounded(min(_PASSAGE, words))
+    size = model.info.bounded(min(LONGEST_LINE, words))
     end = sentences.starts[-1] + len(sentences.words[-1])
     starts = list(dict.fromkeys(sentences.starts[index] // size * size for index in order))
     chosen = sorted(starts[: examples or -(-words // size)])

@@ -263,7 +263,7 @@ def _corpus(
     if isinstance(model, Scorer):
         return read_any_for(model, data, options, context)
     if vocabulary is not None:
-        return read_any(data, options, alphabet=vocabulary.ids, context=context)
+        return read_any(data, options, alphabet=vocabulary, context=context)
     try:
         return read_any(data, options, is_own=lambda corpus: True, context=context)
     except MayBeTagged:  # With no model of labeled texts, blank lines end sentences.

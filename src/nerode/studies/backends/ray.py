@@ -5,12 +5,12 @@ import tempfile
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass, replace
+from os.path import normpath
 from pathlib import Path
 from typing import Any
 
 import ray
 
-from nerode.base import file_of
 from nerode.studies.backends.transfer import (
     Files,
     Snapshots,
@@ -126,8 +126,13 @@ def _moved(
     device: str,
 ) -> RunRequest:
     """Unpacks all that a run reads, and returns the request with its paths leading there."""
-    places = {path: scratch / f"input{n}" / path.name for n, path in enumerate(inputs)}
-    for path, place in places.items():
+
+    def placed(path: Path) -> Path:
+        """Keeps files where they are to each other, since a run may find one beside another."""
+        return scratch.joinpath("inputs", *Path(normpath(path)).parts[1:])
+
+    for path in inputs:
+        place = placed(path)
         content = ray.get(inputs[path])
         if isinstance(content, bytes):
             unpack({place.name: content}, place.parent)
@@ -139,9 +144,7 @@ def _moved(
     unpack(own, scratch / "run")
     return replace(
         request,
-        settings=map_paths(
-            request.settings, lambda path: places[file_of(path)].with_name(path.name)
-        ),
-        files={places[path]: code for path, code in request.files.items()},
+        settings=map_paths(request.settings, placed),
+        files={placed(path): code for path, code in request.files.items()},
         job=replace(request.job, folder=scratch / "run", sources=tuple(moved), device=device),
     )

@@ -1,14 +1,13 @@
 """Training, validation and test examples read from the user's files."""
 
 import os
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from nerode.base import END_OF_LINE, Context, InputError, Tokenize, Vocabulary, Word, read_bytes
+from nerode.base import END_OF_LINE, Context, InputError, Tokenize, Vocabulary, Word
 from nerode.core import TrainedTask
 from nerode.data import (
     MAX_SYMBOLS,
@@ -36,6 +35,7 @@ from nerode.training.datasets.targets import (
     split_of,
     written_labels,
 )
+from nerode.training.held_out_files import with_own_options
 
 _MANY_LABELS = 20
 # More distinct characters than this are taken for natural text, in which new ones turn up.
@@ -192,44 +192,8 @@ def _check_shapes(split: DataSplit[Examples], train: Examples) -> None:
 def read_held_out(
     data: Any, training: Corpus, options: FileOptions, context: Context, *, regression: bool = False
 ) -> Corpus:
-    """Reads whole sentences, with this file's own targets, and skips no row of its data."""
+    """Reads dev or test data as the training data were read."""
     read = partial(read_corpus, data, like=training.choices, regression=regression, context=context)
     if not isinstance(data, str | os.PathLike) or not isinstance(training.path, Path):
-        return read(FileOptions(encoding=options.encoding))
-    path = Path(data)
-    targets = options.targets and _targets_for(path, training.path, options.targets)
-    options = options.replace(targets=targets, phrases=None)
-    skipped = options.skip_rows or 0
-    if skipped and _top(path, skipped) != _top(training.path, skipped):
-        try:
-            return read(options.replace(skip_rows=None))
-        except InputError:
-            pass  # It has a title of its own.
-    return read(options)
-
-
-def _top(path: Path, count: int) -> list[bytes]:
-    return [line.strip() for line in read_bytes(path).split(b"\n", count)[:count]]
-
-
-def _targets_for(path: Path, training: Path, targets: Path) -> Path | None:
-    """Renames the training targets as `path` renames their inputs: y_train.npy to y_val.npy."""
-    ours, theirs = (_pieces(it.name) for it in (training, path))
-    renamed = dict(zip(ours, theirs, strict=True)) if len(ours) == len(theirs) else {}
-    beside = targets.resolve().parent == training.resolve().parent
-    name = "".join(renamed.get(piece, piece) for piece in _pieces(targets.name))
-    found = (path.parent if beside else targets.parent) / name
-    own = path.resolve() == training.resolve() or found.resolve() != targets.resolve()
-    if own and found.is_file():
-        return found
-    if path.suffixes != training.suffixes:
-        return None  # Another kind of file, which may hold both.
-    remedy = f"Save them as {found}" if own else "Name the files as x_train, y_train, x_dev, y_dev"
-    raise InputError(
-        f"{path}: found no targets for it, and {targets} holds those of the training file. "
-        f"{remedy}, or give one file with both inputs and targets."
-    )
-
-
-def _pieces(name: str) -> list[str]:
-    return re.split(r"([\W_]+)", name)
+        options = FileOptions(encoding=options.encoding)  # The rest is in `like`.
+    return with_own_options(read, data, training.path, options)

@@ -27,7 +27,7 @@ def language_dataset(
     most = max(count, 4 * _HELD_OUT)
     check_size(most * max_length, f"{most:,} strings of up to {max_length:,} symbols")
     train_rng, dev_rng, test_rng = stream(seed, "data").spawn(3)
-    blocks = _spread(language, max_length, count, train_rng)
+    blocks = spread_over_lengths(language, max_length, count, train_rng)
     train = labeled(language, blocks, prefixes)
     if train.targets.min() == train.targets.max():
         verdict = verdict_text(train.targets[0])
@@ -77,9 +77,10 @@ def labeled(language: Language, blocks: list[Ints], prefixes: bool = False) -> E
     )
 
 
-def _spread(
+def spread_over_lengths(
     language: Language, max_length: int, count: int, rng: np.random.Generator
 ) -> list[Ints]:
+    """Draws `count` strings, as evenly as can be over the lengths from 0. A length is a block."""
     lengths = max_length - np.arange(count) * (max_length + 1) // count
     sizes = enumerate(np.bincount(lengths).tolist())
     return [language.sample(length, size, rng).astype(np.int32) for length, size in sizes if size]
@@ -93,7 +94,7 @@ def _held_out(
     rng: np.random.Generator,
 ) -> DataSplit[Examples]:
     """Draws distinct strings of both classes, none of them `seen` if that can be helped."""
-    drawn = labeled(language, _spread(language, max_length, 4 * _HELD_OUT, rng))
+    drawn = labeled(language, spread_over_lengths(language, max_length, 4 * _HELD_OUT, rng))
     distinct = {word.tobytes(): index for index, word in enumerate(drawn)}
     rows = np.array(list(distinct.values()))
     unseen = np.array([not seen(word) for word in distinct])

@@ -33,10 +33,9 @@ from nerode.training.settings import (
 )
 from nerode.training.sources import (
     corpus_path,
-    find_file,
     holds_splits,
     refuse_mistyped,
-    required_file,
+    split_files,
 )
 
 _TRIED_LENGTH = 6
@@ -85,8 +84,8 @@ def _refuse_transducer_options(settings: TrainSettings, subject: str) -> None:
 
 
 def _refuse_scorer_options(settings: TrainSettings) -> None:
-    given = (name for name, value in settings if value)
-    settings.refuse("a transducer", *{"trained_initial", "word_dropout"}.intersection(given))
+    given = (name for name in ("trained_initial", "word_dropout") if getattr(settings, name))
+    settings.refuse("a transducer", *given)
 
 
 def _language(task: Any, symbols: tuple[str, ...] | None) -> Language:
@@ -123,9 +122,7 @@ def _from_files(
     files = path, settings.dev, settings.test
     notes: tuple[str, ...] = ()
     if isinstance(path, Path) and holds_splits(path):
-        dev = find_file(path, "dev") if settings.dev is None else settings.dev
-        test = find_file(path, "test") if settings.test is None else settings.test
-        files = required_file(path, "train"), dev, test
+        files = split_files(*files)
         roles = zip(("training", "validation", "test"), files, strict=True)
         named = [f"{Path(it).name} for {role}" for role, it in roles if isinstance(it, str | Path)]
         notes = (f"Using {', '.join(named)}.",)

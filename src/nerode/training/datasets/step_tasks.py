@@ -1,7 +1,6 @@
 """Training, validation and test examples drawn from a built-in task with a target at each step."""
 
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
@@ -17,9 +16,8 @@ _HELD_OUT = 1000
 
 
 def named_task(task: object) -> StepTask | None:
-    """Returns the built-in task of this name, if there is one. A file of that name comes first."""
-    is_name = isinstance(task, str) and task in TASKS and not Path(task).is_file()
-    return TASKS[str(task)] if is_name else None
+    """Returns the built-in task of this name, if there is one."""
+    return TASKS.get(task) if isinstance(task, str) else None
 
 
 def task_dataset(

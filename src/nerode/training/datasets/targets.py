@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from itertools import chain, compress, pairwise
 
 import numpy as np
@@ -19,6 +19,7 @@ from nerode.data import (
     TaggedSentences,
     encode_all,
     flags_in,
+    label_text,
 )
 from nerode.training.datasets.dataset import DataSplit, TrivialBaseline
 from nerode.training.datasets.examples import NO_TARGET, UNKNOWN_LABEL, Examples
@@ -106,12 +107,16 @@ def ordered_labels(labels: Iterable[str]) -> tuple[str, ...]:
 def class_indices(labels: Sequence[str], classes: Sequence[str]) -> list[int]:
     """Returns each label's place among the classes, or `UNKNOWN_LABEL`.
 
-    Programs spell true and false in different cases, so these two match in any.
+    Programs spell true and false in different cases, so these two match in any. So do 1 and 1.0.
     """
     exact = {name: at for at, name in enumerate(classes)}
-    booleans = {name.lower(): at for name, at in exact.items() if name.lower() in ("true", "false")}
-    found = {it: exact.get(it, booleans.get(it.lower(), UNKNOWN_LABEL)) for it in set(labels)}
+    loose = {_meaning(name): at for name, at in exact.items()}
+    found = {it: exact.get(it, loose.get(_meaning(it), UNKNOWN_LABEL)) for it in set(labels)}
     return [found[label] for label in labels]
+
+
+def _meaning(label: str) -> str:
+    return label.lower() if label.lower() in ("true", "false") else label_text(label)
 
 
 def split_of(
@@ -136,7 +141,9 @@ def split_of(
         assert vocabulary is not None and labels is not None
         if (inputs.lengths > LONGEST_LINE).any():
             notes += (f"Lines of over {LONGEST_LINE} tokens are read in pieces of that length.",)
-        return DataSplit(name, _next_symbols(inputs, vocabulary, labels), notes)
+        number = {label: at for at, label in enumerate(labels)}
+        outputs = [number.get(it, UNKNOWN_LABEL) for it in vocabulary.symbols]
+        return DataSplit(name, next_symbols(inputs, outputs, number.get(END_OF_LINE)), notes)
 
     steps = corpus.step_targets if isinstance(corpus, RealSequences) else None
     per: Per = "position" if kind == "tagger" or steps is not None else "sequence"
@@ -214,15 +221,22 @@ def _numbers(corpus: Corpus) -> NDArray[np.float32]:
     return np.array(values, np.float32)[:, None]
 
 
-def _next_symbols(lines: Ragged, vocabulary: Vocabulary, labels: Sequence[str]) -> Examples:
-    """Gives each prefix the symbol that follows it, or the end of the line."""
-    number = {label: at for at, label in enumerate(labels)}
-    outputs = np.array([number.get(it, UNKNOWN_LABEL) for it in vocabulary.symbols], np.int32)
-    ends, whole = [0], []
-    for start, stop in pairwise(lines.offsets.tolist()):
-        cuts = range(start + LONGEST_LINE, stop, LONGEST_LINE)
-        ends += [*cuts, stop]
-        whole += [*[False] * len(cuts), True]
-    last = np.where(whole, number.get(END_OF_LINE, NO_TARGET), NO_TARGET)
-    targets = np.insert(outputs[lines.values], ends[1:], last)
+def next_symbols(
+    lines: Ragged, outputs: Sequence[int], stop: int | None, unfinished: Collection[int] = ()
+) -> Examples:
+    """Gives each prefix the symbol that follows it, or the end of the line. Long lines are cut.
+
+    Args:
+        lines: Ids of symbols.
+        outputs: The output that stands for each symbol.
+        stop: The output for the end of a line, if there is one.
+        unfinished: The indices of lines whose text goes on, so that no end is due.
+    """
+    ends, last = [0], []
+    for index, (start, end) in enumerate(pairwise(lines.offsets.tolist())):
+        cuts = range(start + LONGEST_LINE, end, LONGEST_LINE)
+        ends += [*cuts, end]
+        last += [NO_TARGET] * len(cuts)
+        last.append(NO_TARGET if stop is None or index in unfinished else stop)
+    targets = np.insert(np.array(outputs, np.int32)[lines.values], ends[1:], last)
     return Examples(lines.values, np.array(ends), targets, "prefix")

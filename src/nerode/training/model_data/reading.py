@@ -63,8 +63,7 @@ def read_inputs_for(
     model: Scorer, data: Any, options: FileOptions | None, context: Context | None = None
 ) -> Corpus:
     """As `read_for`, but the data need no targets, and any that they have are left out."""
-    alphabet = None if model.vocabulary is None else model.vocabulary.ids
-    features, like = model.info.features, trained_options(model)
+    alphabet, features, like = model.vocabulary, model.info.features, trained_options(model)
     read = partial(read_inputs, alphabet=alphabet, features=features, like=like, context=context)
     return _or_as_text(read, model, data, options or FileOptions())
 
@@ -86,7 +85,7 @@ def read_any_for(
     may_be_own = is_data(data) if writes else model.vocabulary is None or may_classify(model)
     read = partial(
         read_any,
-        alphabet=None if model.vocabulary is None else model.vocabulary.ids,
+        alphabet=model.vocabulary,
         features=model.info.features,
         like=trained_options(model),
         regression=_gives_values(model),

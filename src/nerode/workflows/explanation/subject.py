@@ -17,8 +17,8 @@ from nerode.training import (
     RANDOM_INPUTS,
     read_any_for,
     read_examples,
+    read_training_file,
     sample_for,
-    training_file,
     training_task,
     with_class_names,
 )
@@ -78,9 +78,10 @@ def subject_of(
         file: Any = corpus if labeled or model.vocabulary is None else None
         file = Path(data) if isinstance(data, str | os.PathLike) else file
         subject = replace(subject, model=model, file=file, labeled=labeled)
-    elif kind is Kind.REAL_VALUED and (file := training_file(model)):
-        subject = replace(subject, file=file)
-        notes.append(f"With no --data, the inputs are from {file}, which it was trained on.")
+    elif kind is not Kind.TRANSDUCER:  # Its evaluation finds the training file itself.
+        own, why = read_training_file(model, lambda it: read_any_for(model, it, options, context))
+        subject = replace(subject, file=own and own.path)
+        notes += why
     if model.vocabulary is None:
         # It refuses what the model cannot read.
         sample_for(model, corpus or subject.file, options=options, context=context)

@@ -11,6 +11,7 @@ from pydantic import NonNegativeInt, PositiveInt
 from nerode.base import Context, NameOrFile, Outcome, Value, stream, write_atomically
 from nerode.data import TASKS, TOY_WORDS, FileOptions
 from nerode.studies import Job, OnModel, analyzed
+from nerode.training import held_out_targets
 
 if TYPE_CHECKING:
     from nerode.core import Scorer
@@ -34,6 +35,9 @@ class OnTexts(OnModel):
     test: NameOrFile | None = None
     file_options: FileOptions | None = None
     seed: NonNegativeInt = 0
+
+    def implied_files(self) -> list[Path]:
+        return held_out_targets(self.data, None, self.test, self.file_options)
 
 
 class ProbeSettings(OnTexts):

@@ -28,9 +28,10 @@ from nerode.training.model_data.reading import (
 from nerode.training.settings import EvaluateSettings
 from nerode.training.sources import (
     TRAINING_FILE,
-    corpus_path,
     is_training_file,
+    lost_file_note,
     scored_data,
+    training_file,
     training_task,
 )
 
@@ -73,7 +74,7 @@ def pair_split_for(model: Transducer, settings: EvaluateSettings, context: Conte
     notes: tuple[str, ...] = ()
     if spec is None:
         spec, notes = _recorded(model)
-    if (data := None if names_transduction(spec) else scored_data(spec)) is None:
+    if (data := scored_data(spec)) is None:
         vocabulary = model.vocabulary
         alphabet = [symbol for symbol in vocabulary.symbols if symbol != vocabulary.unknown]
         task = resolve_transduction(spec, alphabet)
@@ -123,10 +124,8 @@ def _recorded(model: Transducer) -> tuple[str | Path, tuple[str, ...]]:
         )
     if names_transduction(training_task(model)):
         return data, (f"The task is {data}, which the model was trained on.",)
-    if (path := corpus_path(Path(data))) is None:
-        raise InputError(f"The model was trained on {data!r}, which is not to be found. {remedy}")
-    if not is_training_file(model, path):
-        raise InputError(f"The model was trained on {data!r}, which has changed since. {remedy}")
+    if (path := training_file(model)) is None:
+        raise InputError(f"{lost_file_note(model)} {remedy}")
     return path, ()
 
 
