@@ -17,6 +17,7 @@ import nerode
 from nerode import InputError, wrap
 from nerode.base import Context
 from nerode.cli.app import app
+from nerode.models import with_task
 from nerode.transduction.chapter import plan
 from nerode.workflows.explanation.subject import subject_of
 from nerode.workflows.settings import ExplainSettings
@@ -258,3 +259,31 @@ def test_ablation_expects_no_end_token_where_a_stream_is_cut(tmp_path):
 
     expected = nerode.evaluate(model, file).perplexity
     assert result.ablations["variance"].top[0] == pytest.approx(expected, rel=1e-5)
+
+
+@pytest.mark.parametrize("both_ways", [True, False])
+def test_a_module_that_sees_the_next_symbol_is_no_language_model(both_ways):
+    def run(net, x):
+        states = net.states(x)
+        return net.head(net.norm(states if both_ways else states + states.mean(1, keepdim=True)))
+
+    def build():
+        rnn = nn.LSTM(4, 3 if both_ways else 6, batch_first=True, bidirectional=both_ways)
+        return Net(run, rnn, nn.Linear(6, 4), 4, norm=nn.LayerNorm(6))
+
+    assert wrap(seeded(build), "<unk>,to,be,or").info.task is None
+    with pytest.raises(InputError, match="sees the next symbol"):
+        wrap(seeded(build), "<unk>,to,be,or", task="language_model")
+
+
+def test_a_function_and_a_hooked_module_record_their_sigmoids():
+    module = seeded(lambda: Net(lambda net, x: net.head(net.last(x)).sigmoid()))
+
+    def function(word):
+        return module(torch.tensor([["abc".index(it) for it in word]]))[0].detach()
+
+    for model in (wrap(function, "abc"), nerode.neurons.hook(module, "rnn", "abc")):
+        assert model.info.sigmoids
+        torch.testing.assert_close(
+            with_task(model, "regression").logits(["cab"])[0], function("cab")
+        )

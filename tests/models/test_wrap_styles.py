@@ -559,3 +559,59 @@ def test_a_width_that_is_not_found_is_asked_for_before_the_code_is_blamed():
 
     with pytest.raises(InputError, match=r"^No input that nerode tried fits Slices.*features"):
         wrap(Slices())
+
+
+@pytest.mark.parametrize("packs", [False, True])
+def test_the_pad_token_has_its_own_row_of_the_embedding(packs):
+    def counting(net, x):
+        packed = pack_padded_sequence(net.embed(x), (x != 0).sum(1), True, enforce_sorted=False)
+        return net.head(net.rnn(packed)[1][0])
+
+    module = seeded(lambda: Net(counting if packs else None))
+
+    assert_close(wrap(module, "<pad>,a,b").embed_pad(), module.embed.weight[:1].detach())
+
+
+def test_an_idle_edit_changes_no_position_of_a_model_with_an_end_token():
+    module = seeded(
+        lambda: Net(lambda net, x: net.head(net.norm(net.last(x))), norm=nn.LayerNorm(6))
+    )
+    model, idle = wrap(module, "</s>,a,b"), [Edit("layer0.h", lambda values: values)]
+    own = module.head(module.norm(module.states(torch.tensor([[1, 2, 2]]))))[0].detach()
+
+    for edits in ([], idle):
+        assert_close(model.position_logits([[0, 1, 1]], edits)[0], own)
+
+
+class SharedCell(Net):
+    def __init__(self, in_turns):
+        super().__init__(rnn=nn.GRUCell(4, 6), head=nn.Linear(12, 2))
+        self.in_turns = in_turns
+
+    def halves(self, ids):
+        x, steps = self.embed(ids), range(ids.shape[1])
+        calls = [(way, at) for way in (0, 1) for at in steps]
+        states = [[x.new_zeros(len(x), 6)] for _ in (0, 1)]
+        for way, at in sorted(calls, key=lambda it: it[1] * self.in_turns):
+            states[way].append(self.rnn(x[:, -1 - at if way else at], states[way][-1]))
+        return torch.stack(states[0][1:], 1), torch.stack(states[1][:0:-1], 1)
+
+    def forward(self, ids):
+        ahead, back = self.halves(ids)
+        return self.head(torch.cat([ahead[:, -1], back[:, 0]], 1))
+
+
+@pytest.mark.parametrize("framed", [False, True])
+@pytest.mark.parametrize("in_turns", [False, True])
+def test_a_cell_that_serves_both_directions_is_traced_as_two_layers(in_turns, framed):
+    module = seeded(lambda: SharedCell(in_turns))
+    module.embed = seeded(lambda: nn.Embedding(5, 4))
+    model = wrap(module, "a,b,c,<s>,</s>" if framed else "abcde")
+    ids, own = [0, 2, 1, 1, 0], slice(1, -1) if framed else slice(None)
+    ahead, back = module.halves(torch.tensor([[3, *ids, 4] if framed else ids]))
+
+    traced = trace(model, ["acbba"])
+
+    assert_close(traced["layer0.h"], ahead[:, own].detach())
+    assert_close(traced["layer1.h"], back[:, own].detach())
+    assert [model.backward_units(f"layer{at}.h") for at in (0, 1)] == [0, 6]

@@ -2,6 +2,7 @@
 
 import random
 
+import numpy as np
 import pytest
 import torch
 from torch import nn
@@ -165,3 +166,59 @@ def test_a_function_with_few_answers_is_a_transducer_only_if_declared():
 def test_a_function_has_no_beam_search():
     with pytest.raises(InputError, match="neither teacher forcing nor a beam search"):
         wrap(lambda text: text[::-1], "ab").transduce(["ab"], beam=2)
+
+
+@pytest.mark.parametrize("target", [None, "a,b,<unk>"])
+def test_a_function_over_characters_and_an_unknown_token_writes_characters(target):
+    model = wrap(lambda text: text + text, "a,b,<unk>", target_alphabet=target)
+
+    assert model.target.symbols == ("a", "b", "<unk>")
+    assert model.transduce(["abbabab", "az"]) == ["abbabababbabab", "a<unk>a<unk>"]
+
+
+def test_the_unknown_token_hides_no_symbol_that_a_function_writes():
+    model = wrap(lambda text: text + "!", "a,b", target_alphabet="a,b,<unk>")
+
+    with pytest.raises(InputError, match="wrote 'ab!'"):
+        model.transduce(["ab"])
+
+
+def test_alphabets_may_be_arrays_or_iterators():
+    pair = seeded(Encoder), seeded(Decoder)
+
+    for target in (np.array(TARGET), iter(TARGET)):
+        assert wrap(pair, iter("abc"), target_alphabet=target).target.symbols == tuple("xyzvw")
+    assert wrap(lambda text: text.count("1") % 2, map(str, range(2))).alphabet == ("0", "1")
+
+
+def test_an_edit_at_no_site_is_refused():
+    model = wrap((seeded(Encoder), seeded(Decoder)), "abc", target_alphabet=TARGET)
+    edits = [Edit.clamp("layer0.hh", [0])]
+
+    with pytest.raises(InputError, match="has no site"):
+        model.decode([[0]], edits=edits)
+    with pytest.raises(InputError, match="has no site"):
+        model.forced([[0]], [[0]], edits=edits)
+
+
+def test_the_end_token_that_is_named_wins_over_another_usual_name():
+    module = seeded(Seq2Seq)
+    module.encoder.embedding = module.decoder.embedding
+
+    model = wrap(module, "[sep],[end],[start],a,b,c,d", end="[end]")
+
+    assert model.target.numbering.end == 1 and model.target.symbols == tuple("abcd")
+
+
+def test_a_word_is_no_start_token_where_one_has_a_usual_name():
+    target = ["GO", "<s>", "</s>", *"wxyz"]
+
+    model = wrap((seeded(Encoder), seeded(Decoder)), "abc", target_alphabet=target)
+
+    assert model.target.symbols == ("GO", *"wxyz")
+
+
+def test_the_encoder_keeps_the_declared_limit():
+    model = wrap((seeded(Encoder), seeded(Decoder)), "abc", target_alphabet=TARGET, max_length=10)
+
+    assert model.encoder.info.max_length == 10

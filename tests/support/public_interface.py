@@ -37,7 +37,7 @@ _INTERNAL = {
     "Layout": "check split join",
     "Machine": "ids token_index vocabulary with_lexicon name predict diagram excerpt tabulate",
     "Probe": "predict_masked",
-    "ModelInfo": "replace contents unscaled",
+    "ModelInfo": "replace within inheriting contents unscaled",
     "Recurrent": "embed_pad stepper with_step",
     "Result": "format parse write_into export resumable exit_status outcome",
     "Settings": "of described spelled refuse replace recorded",

@@ -145,7 +145,7 @@ class _Run:
         if vocabulary is None:
             steps = torch.cat(inputs).double()
             return (steps.mean(0) * (self.settings.baseline != "zero")).float().numpy()
-        keeps_length = vocabulary.length or info.min_length > 1
+        keeps_length = info.min_length > 1
         if vocabulary.unknown is not None and (keeps_length or not info.judges_empty):
             return vocabulary.ids[vocabulary.unknown]
         if not keeps_length:

@@ -2,7 +2,7 @@
 
 import inspect
 import textwrap
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Protocol, Self
@@ -243,6 +243,8 @@ def _to_path_or_name(value: Any, info: ValidationInfo) -> Any:
 
 
 def _to_path_or_symbols(value: Any, info: ValidationInfo) -> Any:
+    if isinstance(value, Iterator):  # An alphabet is read more than once.
+        return list(value)
     places: Places | None = info.context
     is_file = places and isinstance(value, str) and places.holds(value)
     return _to_path(value, info) if is_file else value

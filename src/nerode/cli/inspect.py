@@ -132,7 +132,7 @@ def _title(cell: str) -> str:
 
 
 def _model_rows(model: "Scorer", facts: Mapping[str, Any]) -> Iterator[Row]:
-    from nerode.core import Traceable, Transducer
+    from nerode.core import Transducer
 
     size = f", {facts['parameters']:,} parameters" if facts["parameters"] else ""
     task = f" ({facts['task'].replace('_', ' ')})" if facts.get("task") else ""
@@ -156,11 +156,8 @@ def _model_rows(model: "Scorer", facts: Mapping[str, Any]) -> Iterator[Row]:
     yield "Contracts", ", ".join(facts["contracts"])
     if facts["why_not_recurrent"]:
         yield "", f"Not Recurrent. {facts['why_not_recurrent']}"
-        reads_backward = isinstance(model, Traceable) and any(
-            map(model.backward_units, model.sites)
-        )
         is_own_code = model.info.origin in ("module", "black box")
-        if is_own_code and not (reads_backward or isinstance(model, Transducer)):
+        if is_own_code and not (model.info.reads_backwards or isinstance(model, Transducer)):
             yield from (("" if at else "To step it", line) for at, line in enumerate(_STEP_LINES))
     for heading, widths in (("State", facts["state"]), ("Sites", facts["sites"])):
         if widths:

@@ -86,6 +86,7 @@ class ModelInfo:
         reopen: For a cell that was read from a user's module, opens the module that a given
             function makes of it. The function must leave its argument unchanged. Unlike
             `trainable`, it needs neither a forward pass nor gradients.
+        reads_backwards: Whether what it computes at a position can depend on later ones.
     """
 
     task: TaskKind | None = None
@@ -111,6 +112,7 @@ class ModelInfo:
     trainable: Callable[[], Any] | None = field(default=None, repr=False)
     sigmoids: bool = False
     reopen: Callable[[Callable[[Any], Any]], Any] | None = field(default=None, repr=False)
+    reads_backwards: bool = False
 
     @property
     def has_step_outputs(self) -> bool:
@@ -138,6 +140,17 @@ class ModelInfo:
         """Returns the length nearest to this one that it can read."""
         length = max(length, self.min_length)
         return length if self.max_length is None else min(length, self.max_length)
+
+    def within(self, shortest: int, longest: int | None) -> Self:
+        """Returns a copy whose inputs also keep to these lengths."""
+        limits = [it for it in (self.max_length, longest) if it is not None]
+        shortest = max(self.min_length, shortest)
+        return replace(self, min_length=shortest, max_length=min(limits, default=None))
+
+    def inheriting(self, old: "ModelInfo", **facts: Any) -> Self:
+        """For a model built from another: adds what was declared of that, and then `facts`."""
+        told = {"path": old.path, "labels": old.labels, "training": old.training}
+        return self.within(old.min_length, old.max_length).replace(**told | facts)
 
     def replace(self, **changes: Any) -> Self:
         """Returns a copy with some facts changed."""

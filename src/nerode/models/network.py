@@ -123,8 +123,7 @@ class Network(nn.Module):
         """Returns the first layer's input for rows of the embedding or of the one-hot code."""
         if self.embedding is not None:
             return self.embedding(rows)
-        code = torch.arange(self.architecture.input_size, device=rows.device)
-        return (rows[..., None] == code).to(self.dtype)
+        return one_hot(rows, self.architecture.input_size, self.dtype)
 
     @property
     def dtype(self) -> torch.dtype:
@@ -210,6 +209,11 @@ class Network(nn.Module):
 def embedding(rows: int, width: int) -> nn.Embedding:
     """Returns an embedding that is yet to be initialized, without a draw of random numbers."""
     return nn.Embedding(rows, width, _weight=weight(rows, width))
+
+
+def one_hot(rows: Tensor, size: int, dtype: torch.dtype) -> Tensor:
+    """Stands in for an embedding."""
+    return (rows[..., None] == torch.arange(size, device=rows.device)).to(dtype)
 
 
 def no_symbols(ids: Tensor) -> NoReturn:

@@ -95,9 +95,14 @@ def network_of(model: Scorer) -> Network | None:
 
 def with_network(model: Scorer, network: Network, **facts: Any) -> "NetworkModel":
     """Returns a model with the vocabulary and `info` of `model`, run by a copy of `network`."""
-    notes = _given_assumptions(model)
-    info = model.info.replace(assumptions=notes, path=None, contents={}, readings=(), unscaled=None)
-    return _frozen(network, model.vocabulary, info.replace(**facts), None)
+    # No importer opens it again, so it also keeps what the importer found.
+    found = {
+        it: getattr(model.info, it) for it in (*_IMPORTED_FACTS, "task", "targets_per", "reading")
+    }
+    info = ModelInfo(assumptions=_given_assumptions(model), **found)
+    return _frozen(
+        network, model.vocabulary, info.inheriting(model.info, **{"path": None} | facts), None
+    )
 
 
 def _frozen(
@@ -153,6 +158,7 @@ class NetworkModel(StoredModel, Traceable):
             features=architecture.input_size if architecture.input == "real" else None,
             assumptions=tuple(dict.fromkeys((*info.assumptions, *_memory_limits(network)))),
             layers=architecture.layers,
+            reads_backwards=architecture.bidirectional,
             parameters=sum(values.numel() for values in network.parameters()),
             mask_value=architecture.mask_value if architecture.skips_masked else None,
             why_not_recurrent=self._why_not_recurrent(),

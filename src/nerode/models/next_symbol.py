@@ -56,7 +56,7 @@ def predicts_symbols(model: Scorer) -> bool:
 
 def could_predict_symbols(model: Scorer) -> bool:
     """Says whether a model that reads forwards has the outputs of a language model."""
-    if model.vocabulary is None or any(it.bidirectional for it in model.info.layers):
+    if model.vocabulary is None or model.info.reads_backwards:
         return False
     return model.outputs > 2 and _outputs(model) is not None
 

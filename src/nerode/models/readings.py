@@ -59,7 +59,7 @@ def runnable(model: Scorer) -> Scorer:
 
 def usual_reading(model: Scorer, readings: Sequence[WeightReading]) -> WeightReading | None:
     """Where only the readout of one direction is open, returns the reading of its last state."""
-    both_ways = any(layer.bidirectional for layer in model.info.layers)
+    both_ways = model.info.reads_backwards
     if len({it.wiring for it in readings}) > 1 or (both_ways and len(readings) > 1):
         return None
     return next((it for it in readings if it.readout == "last" or len(readings) == 1), None)

@@ -6,7 +6,7 @@ from typing import Any
 
 from torch import nn
 
-from nerode.base import InputError
+from nerode.base import InputError, keeping_generators
 from nerode.core import Scorer, TaskKind, Transducer, WeightReading
 from nerode.models.next_symbol import (
     as_predictor,
@@ -17,7 +17,6 @@ from nerode.models.next_symbol import (
 from nerode.models.notes import READOUT_UNTESTED, assumptions_without, verdict_notes
 from nerode.models.options import ModelOptions, flag
 
-_TOLD = ("path", "labels", "max_length", "training")
 _LANGUAGE_MODELS = ("LM", "LMHeadModel", "LanguageModel")
 # Sigmoids that were trained on one class an input give just one on nearly every string.
 _ONE_CLASS = 0.9
@@ -39,15 +38,12 @@ def declared(model: Scorer, options: ModelOptions, source: object = None) -> Sco
     if options.features not in (None, model.info.features):
         reads = model.info.features or "symbols, or a number of values that its file leaves open"
         raise InputError(f"{flag('features')} does not fit: it reads {reads}. Leave it out.")
-    changes: dict[str, object] = {}
-    limits = [it for it in (options.max_length, model.info.max_length, fixed) if it is not None]
-    if limits and min(limits) != model.info.max_length:
-        changes["max_length"] = min(limits)
-    if model.info.features and (notes := _without_verdicts(model)) != model.assumptions:
-        changes["assumptions"] = notes  # Only a model of strings accepts or rejects.
-    if changes:
+    info = model.info.within(0, options.max_length).within(fixed or 0, fixed)
+    if info.features:  # Only a model of strings accepts or rejects.
+        info = info.replace(assumptions=_without_verdicts(model))
+    if info != model.info:
         model = copy.copy(model)
-        model.info = model.info.replace(**changes)
+        model.info = info
     return model
 
 
@@ -67,7 +63,7 @@ def with_task(model: Scorer, task: TaskKind) -> Scorer:
         )
     if task == "multilabel" and model.outputs == 1:
         raise InputError(f"{flag('task', task)} does not fit: it has one output. Use classifier.")
-    if task == "language_model" and any(it.bidirectional for it in model.info.layers):
+    if task == "language_model" and model.info.reads_backwards:
         raise InputError(
             "A model that also reads backwards sees the next symbol, so it is no language model. "
             f"If it labels each position, pass {flag('task', 'tagger')}."
@@ -100,7 +96,9 @@ def _unscaled(model: Scorer) -> Scorer:
     """Outputs between 0 and 1 were taken for probabilities. A regression means them as they are."""
     info = model.info
     assert info.unscaled is not None
-    return in_place_of(model, info.unscaled(), contents=info.contents, reading=info.reading)
+    with keeping_generators():
+        rebuilt = info.unscaled()
+    return in_place_of(model, rebuilt, task=None, contents=info.contents, reading=info.reading)
 
 
 def read_as(model: Scorer, reading: WeightReading, why: str | None = None) -> Scorer:
@@ -108,15 +106,17 @@ def read_as(model: Scorer, reading: WeightReading, why: str | None = None) -> Sc
     why = why and why + _LEAKY * ("--head-activation relu" in reading.options)
     notes = assumptions_without(model, READOUT_UNTESTED)
     notes = (*notes, why) if why else notes
-    built = in_place_of(model, reading.build(), assumptions=notes, reading=why)
-    return with_task(built, model.info.task) if model.info.task else built
+    return in_place_of(model, reading.build(), assumptions=notes, reading=why)
 
 
 def in_place_of(model: Scorer, rebuilt: Scorer, **facts: Any) -> Scorer:
     """Gives a model that was opened again what `model` has been told since, and these `facts`."""
-    told = {name: getattr(model.info, name) for name in _TOLD}
-    rebuilt.vocabulary, rebuilt.info = model.vocabulary, rebuilt.info.replace(**told | facts)
-    return rebuilt
+    task = facts.pop("task", model.info.task)
+    rebuilt.vocabulary, rebuilt.info = (
+        model.vocabulary,
+        rebuilt.info.inheriting(model.info, **facts),
+    )
+    return with_task(rebuilt, task) if task else rebuilt
 
 
 def _is_built_to_predict(source: object) -> bool:

@@ -14,7 +14,7 @@ from pydantic import BaseModel
 from torch import Tensor, nn
 
 from nerode.base import InputError, Vocabulary, keeping_generators
-from nerode.core import Traceable
+from nerode.core import Traceable, require
 from nerode.models.network import Network
 from nerode.models.network_model import network_of, with_network
 from nerode.models.tasks import in_place_of
@@ -88,8 +88,7 @@ def untrained(model: Traceable, seed: int) -> Traceable | None:
     # With other weights another state may be found, whose activations would be no control.
     if not isinstance(twin, Traceable) or twin.sites != model.sites:
         return None
-    in_place_of(model, twin)
-    return twin
+    return require(in_place_of(model, twin), Traceable, "An untrained control")
 
 
 def _redrawn(holder: Holder, seed: int) -> Holder:

@@ -123,7 +123,6 @@ def reopened(model: Scorer, options: ModelOptions, kind: str) -> Scorer:
     elif options.tokenizer is not None:
         model = copy.copy(model)
         if isinstance(model, Transducer):
-            vars(model).pop("encoder", None)  # A cached one has the old tokenizer.
             _give_tokenizer(model, options.tokenizer)
         else:
             model.vocabulary = with_tokenizer(symbolic(model), options.tokenizer)

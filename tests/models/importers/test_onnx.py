@@ -348,6 +348,8 @@ def test_a_graph_of_one_length_reads_its_padding(tmp_path):
     close(model.logits(symbols[IDS].tolist()), run(path, ids=IDS)[0])
     with pytest.raises(InputError, match="has 2 symbols, but the model takes 9"):
         model.logits(["ab"])
+    with pytest.raises(InputError, match="none of under 9 symbols"):
+        nerode.extract(model, max_queries=100)
 
 
 def test_a_float64_graph_is_checked_and_keeps_its_precision(tmp_path):

@@ -19,7 +19,7 @@ from user_models import seeded
 import nerode
 from nerode import InputError, Recurrent
 from nerode.cli.app import app
-from nerode.models import step_jacobian
+from nerode.models import step_jacobian, with_task
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
 
@@ -192,3 +192,14 @@ def test_silero_streams_as_onnxruntime_does(shared_data, rate, width, given):
     model = nerode.load(folder / "silero_vad.onnx", graph_inputs=given)
 
     np.testing.assert_allclose(model.logits([frames]), wanted, atol=1e-5)
+
+
+def test_a_graph_of_ids_that_its_data_show_to_be_a_regression_keeps_its_sigmoid(tmp_path):
+    module, ids = seeded(lambda: Leaky(3)), torch.tensor([2, 0, 1])
+    module.out = nn.Sequential(module.out, nn.Sigmoid())
+
+    model = with_task(
+        nerode.load(exported(module, ids[:1], tmp_path / "a.onnx"), "abc"), "regression"
+    )
+
+    assert_close(model.logits(["cab"]), module.outputs(ids)[-1:])

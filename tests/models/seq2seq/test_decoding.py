@@ -246,3 +246,9 @@ def test_an_edit_on_a_recurrence_that_a_transformer_lacks_is_refused():
     assert not model.edits_recurrence and not model.encoder.edits_recurrence
     with pytest.raises(InputError, match="not its recurrence"):
         model.decode([[0, 1]], edits=[edit])
+
+
+def test_a_larger_memory_keeps_the_declared_limit():
+    kind = next(it for it in KINDS if "stack" in it)
+
+    assert nerode.wrap(transducer(kind), max_length=10).with_memory(64).info.max_length == 10

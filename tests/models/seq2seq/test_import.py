@@ -167,3 +167,19 @@ def test_a_part_that_is_not_there_is_refused(folder, tmp_path):
         nerode.load(folder, part="decoder")
     with pytest.raises(InputError, match="no transducer's folder"):
         nerode.load(tmp_path / "other.pt", alphabet="0,1", part="encoder")
+
+
+def test_a_target_may_name_its_tokens_sos_and_eos():
+    weights = plain_weights("gru")
+
+    bare, usual = (nerode.encoder_decoder(weights, SOURCE, it) for it in ("SOS,EOS,x,y", TARGET))
+
+    assert bare.target == usual.target
+    close(bare.logits(["abc"]), usual.logits(["abc"]))
+
+
+def test_parts_keep_the_declared_limit(tmp_path):
+    transducer("gru").save(tmp_path / "m")
+
+    for part in ("encoder", "decoder:ab"):
+        assert nerode.load(tmp_path / "m", part=part, max_length=10).info.max_length == 10

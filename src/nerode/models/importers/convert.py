@@ -61,8 +61,7 @@ def _input(
     fields: dict[str, Any] = {}
     if tokens is not None:
         # A Network has room for one row that is never read. Any others are dropped.
-        read = set(tokens.fed.tolist())
-        pad = next((row for row in range(len(table)) if row not in read), None)
+        read, pad = set(tokens.fed.tolist()), tokens.first_unfed
         special = {"pad": pad, "start": tokens.start, "end": tokens.end}
         kept = sorted(read if pad is None else {pad, *read})
         fields = {role: kept.index(row) for role, row in special.items() if row is not None}

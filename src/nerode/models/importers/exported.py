@@ -31,6 +31,7 @@ from nerode.models.importers.onnx.looping import open_looping
 from nerode.models.importers.onnx.source import OnnxSource
 from nerode.models.importers.onnx.streaming import open_streaming
 from nerode.models.importers.options import usable_device
+from nerode.models.importers.scales import FINAL_SCALES, record_scale
 from nerode.models.importers.tokens import ONE_HOT, TokenIds
 from nerode.models.network_model import NetworkModel, as_model
 from nerode.models.notes import verdict_notes
@@ -247,10 +248,9 @@ def _built(
         task=task,
         targets_per="position" if chain.per_step else "sequence",
     )
-    if final_activation(chain) == "sigmoid" and not headless:
-        regression = options.replace(task="regression")
-        unscaled = partial(_built, source, chain, given, regression, headless=False)
-        model.info = model.info.replace(unscaled=unscaled, sigmoids=model.outputs > 1)
+    if not headless and (final := final_activation(chain)):
+        reopen = partial(_built, source, chain, given, headless=False)
+        record_scale(model, FINAL_SCALES[final], options, reopen)
     return model
 
 

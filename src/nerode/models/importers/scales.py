@@ -1,14 +1,18 @@
 """Turning what a model returns (logits, probabilities or verdicts) into logits."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 from nerode.base import InputError
+from nerode.core import Scorer
 from nerode.models.importers.options import choice
-from nerode.models.options import flag
+from nerode.models.options import ModelOptions, flag
 
 SCALES = ("logits", "probabilities", "log-probabilities")
 TO_PROBABILITIES = frozenset({"sigmoid", "sigmoid_", "softmax", "exp", "special_expit"})
@@ -72,6 +76,32 @@ class Scale:
         if self.kind == "log-probabilities":
             return logits.log_softmax(-1) if self.joint else functional.logsigmoid(logits)
         return (logits > 0).to(logits.dtype) if self.kind == "verdicts" else logits
+
+
+FINAL_SCALES = {
+    "sigmoid": Scale("probabilities"),
+    "softmax": Scale("probabilities", joint=True),
+    "log_softmax": Scale("log-probabilities", joint=True),
+}
+"""What each last step of a graph makes of logits."""
+
+
+def for_task(options: ModelOptions) -> ModelOptions:
+    """A regression's outputs are taken as they are, even if they look like probabilities."""
+    is_plain = options.task == "regression" and options.returns is None
+    return options.replace(returns="logits") if is_plain else options
+
+
+def record_scale(
+    model: Scorer, scale: Scale, options: ModelOptions, reopen: Callable[[ModelOptions], Any]
+) -> None:
+    """Notes in `info` that outputs were turned into logits, which a regression must undo."""
+    if scale.kind != "logits":
+        unscaled = partial(reopen, options.replace(task="regression"))
+        model.info = model.info.replace(
+            unscaled=unscaled if options.returns is None else None,
+            sigmoids=not scale.joint and model.outputs > 1,
+        )
 
 
 def guess_scale(values: Tensor, returns: str | None, operations: set[str] | None = None) -> Scale:

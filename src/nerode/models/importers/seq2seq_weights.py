@@ -9,7 +9,7 @@ from torch import Tensor
 
 from nerode.base import InputError, Vocabulary, preview
 from nerode.models.importers.options import Alphabet, choice
-from nerode.models.importers.tokens import read_tokens
+from nerode.models.importers.tokens import TokenIds, read_target, read_tokens
 from nerode.models.importers.torch.layers import take_recurrent
 from nerode.models.importers.torch.recognize import check_finite
 from nerode.models.misfit import misfit
@@ -37,7 +37,8 @@ def encoder_decoder(
             `attention.bias` and `score.weight`.
         source: The symbol of each row of the encoder's embedding, with special tokens named like
             `<pad>`, `<s>`, `</s>` and `<unk>`. Any start and end tokens wrap every input.
-        target: The same for the decoder, which needs a start and an end token.
+        target: The same for the decoder, which needs a start and an end token. Those may also be
+            named SOS and EOS.
         nonlinearity: Required for an Elman cell, whose weights do not show it: tanh or relu.
 
     Returns:
@@ -49,8 +50,8 @@ def encoder_decoder(
     """
     given = {name: _tensor(name, values) for name, values in weights.items()}
     (reads, source_tokens), (writes, target_tokens) = (
-        _side("source", source),
-        _side("target", target),
+        _side("source", read_tokens(ModelOptions(alphabet=source))),
+        _side("target", read_target(ModelOptions(target_alphabet=target))),
     )
     if target_tokens.start is None or target_tokens.end is None:
         raise InputError("The target lacks a start or an end token. Name them <s> and </s>.")
@@ -97,9 +98,8 @@ def _tensor(name: str, values: Any) -> Tensor:
         raise InputError(f"{name} is a {type(values).__name__}. Pass only the weights.") from None
 
 
-def _side(side: str, alphabet: Alphabet) -> tuple[Vocabulary, TokenRows]:
-    """Sets an alphabet's special tokens apart."""
-    read = read_tokens(ModelOptions(alphabet=alphabet))
+def _side(side: str, read: TokenIds | None) -> tuple[Vocabulary, TokenRows]:
+    """Returns an alphabet's symbols, and the rows of its special tokens."""
     if read is None:
         raise InputError(f"The {side} has no alphabet. List its symbols in id order.")
     unnamed = set(range(read.size)) - {*read.rows, read.start, read.end}

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 import torch
 from torch import Tensor
@@ -88,6 +88,11 @@ class TokenIds:
     def fed(self) -> Tensor:
         """Every id that the user's model is given: the symbols', then any start and end."""
         return torch.tensor([row for row in (*self.rows, self.start, self.end) if row is not None])
+
+    @property
+    def first_unfed(self) -> int | None:
+        """The lowest id that is never fed, as a rule the pad token's."""
+        return min(set(range(self.size)) - set(self.fed.tolist()), default=None)
 
     def feed(self, ids: Tensor) -> Tensor:
         """Turns (n, length) ids into the user's, between any start and end tokens."""
@@ -214,10 +219,30 @@ def read_tokens(options: ModelOptions) -> TokenIds | None:
     return TokenIds(vocabulary, start, end, notes, pad=pad)
 
 
+def read_target(options: ModelOptions) -> TokenIds | None:
+    """Reads the symbols that a transducer writes, which are by default those that it reads.
+
+    The options name the input's tokens, so a target may also mark its own by bare names like SOS.
+    """
+    is_shared = options.target_alphabet is None
+    if (alphabet := options.alphabet if is_shared else options.target_alphabet) is None:
+        return None
+    ids = {symbol: row for row, symbol in read_alphabet(alphabet, options.encoding).items()}
+    special: dict[str, Any] = {}
+    for role in SPECIAL_TOKENS:
+        named, usual = getattr(options, role), [it for it in ids if is_named_as(role, it)]
+        if named and (is_shared or named in usual):
+            special[role] = named
+        elif not usual:
+            special[role] = next((it for it in ids if is_named_as(role, it, bare=True)), None)
+    return read_tokens(ModelOptions(alphabet=ids, **special))
+
+
 def _special(role: str, named: str | None, usual: list[str], ids: Mapping[str, int]) -> str | None:
     if named is None and len(usual) > 1:
         raise InputError(
-            f"Each of {preview(usual)} could be the {role} token. Choose with {flag(role)}."
+            f"Each of {preview(usual)} could be the {role} token. Choose with {flag(role)}, or "
+            "rename the others."
         )
     if named is None:
         return usual[0] if usual else None

@@ -110,6 +110,7 @@ def run_memory(
 def _plain(
     how: Batch, terms: Tensor, h: Tensor, memory: Tensor, *layers: Any
 ) -> tuple[Tensor, ...]:
+    """For higher derivatives. `MemoryCell.step` cannot serve: autograd hands back bare tensors."""
     control, act, *writer = zip(layers[::2], layers[1::2], strict=True)
     width = len(layers[-2])
 

@@ -1,6 +1,7 @@
-"""Beam search over one batch. With a beam of one it is greedy."""
+"""The driver of `decode`, and beam search over one batch. With a beam of one it is greedy."""
 
-from collections.abc import Callable, Sequence
+from abc import abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from numbers import Integral
 from typing import NamedTuple
 
@@ -8,7 +9,7 @@ import torch
 from torch import Tensor
 
 from nerode.base import InputError, Vocabulary
-from nerode.core import Decoded, Encoded, State, step_limit
+from nerode.core import Decoded, Edit, Encoded, State, Transducer, check_site, step_limit
 from nerode.models.seq2seq.networks.base import DecoderStep
 
 _WIDEST_BEAM = 4096
@@ -18,6 +19,57 @@ Advance = Callable[[Tensor, State, Tensor | None, int], DecoderStep]
 
 The logits are those of the target symbols, and then of the end symbol.
 """
+
+
+BatchSearch = Callable[[int], Iterable[Decoded]]
+"""Decodes one batch with a beam of the given width."""
+
+
+class SearchingTransducer(Transducer):
+    """Checks the arguments of `decode`, and keeps the best of what its searches find."""
+
+    @torch.no_grad()
+    def decode(
+        self,
+        inputs: Sequence[Encoded],
+        *,
+        steps: int | Sequence[int] | None = None,
+        limit: int | Sequence[int] | None = None,
+        beam: int = 1,
+        edits: Sequence[Edit] = (),
+        attention: bool = False,
+    ) -> list[Decoded]:
+        if not isinstance(beam, Integral) or not 1 <= beam <= _WIDEST_BEAM:
+            raise InputError(f"The beam is {beam!r}. Use a whole number from 1 to {_WIDEST_BEAM}.")
+        self._check_edits(edits)
+        is_free = steps is None and limit is None
+        limits = self._usual_limits(inputs) if is_free else _given_limits(inputs, steps, limit)
+        decoded = {}
+        for rows, run in self._searches(inputs, limits, edits, beam, steps is None, attention):
+            # A beam can lose the greedy output on the way, and end with a less probable one.
+            for row, *outputs in zip(rows, *map(run, sorted({1, beam})), strict=True):
+                decoded[row] = max(outputs, key=lambda output: output.log_probability)
+        return [decoded[row] for row in range(len(inputs))]
+
+    @abstractmethod
+    def _searches(
+        self,
+        inputs: Sequence[Encoded],
+        limits: Tensor,
+        edits: Sequence[Edit],
+        beam: int,
+        stop: bool,
+        attention: bool,
+    ) -> Iterator[tuple[list[int], BatchSearch]]:
+        """Yields each batch's rows and its search. With `stop`, the end symbol ends an output."""
+
+    def _usual_limits(self, inputs: Sequence[Encoded]) -> Tensor:
+        """Returns the most steps for each input, unless the caller says."""
+        return torch.tensor([step_limit(len(one)) for one in inputs], dtype=torch.long)
+
+    def _check_edits(self, edits: Sequence[Edit]) -> None:
+        for edit in edits:
+            check_site(edit.site, self.sites)
 
 
 class BeamResult(NamedTuple):
@@ -54,21 +106,14 @@ def decoded_from(
     return Decoded(tuple(ids), target.decode(ids[:length]), end in ids, score, attention)
 
 
-def check_beam(beam: int) -> None:
-    """Refuses a width that is no whole number, or too large."""
-    if not isinstance(beam, Integral) or not 1 <= beam <= _WIDEST_BEAM:
-        raise InputError(f"The beam is {beam!r}. Use a whole number from 1 to {_WIDEST_BEAM}.")
-
-
-def step_limits(
+def _given_limits(
     inputs: Sequence[Encoded], steps: int | Sequence[int] | None, limit: int | Sequence[int] | None
 ) -> Tensor:
     """Returns the most steps for each input, given the arguments of `decode`."""
     if steps is not None and limit is not None:
         raise InputError("Both steps and limit were given. Leave one out.")
     name, given = ("limit", limit) if steps is None else ("steps", steps)
-    if given is None:
-        given = [step_limit(len(one)) for one in inputs]
+    assert given is not None
     counts = [given] * len(inputs) if isinstance(given, int | float | Integral) else list(given)
     if len(counts) != len(inputs) or not all(
         isinstance(count, Integral) and 1 <= count < 2**31 for count in counts

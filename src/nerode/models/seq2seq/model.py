@@ -20,10 +20,8 @@ from nerode.core import (
     ModelInfo,
     State,
     Traceable,
-    Transducer,
     batches,
     check_pairs,
-    check_site,
     encode,
     full_precision,
     live_positions,
@@ -32,10 +30,16 @@ from nerode.core import (
 from nerode.models.folder import ModelFile, StoredModel, StoredVocabulary, filled
 from nerode.models.seq2seq.architecture import TransducerArchitecture
 from nerode.models.seq2seq.build import build_network
-from nerode.models.seq2seq.decoding import BeamResult, check_beam, decoded_from, search, step_limits
+from nerode.models.seq2seq.decoding import (
+    BatchSearch,
+    BeamResult,
+    SearchingTransducer,
+    decoded_from,
+    search,
+)
 from nerode.models.seq2seq.networks.base import DecoderStep, TransducerNetwork
 from nerode.models.seq2seq.networks.blanks import BlankNetwork
-from nerode.models.seq2seq.parts import bound_decoder, encoder_of
+from nerode.models.seq2seq.parts import as_encoder, as_part, bound_decoder, encoder_of
 
 _TOKEN_BYTES = 4096  # Narrow networks are no faster in batches larger than this allows.
 
@@ -75,7 +79,7 @@ class _TransducerFile(ModelFile):
     target: StoredVocabulary
 
 
-class TransducerModel(StoredModel, Transducer):
+class TransducerModel(StoredModel, SearchingTransducer):
     """A network that decodes. `as_transducer` builds it and names its attributes."""
 
     format = Format(TRANSDUCER_FORMAT, 1, _TransducerFile)
@@ -95,6 +99,7 @@ class TransducerModel(StoredModel, Transducer):
             assumptions=assumptions,
             training=training,
             layers=self._layers(),
+            reads_backwards=self.architecture.bidirectional,
             parameters=sum(values.numel() for values in network.parameters()),
             why_not_recurrent=CHOOSE_A_PART,
         )
@@ -111,46 +116,11 @@ class TransducerModel(StoredModel, Transducer):
         return self.network.classes.device
 
     @torch.no_grad()
-    def decode(
-        self,
-        inputs: Sequence[Encoded],
-        *,
-        steps: int | Sequence[int] | None = None,
-        limit: int | Sequence[int] | None = None,
-        beam: int = 1,
-        edits: Sequence[Edit] = (),
-        attention: bool = False,
-    ) -> list[Decoded]:
-        check_beam(beam)
-        limits, decoded = self._limits(inputs, steps, limit), {}
-        for group, memory in self._read(inputs, edits, beam):
-            keys = len(inputs[group[0]]) + 2 if attention else 0
-            lengths = [len(inputs[index]) for index in group]
-            advance = partial(self._advance, memory)
-            with full_precision(self.device):
-                # A beam can lose the greedy output on the way, and end with a less probable one.
-                found = [
-                    search(
-                        advance,
-                        self.network.begin(memory),
-                        limits[group],
-                        self.device,
-                        beam=width,
-                        stop=steps is None,
-                        keys=keys,
-                    )
-                    for width in sorted({1, beam})
-                ]
-            searches = [self._unpacked(it, lengths) for it in found]
-            for index, *outputs in zip(group, *searches, strict=True):
-                decoded[index] = max(outputs, key=lambda output: output.log_probability)
-        return [decoded[index] for index in range(len(inputs))]
-
-    @torch.no_grad()
     def forced(
         self, inputs: Sequence[Encoded], targets: Sequence[Encoded], *, edits: Sequence[Edit] = ()
     ) -> list[Tensor]:
         check_pairs(inputs, targets)
+        self._check_edits(edits)
         forced: dict[int, Tensor] = {}
         longer = [max(pair, key=len) for pair in zip(inputs, targets, strict=True)]
         for group, memory in self._read(inputs, edits, 1, longer):
@@ -163,13 +133,17 @@ class TransducerModel(StoredModel, Transducer):
         logits = self.forced(inputs, [[]] * len(inputs))
         return torch.cat([self._no_logits(), *logits])
 
-    @cached_property
+    @property
     def encoder(self) -> Traceable:
+        return as_encoder(self, self._encoder)
+
+    @cached_property
+    def _encoder(self) -> Traceable:
         return encoder_of(self, self.network)
 
     @torch.no_grad()
     def decoder(self, word: Word) -> Traceable:
-        return bound_decoder(self, self.network, encode(self, word))
+        return as_part(self, bound_decoder(self, self.network, encode(self, word)))
 
     def with_memory(self, size: int) -> "TransducerModel":
         """Returns the same weights with `size` cells in each stack or tape."""
@@ -179,9 +153,9 @@ class TransducerModel(StoredModel, Transducer):
         network = build_network(validate(TransducerArchitecture, fields, "The model"))
         network.to(next(self.network.parameters())).load_state_dict(self.network.state_dict())
         network.eval().requires_grad_(False)
-        return TransducerModel(
-            network, self.vocabulary, self.target, self.assumptions, dict(self.info.training)
-        )
+        resized = TransducerModel(network, self.vocabulary, self.target, self.assumptions, {})
+        resized.info = resized.info.inheriting(self.info, path=None)
+        return resized
 
     def describe(self) -> dict[str, Any]:
         return super().describe() | {"transducer": self.architecture.model_dump(mode="json")}
@@ -245,8 +219,6 @@ class TransducerModel(StoredModel, Transducer):
         sized_by: Sequence[Encoded] | None = None,
     ) -> Iterator[tuple[list[int], Any]]:
         """Encodes inputs of similar length: their indices, longest first, and the memory."""
-        for edit in edits:
-            check_site(edit.site, self.sites)
         token_bytes = max(_TOKEN_BYTES, 4 * sum(self.sites.values()))
         for group in batches(inputs if sized_by is None else sized_by, copies * token_bytes):
             source, lengths = self.pad([inputs[index] for index in group])
@@ -263,17 +235,33 @@ class TransducerModel(StoredModel, Transducer):
     def _no_logits(self) -> Tensor:
         return next(self.network.parameters()).new_zeros(0, self.outputs)
 
-    def _limits(
+    def _usual_limits(self, inputs: Sequence[Encoded]) -> Tensor:
+        if not isinstance(self.network, BlankNetwork):
+            return super()._usual_limits(inputs)
+        lengths = torch.tensor([len(one) for one in inputs], dtype=torch.long)
+        return self.network.blank_counts(lengths) + 1
+
+    def _searches(
         self,
         inputs: Sequence[Encoded],
-        steps: int | Sequence[int] | None,
-        limit: int | Sequence[int] | None,
-    ) -> Tensor:
-        """Returns the most steps for each input."""
-        if steps is None and limit is None and isinstance(self.network, BlankNetwork):
-            lengths = torch.tensor([len(one) for one in inputs], dtype=torch.long)
-            return self.network.blank_counts(lengths) + 1
-        return step_limits(inputs, steps, limit)
+        limits: Tensor,
+        edits: Sequence[Edit],
+        beam: int,
+        stop: bool,
+        attention: bool,
+    ) -> Iterator[tuple[list[int], BatchSearch]]:
+        def run(rows: list[int], memory: Any, width: int) -> Iterator[Decoded]:
+            lengths, advance = [len(inputs[row]) for row in rows], partial(self._advance, memory)
+            keys = lengths[0] + 2 if attention else 0
+            with full_precision(self.device):
+                state = self.network.begin(memory)
+                found = search(
+                    advance, state, limits[rows], self.device, beam=width, stop=stop, keys=keys
+                )
+            return self._unpacked(found, lengths)
+
+        for rows, memory in self._read(inputs, edits, beam):
+            yield rows, partial(run, rows, memory)
 
     def _advance(
         self, memory: Any, rows: Tensor, state: State, ids: Tensor | None, time: int

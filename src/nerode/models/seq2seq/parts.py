@@ -1,5 +1,6 @@
 """A transducer's encoder and its decoder, each as a model of its own."""
 
+import copy
 from collections.abc import Collection, Sequence
 
 import torch
@@ -41,6 +42,20 @@ def named_part(model: Transducer, part: str | None) -> Traceable:
         f"A transducer has no part {part!r}. Use encoder, or decoder:TEXT for its decoder bound "
         "to the input TEXT."
     )
+
+
+def as_part(model: Transducer, part: Traceable) -> Traceable:
+    """Returns a copy of a part, with what is declared of the whole. It had no training alone."""
+    part = copy.copy(part)
+    part.info = part.info.inheriting(model.info, training={})
+    return part
+
+
+def as_encoder(model: Transducer, part: Traceable) -> Traceable:
+    """As `as_part`. An encoder also splits text as the whole does now."""
+    part = as_part(model, part)
+    part.vocabulary = model.vocabulary
+    return part
 
 
 def encoder_of(model: Transducer, network: TransducerNetwork) -> Traceable:

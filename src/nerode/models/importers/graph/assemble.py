@@ -23,9 +23,8 @@ from nerode.models.importers.graph.steps import (
     finite_weights,
 )
 from nerode.models.importers.parts import Dense, ImportedLayer, ImportedNetwork
+from nerode.models.importers.scales import FINAL_SCALES
 from nerode.models.importers.tokens import TokenIds
-
-_TO_PROBABILITIES = ("softmax", "log_softmax", "sigmoid")
 
 
 def final_activation(chain: Chain) -> str | None:
@@ -33,7 +32,7 @@ def final_activation(chain: Chain) -> str | None:
     last = chain.steps[-1]
     function = last.function if isinstance(last, Nonlinearity) else None
     is_value = chain.regression and function == "sigmoid"
-    return function if function in _TO_PROBABILITIES and not is_value else None
+    return function if function in FINAL_SCALES and not is_value else None
 
 
 def assemble(chain: Chain, tokens: TokenIds | None) -> ImportedNetwork:

@@ -24,6 +24,7 @@ from nerode.models.importers.onnx.cells import STATES
 from nerode.models.importers.onnx.file import RECURRENT, Input, Node, ParsedGraph
 from nerode.models.importers.onnx.values import MAX_INPUT, Values
 from nerode.models.importers.parts import ImportedNetwork
+from nerode.models.importers.scales import FINAL_SCALES
 from nerode.models.importers.tokens import TokenIds
 from nerode.models.network import Network
 
@@ -219,7 +220,7 @@ def _outputs(network: Network, axes: str, final: str | None, inputs: Tensor) -> 
     lengths = torch.full((len(inputs),), inputs.shape[1])
     outputs = (network.positions if "t" in axes else network)(inputs, lengths)
     if final is not None:
-        outputs = outputs.sigmoid() if final == "sigmoid" else getattr(outputs, final)(-1)
+        outputs = FINAL_SCALES[final].from_logits(outputs)
     return torch.einsum(f"{'bto' if 't' in axes else 'bo'}->{axes}", outputs).reshape(1, -1)
 
 

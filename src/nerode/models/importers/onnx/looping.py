@@ -1,5 +1,7 @@
 """A graph whose steps are inside a Loop or Scan node, run whole by onnxruntime as a black box."""
 
+from functools import partial
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -49,4 +51,7 @@ def open_looping(graph: ParsedGraph, options: ModelOptions) -> Scorer | None:
     except Unsupported:
         return None
     model.info = model.info.replace(why_not_recurrent=_WHY, differentiable=False)
+    if model.info.unscaled:  # Opened again as a module alone, it would lose these facts.
+        unscaled = partial(open_looping, graph, options.replace(task="regression"))
+        model.info = model.info.replace(unscaled=unscaled)
     return model

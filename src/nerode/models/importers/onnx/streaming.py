@@ -19,6 +19,7 @@ from nerode.models.importers.onnx.file import ParsedGraph
 from nerode.models.importers.onnx.ids import graph_tokens
 from nerode.models.importers.onnx.runtime import WholeGraph
 from nerode.models.importers.onnx.values import is_linear
+from nerode.models.importers.scales import record_scale
 from nerode.models.importers.torch.arguments import STATE_NAME
 from nerode.models.importers.torch.fit import numbered_tokens
 from nerode.models.importers.torch.recording import OpaqueModule
@@ -172,6 +173,7 @@ def open_streaming(graph: ParsedGraph, options: ModelOptions) -> CustomCell | No
         differentiable=False,
         targets_per="position",
     )
+    record_scale(model, wiring.head.scale, options, partial(open_streaming, graph))
     return model
 
 

@@ -29,8 +29,10 @@ class CheckedCell(CustomCell):
     def position_logits(
         self, inputs: Sequence[Encoded], edits: Sequence[Edit] = ()
     ) -> list[Tensor]:
-        if edits and self.layers is not None:
-            return self.layers.position_logits(inputs, edits)
+        if edits and (layers := self.layers) is not None:
+            # As by steps, no end token follows a position at which the forward pass is stopped.
+            layers = layers if layers.calling.forward.positions else layers.without_end()
+            return layers.position_logits(inputs, edits)
         found = self.source.position_logits(inputs) if self.source and not edits else None
         return super().position_logits(inputs, edits) if found is None else found
 

@@ -13,7 +13,7 @@ from torch import Tensor
 from nerode.base import InputError, Vocabulary, Word, is_characters, keeping_generators, user_errors
 from nerode.core import Encoded, Scorer, equal_lengths, pad_ids
 from nerode.models.importers.comparing import agree
-from nerode.models.importers.scales import Scale, guess_scale
+from nerode.models.importers.scales import Scale, for_task, guess_scale, record_scale
 from nerode.models.importers.tokens import read_tokens
 from nerode.models.importers.torch.black_box import (
     ONLY_ANSWERS,
@@ -109,6 +109,7 @@ def wrap_function(function: Callable[[Any], Any], options: ModelOptions) -> Scor
     if options.start or options.end:
         options.refuse("a function, which gets bare words", "start", "end")
     probed, values = _probe(function, subject, tokens.vocabulary)
+    options = for_task(options)
     scale = guess_scale(values, options.returns)
     probed = replace(probed, outputs=values.shape[1], scale=scale)
     try:
@@ -125,9 +126,7 @@ def wrap_function(function: Callable[[Any], Any], options: ModelOptions) -> Scor
     box = BlackBoxModel(
         probed, tokens.vocabulary, values.shape[1], ONLY_ANSWERS, notes, probed.judges_empty
     )
-    if scale.kind != "logits" and options.returns is None:
-        unscaled = partial(wrap_function, function, options.replace(returns="logits"))
-        box.info = box.info.replace(unscaled=unscaled)
+    record_scale(box, scale, options, partial(wrap_function, function))
     return box
 
 

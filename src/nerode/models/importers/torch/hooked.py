@@ -29,7 +29,7 @@ from nerode.models.importers.comparing import agree
 from nerode.models.importers.torch.black_box import ModuleSource
 from nerode.models.importers.torch.hooks import submodules, tapping
 from nerode.models.importers.torch.state_shape import grown_axes
-from nerode.models.importers.torch.unrolling import SiteTap, Unrolling
+from nerode.models.importers.torch.unrolling import Passes, SiteTap, Unrolling, repeated_passes
 from nerode.models.importers.torch.vectors import OnVectors
 from nerode.models.network import faded
 from nerode.models.tracing import input_positions
@@ -165,8 +165,21 @@ class LayerSites(HookedModule):
         super().__init__(calling)
         rows = _PROBE_ROWS if self._batched else 1
         fed = self._sample(rows, self._probe_length)
-        (seen, owners), total = self._steps(fed), len(self._positions(fed))
-        seen = {site: values for site, values in seen.items() if len(values) == rows}
+        total = len(self._positions(fed))
+        self._passes: dict[str, Passes] = {}
+        _, seen, run = self._unrolled(fed, None, False)
+        repeated = {}
+        if any(len(calls) > total for calls in run.cell_calls.values()):
+            other = self._unrolled(self._sample(rows, self._probe_length, 1), None, False)[2]
+            repeated = repeated_passes(run, other, total)
+            self._passes = {owner: it for owner, it in repeated.items() if it}
+            _, seen, run = self._unrolled(fed, None, False)
+        owners, unmatched = run.owners, repeated.keys() - self._passes.keys()
+        seen = {
+            site: values
+            for site, values in seen.items()
+            if len(values) == rows and owners[_layer(site)] not in unmatched
+        }
         # A decoder's steps, or a layer over the letters of each word, have no position of ours.
         if calling.forward.fixed:
             first = next(iter(seen.values()), fed).shape[1]
@@ -211,11 +224,12 @@ class LayerSites(HookedModule):
 
     def _steps(self, fed: Tensor) -> tuple[dict[str, Tensor], dict[str, str]]:
         """Returns each site's (batch, steps, width) values, and each layer's submodule."""
-        return self._unrolled(fed, None, False)[1:]
+        _, seen, run = self._unrolled(fed, None, False)
+        return seen, run.owners
 
     def _unrolled(
         self, fed: Tensor, change: SiteTap | None, two_paths: bool
-    ) -> tuple[Tensor, dict[str, Tensor], dict[str, str]]:
+    ) -> tuple[Tensor, dict[str, Tensor], Unrolling]:
         seen: dict[str, dict[int, Tensor]] = defaultdict(dict)
 
         def tap(site: str, values: Tensor, path: Path, step: int) -> Tensor:
@@ -225,10 +239,10 @@ class LayerSites(HookedModule):
             return values
 
         length = len(self._positions(fed))
-        with Unrolling(self._module, tap, length, two_paths=two_paths) as unrolling:
+        with Unrolling(self._module, tap, length, two_paths=two_paths, passes=self._passes) as run:
             logits = self.calling.every_position(fed)
         stacked = {it: torch.stack([at[t] for t in sorted(at)], 1) for it, at in seen.items()}
-        return logits, stacked, unrolling.owners
+        return logits, stacked, run
 
     def _steps_reading(self, position: int) -> dict[str, int]:
         """Returns each layer's first step that depends on a position, if any does."""

@@ -12,12 +12,12 @@ import torch
 from torch import Tensor, nn
 
 from nerode.base import InputError, keeping_generators, preview
-from nerode.core import Encoded, ModelInfo, Recurrent, Scorer
+from nerode.core import Encoded, ModelInfo, Recurrent, Scorer, Traceable
 from nerode.models.importers.comparing import Mismatch, Tolerance, agree
 from nerode.models.importers.convert import to_network
 from nerode.models.importers.custom_cell import CustomCell, Wiring
 from nerode.models.importers.options import usable_device
-from nerode.models.importers.scales import Scale
+from nerode.models.importers.scales import Scale, for_task, record_scale
 from nerode.models.importers.tokens import TokenIds, read_tokens
 from nerode.models.importers.torch.arguments import NO_STATE, learned_states
 from nerode.models.importers.torch.batch_size import RESIZED_NOTE, held_batch_sizes
@@ -76,28 +76,20 @@ def wrap_module(original: nn.Module, options: ModelOptions) -> Scorer:
     """Returns the strongest model that gives the module's own answers."""
     module, tokens = own_copy(original, options), read_tokens(options)
     check_finite(dict(module.named_parameters()))
-    options, as_they_are = _for_task(options), options.replace(returns="logits")
+    options = for_task(options)
     model, scale = _strongest(module, tokens, options)
     notes = (*acting_notes(module), *model.assumptions, *keep_where_needed(module))
     notes += tuple(verdict_notes(model.outputs))
     parameters = sum(weights.numel() for weights in module.parameters())
-    is_scaled = scale.kind != "logits" and options.returns is None
     model.info = model.info.replace(
         assumptions=tuple(dict.fromkeys(notes)),
         parameters=model.info.parameters or parameters or None,
-        unscaled=partial(_reopened, module, as_they_are) if is_scaled else None,
         reopen=partial(_reopened, module, options) if isinstance(model, CustomCell) else None,
-        sigmoids=scale.kind != "logits" and not scale.joint and model.outputs > 1,
     )
+    record_scale(model, scale, options, partial(_reopened, module))
     if tokens is None:
         model.vocabulary = None
     return model
-
-
-def _for_task(options: ModelOptions) -> ModelOptions:
-    """A regression's outputs are taken as they are, even if they look like probabilities."""
-    is_plain = options.task == "regression" and options.returns is None
-    return options.replace(returns="logits") if is_plain else options
 
 
 def _reopened(
@@ -114,12 +106,15 @@ def hook_submodules(
     original: nn.Module, names: str | Iterable[str], options: ModelOptions
 ) -> SubmoduleSites:
     """Returns a model whose sites are the named submodules."""
-    given = read_tokens(options)
-    forward, tokens = _whole_forward(own_copy(original, options), given, options.features)
-    source = _bounded_source(forward, tokens, _for_task(options)).with_convention()
+    module, given, options = own_copy(original, options), read_tokens(options), for_task(options)
+    forward, tokens = _whole_forward(module, given, options.features)
+    source = _bounded_source(forward, tokens, options).with_convention()
     model = SubmoduleSites(source, names)
     model.vocabulary = model.vocabulary if given else None
-    model.info = _with_shape(model, source).replace(judges_empty=source.empty is None)
+    model.info = _with_shape(model, source).replace(
+        judges_empty=source.empty is None, reads_backwards=_reads_backwards(source, model)
+    )
+    record_scale(model, source.scale, options, partial(hook_submodules, module, [*model.sites]))
     model.assumptions = (
         *_notes(source, source.tokens),
         *keep_where_needed(forward.module),
@@ -333,15 +328,32 @@ def without_state(source: ModuleSource, reason: str) -> Scorer:
         judges_empty=source.empty is None,
         features=None if tokens else forward.width,
     )
-    model = layer_sites(source)
-    if model is not None and any(map(model.backward_units, model.sites)):
-        box.info = box.info.replace(why_not_recurrent=BACKWARDS)
-    if (traced := model or SubmoduleSites.with_memory(source)) is None:
+    traced = layer_sites(source) or SubmoduleSites.with_memory(source)
+    if _reads_backwards(source, traced):
+        box.info = box.info.replace(reads_backwards=True, why_not_recurrent=BACKWARDS)
+    if traced is None:
         return box
     notes = (*traced.assumptions, *_notes(source, tokens))
     notes += tuple(_empty_notes(source)) * (source.empty is not None)
     traced.info = box.info.replace(origin="module", assumptions=notes)
     return traced
+
+
+def _reads_backwards(source: ModuleSource, traced: Traceable | None) -> bool:
+    """A traced layer shows it, or else an output that changes with what follows its position."""
+    if traced is not None and any(map(traced.backward_units, traced.sites)):
+        return True
+    forward = source.forward
+    if not forward.positions:
+        return False
+    length = forward.shortest if forward.fixed else forward.longer
+    inputs, half = [forward.sample(1, length, seed) for seed in range(4)], length // 2
+    first, *others = (
+        source.every_position(torch.cat([inputs[0][:, :half], it[:, half:]], 1)) for it in inputs
+    )
+    return first.shape[1] >= length and not all(
+        agree(first[:, :half], it[:, :half]) for it in others
+    )
 
 
 def layer_sites(source: ModuleSource) -> LayerSites | None:

@@ -1,6 +1,7 @@
 """Finding a module's embedding, recurrent layers and head by watching it run."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from itertools import pairwise
 
@@ -8,6 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import PackedSequence, pad_packed_sequence
 
+from nerode.base import InputError
 from nerode.models.activations import ACTIVATIONS
 from nerode.models.importers.comparing import Mismatch, agree
 from nerode.models.importers.parts import Dense, ImportedLayer, ImportedNetwork
@@ -157,11 +159,27 @@ def _embedding(
         if len(vectors) != len(padded) + added:
             raise Mismatch("its recurrent layer does not take one step for each symbol")
         table[ids] = vectors[before : before + len(ids)]
+    if (unfed := tokens.first_unfed) is not None:
+        table[unfed] = _unfed_vector(forward, tokens, unfed, length, before)
     for role, present, vector in (("start", before, seen[:1]), ("end", after, seen[-1:])):
         if present:
             tokens = replace(tokens.added_by_forward(role), **{role: len(table)})  # type: ignore[arg-type]
             table = torch.cat([table, vector])
     return table, tokens
+
+
+def _unfed_vector(forward: Forward, tokens: TokenIds, row: int, length: int, before: int) -> Tensor:
+    """Returns the vector of an id such as padding, or zero if the module refuses or skips that.
+
+    It stands second, where a module that counts its padding and cuts off the end still reads it.
+    """
+    ids = tokens.fed[:1].repeat(length)
+    ids[1] = row
+    with suppress(InputError, IndexError):
+        vectors = _first_inputs(watch(forward, ids))[before:]
+        if not torch.equal(vectors[0], vectors[1]):
+            return vectors[1]
+    return torch.zeros(())
 
 
 def _activation(lower: LinearCall, upper: LinearCall) -> str:

@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any, cast
@@ -10,11 +11,9 @@ import torch
 from torch import Tensor, nn
 
 from nerode.base import (
-    SPECIAL_TOKENS,
     InputError,
     Vocabulary,
     Word,
-    is_characters,
     is_named_as,
     keeping_generators,
     preview,
@@ -37,7 +36,7 @@ from nerode.core import (
     steps_per_batch,
 )
 from nerode.models.importers.alphabet import read_alphabet
-from nerode.models.importers.tokens import TokenIds, read_tokens
+from nerode.models.importers.tokens import TokenIds, read_target, read_tokens
 from nerode.models.importers.torch.black_box import ONLY_ANSWERS, BlackBoxModel, ModuleSource
 from nerode.models.importers.torch.discover import TrialSizes, remembers
 from nerode.models.importers.torch.fit import find_forward
@@ -46,8 +45,9 @@ from nerode.models.importers.torch.module import layer_sites, module_source, own
 from nerode.models.importers.torch.repeatable import keep_where_needed
 from nerode.models.importers.torch.writers import DecodingJob, Writer, writers
 from nerode.models.options import ModelOptions, flag
-from nerode.models.seq2seq.decoding import check_beam, decoded_from, search, step_limits
+from nerode.models.seq2seq.decoding import BatchSearch, SearchingTransducer, decoded_from, search
 from nerode.models.seq2seq.networks.base import DecoderStep
+from nerode.models.seq2seq.parts import as_encoder
 
 _MOST_LABELS = 12  # A function with no more answers than this may be naming classes.
 
@@ -55,7 +55,7 @@ _Written = tuple[list[int], list[float]]
 """The ids that were written for one input, and the log-probability of each."""
 
 
-class _UsersTransducer(Transducer):
+class _UsersTransducer(SearchingTransducer):
     """Decodes as the user's code does, which is greedily."""
 
     attends = False
@@ -66,34 +66,32 @@ class _UsersTransducer(Transducer):
         """Writes at least `steps` ids for each input, unless the end symbol comes before."""
         raise NotImplementedError
 
-    def decode(
+    def _searches(
         self,
         inputs: Sequence[Encoded],
-        *,
-        steps: int | Sequence[int] | None = None,
-        limit: int | Sequence[int] | None = None,
-        beam: int = 1,
-        edits: Sequence[Edit] = (),
-        attention: bool = False,
-    ) -> list[Decoded]:
-        check_beam(beam)
-        most = step_limits(inputs, steps, limit).tolist()
-        decoded = {}
+        limits: Tensor,
+        edits: Sequence[Edit],
+        beam: int,
+        stop: bool,
+        attention: bool,
+    ) -> Iterator[tuple[list[int], BatchSearch]]:
+        def run(rows: list[int], width: int) -> Iterator[Decoded]:
+            batch, most = [inputs[row] for row in rows], limits[rows]
+            found = (
+                self._greedy(batch, most, edits)
+                if width == 1
+                else self._beam(batch, most, width, edits)
+            )
+            for one, steps in zip(found, most.tolist(), strict=True):
+                # The user's code stops at the end symbol, so further steps repeat it.
+                yield (
+                    one
+                    if stop
+                    else replace(one, ids=one.ids + (self.end,) * (steps - len(one.ids)))
+                )
+
         for rows in equal_lengths(inputs):
-            made = self._write([inputs[row] for row in rows], max(most[it] for it in rows), edits)
-            for row, (ids, scores) in zip(rows, made, strict=True):
-                length = ids.index(self.end) if self.end in ids else len(ids)
-                ids = ids[: min(length + 1, most[row])]
-                decoded[row] = decoded_from(ids, self.target, sum(scores[: len(ids)]))
-            if beam > 1:
-                limits = torch.tensor([most[row] for row in rows])
-                found = self._search([inputs[row] for row in rows], limits, beam, edits)
-                for row, one in zip(rows, found, strict=True):
-                    decoded[row] = max(decoded[row], one, key=lambda it: it.log_probability)
-        if steps is not None:
-            for row, one in decoded.items():
-                decoded[row] = replace(one, ids=one.ids + (self.end,) * (most[row] - len(one.ids)))
-        return [decoded[row] for row in range(len(inputs))]
+            yield rows, partial(run, rows)
 
     def forced(
         self, inputs: Sequence[Encoded], targets: Sequence[Encoded], *, edits: Sequence[Edit] = ()
@@ -103,13 +101,31 @@ class _UsersTransducer(Transducer):
             "a beam search. Wrap an (encoder, decoder) pair whose decoder takes one token a call."
         )
 
+    @property
+    def encoder(self) -> Traceable:
+        return as_encoder(self, self._encoder)
+
+    @property
+    def _encoder(self) -> Traceable:
+        """Gives the logits of the first output step."""
+        raise NotImplementedError
+
     def decoder(self, word: Word) -> Traceable:
         raise InputError(
             "Opening the decoder needs a built-in one, and this model decodes with your code. "
             "Build one from its weights with nerode.encoder_decoder."
         )
 
-    def _search(
+    def _greedy(
+        self, inputs: Sequence[Encoded], limits: Tensor, edits: Sequence[Edit]
+    ) -> Iterator[Decoded]:
+        written = self._write(inputs, int(limits.max()), edits)
+        for (ids, scores), most in zip(written, limits.tolist(), strict=True):
+            length = ids.index(self.end) if self.end in ids else len(ids)
+            steps = min(length + 1, most)
+            yield decoded_from(ids[:steps], self.target, sum(scores[:steps]))
+
+    def _beam(
         self, inputs: Sequence[Encoded], limits: Tensor, beam: int, edits: Sequence[Edit]
     ) -> Iterator[Decoded]:
         """The decoder's state is out of reach, so each step is forced again from the start."""
@@ -158,11 +174,9 @@ class _ModuleTransducer(_UsersTransducer):
         )
 
     @cached_property
-    def encoder(self) -> Traceable:
+    def _encoder(self) -> Traceable:
         with keeping_generators():
-            model = wrap_module(self._writer, self._options)
-        model.vocabulary = self.vocabulary
-        return cast(Traceable, model)
+            return cast(Traceable, wrap_module(self._writer, self._options))
 
     def score(self, inputs: Sequence[Encoded]) -> Tensor:
         return self._ours(self._source(inputs))
@@ -189,6 +203,7 @@ class _ModuleTransducer(_UsersTransducer):
         if not self._can_force:
             return super().forced(inputs, targets)
         check_pairs(inputs, targets)
+        self._check_edits(edits)
         found: dict[int, Tensor] = {}
         for rows in equal_lengths(inputs, self._most_rows):
             ids = pad_ids([targets[row] for row in rows], self.end)[0]
@@ -239,7 +254,7 @@ class _ModuleTransducer(_UsersTransducer):
 
 def wrap_decoding(parts: Sequence[nn.Module], options: ModelOptions) -> Transducer:
     """Opens an (encoder, decoder) pair, or one module that decodes."""
-    tokens, target = _tokens(options), _target_tokens(options)
+    tokens, target = _needed(read_tokens(options)), _needed(read_target(options))
     job = DecodingJob(target.start, target.end)
     forward, fitted, note = _find_writer(list(parts), job, tokens, options)
     if forward.outputs != target.size:
@@ -286,22 +301,10 @@ def _find_writer(
     )
 
 
-def _tokens(options: ModelOptions) -> TokenIds:
-    if (tokens := read_tokens(options)) is None:
+def _needed(tokens: TokenIds | None) -> TokenIds:
+    if tokens is None:
         raise InputError(f"A transducer needs an alphabet. List it with {flag('alphabet', 'a,b')}.")
     return tokens
-
-
-def _target_tokens(options: ModelOptions) -> TokenIds:
-    """No option names a target alphabet's special tokens, so bare names such as SOS count too."""
-    names = read_alphabet(options.target_alphabet or options.alphabet, options.encoding)
-    special: dict[str, Any] = {}
-    for role in SPECIAL_TOKENS:
-        usual = (it for it in names.values() if is_named_as(role, it, bare=True))
-        shared = getattr(options, role) if options.target_alphabet is None else None
-        special[role] = next(usual, shared or "")
-    ids = {symbol: row for row, symbol in names.items()}
-    return _tokens(ModelOptions(alphabet=ids, **special))
 
 
 class _FunctionTransducer(_UsersTransducer):
@@ -319,7 +322,7 @@ class _FunctionTransducer(_UsersTransducer):
         )
 
     @property
-    def encoder(self) -> Traceable:
+    def _encoder(self) -> Traceable:
         return cast(
             Traceable,
             BlackBoxModel(self.score, self.vocabulary, self.outputs, ONLY_ANSWERS, (), True),
@@ -346,22 +349,26 @@ class _FunctionTransducer(_UsersTransducer):
                 text = self.vocabulary.join(self.vocabulary.decode(ids))
                 with user_errors("The function"):
                     output = self._function(text)
-                try:
-                    found.append(([*self.target.encode(output), self.end], []))
-                except (InputError, TypeError):
-                    raise InputError(
-                        f"The function wrote {output!r:.60} for {text!r:.60}, which is no string "
-                        f"of {preview(self.target.symbols)}. List all that it writes with "
-                        f"{flag('target_alphabet')}."
-                    ) from None
+                found.append(([*self._encoded(output, text), self.end], []))
         return found
+
+    def _encoded(self, output: str, text: str) -> list[int]:
+        """A symbol outside the target is refused, since the unknown token would hide it."""
+        target = self.target
+        with suppress(InputError, TypeError):
+            if target.unknown is None or {*target.unknown_in(output)} <= {target.unknown}:
+                return target.encode(output)
+        raise InputError(
+            f"The function wrote {output!r:.60} for {text!r:.60}, which is no string of "
+            f"{preview(target.symbols)}. List all that it writes with {flag('target_alphabet')}."
+        )
 
 
 def wrap_rewriting(function: Callable[[Any], Any], options: ModelOptions) -> Scorer | None:
     """Opens a function from string to string, or returns None if it writes none."""
     if options.alphabet is None and options.task != "transducer":
         return None
-    vocabulary, rng = _tokens(options).vocabulary, random.Random(0)
+    vocabulary, rng = _needed(read_tokens(options)).vocabulary, random.Random(0)
     texts = [vocabulary.join(rng.choices(vocabulary.symbols, k=1 + at // 4)) for at in range(64)]
     try:
         with user_errors("The function"):
@@ -378,9 +385,11 @@ def wrap_rewriting(function: Callable[[Any], Any], options: ModelOptions) -> Sco
             f"score for each. If it rewrites its input, pass {flag('task', 'transducer')}."
         )
     if options.target_alphabet is not None:
-        target = Vocabulary.of(read_alphabet(options.target_alphabet, options.encoding).values())
+        symbols = [*read_alphabet(options.target_alphabet, options.encoding).values()]
     else:
-        words = not is_characters(vocabulary.symbols)
-        seen = sorted({it for text in outputs for it in (text.split() if words else text)})
-        target = Vocabulary.of(dict.fromkeys([*vocabulary.symbols, *seen]))
+        split = Vocabulary.of(vocabulary.symbols, unknown=vocabulary.unknown).tokenize
+        seen = sorted({it for text in outputs for it in split(text)})
+        symbols = [*dict.fromkeys([*vocabulary.symbols, *seen])]
+    unknown = (it for it in symbols if it == vocabulary.unknown or is_named_as("unknown", it))
+    target = Vocabulary.of(symbols, unknown=next(unknown, None))
     return _FunctionTransducer(function, vocabulary, target)

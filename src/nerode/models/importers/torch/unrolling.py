@@ -1,6 +1,7 @@
 """Running torch's recurrent layers and cells step by step, wherever a forward pass calls them."""
 
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -18,6 +19,18 @@ SiteTap = Callable[[str, Tensor, Path, int], Tensor]
 """Gets a site, its (batch, width) values, who sees them, and the step."""
 
 
+Passes = Callable[[int, int], tuple[int, int]]
+"""For a cell that reads an input several times: from a call and the length, its pass and step."""
+
+
+def _one_after_another(call: int, length: int) -> tuple[int, int]:
+    return divmod(call, length)
+
+
+def _in_turns(passes: int, call: int, length: int) -> tuple[int, int]:
+    return call % passes, call // passes
+
+
 def use_torchs_layers(module: nn.Module) -> None:
     """Turns nerode.nn's layers in our copy into torch's, whose calls can be seen."""
     for part in module.modules():
@@ -30,10 +43,17 @@ class Unrolling(TorchFunctionMode):
 
     Attributes:
         owners: The submodule that each layer belongs to.
+        cell_calls: For each cell, the h that each call was handed and the h that it made.
     """
 
     def __init__(
-        self, module: nn.Module, tap: SiteTap, length: int = 0, *, two_paths: bool = False
+        self,
+        module: nn.Module,
+        tap: SiteTap,
+        length: int = 0,
+        *,
+        two_paths: bool = False,
+        passes: Mapping[str, Passes] | None = None,
     ) -> None:
         """`length` counts the positions of an input that a layer may read in parts."""
         super().__init__()
@@ -43,7 +63,9 @@ class Unrolling(TorchFunctionMode):
         self._calls: dict[str, int] = {}
         self._stops: dict[str, tuple[int, int, Tensor]] = {}
         self._carried: dict[str, tuple[State, State]] = {}
+        self._passes = passes or {}
         self.owners: dict[str, str] = {}
+        self.cell_calls: dict[str, list[tuple[Tensor, Tensor]]] = defaultdict(list)
 
     def __torch_function__(
         self, func: Callable[..., Any], types: Any, args: Sequence[Any] = (), kwargs: Any = None
@@ -78,10 +100,13 @@ class Unrolling(TorchFunctionMode):
         return name
 
     def _cell(self, kind: str, x: Tensor, state: Any, *weights: Tensor | None) -> Any:
-        owner, time = self._owner(weights)
+        owner, call = self._owner(weights)
+        passes = self._passes.get(owner)
+        turn, time = passes(call, self._length) if passes else (0, call)
         state = tuple(state) if kind == "lstm" else (state,)
         own = [*weights, None, None][:4]
-        shown = self._advance(kind, self._name(owner, 0, 0), own, x, state, time)
+        shown = self._advance(kind, self._name(owner, 0, turn), own, x, state, time)
+        self.cell_calls[owner].append((state[0], shown[0]))
         return shown if kind == "lstm" else shown[0]
 
     def _layers(self, kind: str, x: Tensor, *rest: Any) -> tuple[Tensor, ...]:
@@ -149,3 +174,29 @@ class Unrolling(TorchFunctionMode):
                 fused_step(kernel, weights, x, state, partial(tap, "recurrence")),
             )
         return shown
+
+
+def repeated_passes(one: Unrolling, other: Unrolling, length: int) -> dict[str, Passes | None]:
+    """Finds the cells that start afresh and read again, as one that serves both directions does.
+
+    It compares runs on two inputs of one length. None stands for passes that fit no pattern.
+    """
+    found: dict[str, Passes | None] = {}
+    for owner, calls in one.cell_calls.items():
+        twins = other.cell_calls[owner]
+        if len(calls) <= length or len(calls) != len(twins):
+            continue
+        # The last h depended on the input, and the one that it is handed does not.
+        fresh = [
+            at
+            for at in range(1, len(calls))
+            if torch.equal(calls[at][0], twins[at][0])
+            and not torch.equal(calls[at - 1][1], twins[at - 1][1])
+        ]
+        each, rest = divmod(len(calls), length)
+        if fresh[:1] == [length]:
+            found[owner] = _one_after_another
+        elif fresh and (rest or any(at % each for at in fresh)):  # Not a loop within a position.
+            takes_turns = not rest and fresh[-1] < 2 * each  # The first steps may read tokens.
+            found[owner] = partial(_in_turns, each) if takes_turns else None
+    return found

@@ -6,7 +6,6 @@ from typing import cast
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from nerode.base import Indices
 from nerode.core import REVERSE, Layout, State
@@ -20,7 +19,7 @@ from nerode.models.kernels.dense import linear
 from nerode.models.kernels.layer import run_compiled
 from nerode.models.kernels.plain import Weights
 from nerode.models.kernels.schedule import Schedule
-from nerode.models.network import embedding
+from nerode.models.network import embedding, one_hot
 from nerode.models.seq2seq.networks.base import TransducerNetwork, unpadded
 from nerode.models.tracing import Taps
 
@@ -58,7 +57,7 @@ class RecurrentLayers(nn.Module):
         """Returns the first layer's input."""
         if self.embedding is not None:
             return self.embedding(tokens)
-        return functional.one_hot(tokens, self.rows).to(next(self.parameters()).dtype)
+        return one_hot(tokens, self.rows, next(self.parameters()).dtype)
 
     def taken_over(self, state: Tensor, layout: Layout) -> Tensor:
         """Starts from another stack's state. Buffers of its inputs and outputs are left behind."""
