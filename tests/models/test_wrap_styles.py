@@ -589,11 +589,14 @@ class SharedCell(Net):
         self.in_turns = in_turns
 
     def halves(self, ids):
-        x, steps = self.embed(ids), range(ids.shape[1])
+        return self.both_ways(self.rnn, self.embed(ids))
+
+    def both_ways(self, cell, x):
+        steps = range(x.shape[1])
         calls = [(way, at) for way in (0, 1) for at in steps]
         states = [[x.new_zeros(len(x), 6)] for _ in (0, 1)]
         for way, at in sorted(calls, key=lambda it: it[1] * self.in_turns):
-            states[way].append(self.rnn(x[:, -1 - at if way else at], states[way][-1]))
+            states[way].append(cell(x[:, -1 - at if way else at], states[way][-1]))
         return torch.stack(states[0][1:], 1), torch.stack(states[1][:0:-1], 1)
 
     def forward(self, ids):
@@ -615,3 +618,21 @@ def test_a_cell_that_serves_both_directions_is_traced_as_two_layers(in_turns, fr
     assert_close(traced["layer0.h"], ahead[:, own].detach())
     assert_close(traced["layer1.h"], back[:, own].detach())
     assert [model.backward_units(f"layer{at}.h") for at in (0, 1)] == [0, 6]
+
+
+def test_a_cell_that_reads_backwards_above_both_directions_has_its_positions():
+    class Stacked(SharedCell):
+        def __init__(self):
+            super().__init__(False)
+            self.upper = nn.GRUCell(12, 6)
+
+        def halves(self, ids):
+            return self.both_ways(self.upper, torch.cat(super().halves(ids), -1))
+
+    module = seeded(Stacked)
+    ahead, back = module.halves(torch.tensor([[0, 2, 1, 1, 0]]))
+
+    traced = trace(wrap(module, "abc"), ["acbba"])
+
+    assert_close(traced["layer2.h"], ahead.detach())
+    assert_close(traced["layer3.h"], back.detach())

@@ -201,6 +201,9 @@ class LayerSites(HookedModule):
         counts = {_layer(site): values.shape[1] for site, values in seen.items()}
         begins, ends = self._steps_reading(0), self._steps_reading(self._probe_length - 1)
         self._flipped = {it for it, step in ends.items() if step < begins.get(it, 1)}
+        for upper in (it for it in counts if it in ends and ends[it] == begins.get(it)):
+            if self._is_fed_backwards(upper, fed, counts):
+                self._flipped.add(upper)
         self._leads = self._find_leads(
             {it: count for it, count in counts.items() if count > total}, begins, ends
         )
@@ -246,7 +249,26 @@ class LayerSites(HookedModule):
 
     def _steps_reading(self, position: int) -> dict[str, int]:
         """Returns each layer's first step that depends on a position, if any does."""
-        one, other = (self._steps(fed)[0] for fed in self._varied(position))
+        return self._first_moved(*(self._steps(fed)[0] for fed in self._varied(position)))
+
+    def _is_fed_backwards(self, upper: str, fed: Tensor, counts: dict[str, int]) -> bool:
+        """Above both directions every step reads every position, so a layer below is varied."""
+        plain, layers = self._steps(fed)[0], [*counts]
+
+        def first_moved(lower: str, step: int) -> int | None:
+            def nudge(site: str, values: Tensor, path: Path, at: int) -> Tensor:
+                return values + ((site, path, at) == (f"{lower}.h", "output", step))
+
+            return self._first_moved(plain, self._unrolled(fed, nudge, True)[1]).get(upper)
+
+        for lower in reversed(layers[: layers.index(upper)]):
+            begins, ends = first_moved(lower, 0), first_moved(lower, counts[lower] - 1)
+            if begins is not None and ends is not None and begins != ends:
+                return (ends < begins) != (lower in self._flipped)
+        return False
+
+    def _first_moved(self, one: dict[str, Tensor], other: dict[str, Tensor]) -> dict[str, int]:
+        """Returns each layer's first step at which two runs differ, if any does."""
         ahead = (site for site in self.sites if site.endswith(".h") and REVERSE not in site)
         moved = {_layer(it): (one[it] != other[it]).any(2).any(0).tolist() for it in ahead}
         return {layer: steps.index(True) for layer, steps in moved.items() if True in steps}
