@@ -399,7 +399,7 @@ def test_a_removed_token_becomes_the_declared_padding_however_rare_that_is():
     class Fixed(Reviews):
         vocabulary = replace(Vocabulary.of(WORDS), length=3, padding="<b>")
 
-    result = nerode.attribute(Fixed(), ["good good good", "good bad <b>"])
+    result = nerode.attribute(nerode.wrap(Fixed()), ["good good good", "good bad <b>"])
 
     assert result.baselines == {"shapley": "every token replaced by '<b>'"}
     assert result.attributions[0].contributions == pytest.approx([2, 2, 2])
