@@ -186,3 +186,28 @@ def test_a_model_too_short_for_a_prefix_and_a_suffix_gets_no_hankel_rank(steps):
     assert "hankel_rank" not in result.outcome().metrics
     assert "too few to show counting" in result.warnings[-1]
     assert findings(result)
+
+
+@pytest.mark.parametrize("cell", ["mamba", "deltanet"])
+def test_a_linear_cell_has_a_spectrum_whatever_its_outputs(cell):
+    result = analyze(model(layer(cell), outputs=3))
+
+    assert len(result.spectra) == 1 and "need an acceptor" in " ".join(result.warnings)
+
+
+def test_a_regression_has_no_language_to_rank():
+    tested = model(outputs=1)
+    tested.info = tested.info.replace(task="regression")
+
+    result = analyze(tested)
+
+    assert result.ranks is None and result.saturation
+
+
+@pytest.mark.parametrize("outputs", [1, 3])
+def test_a_longest_input_of_zero_is_not_taken_for_no_limit(outputs):
+    tested = model(outputs=outputs)
+    tested.info = tested.info.replace(max_length=0)
+
+    with pytest.raises(InputError, match="--max-length 0"):
+        analyze(tested)

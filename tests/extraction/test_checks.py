@@ -134,11 +134,11 @@ def test_a_model_with_a_longest_input_is_measured_and_searched_up_to_that():
     assert report_of(result).findings[0].headline.startswith("The network follows an automaton")
 
 
-def test_a_proof_does_not_end_a_check_that_only_the_empty_string_would_decide(quick_proofs):
+def test_an_empty_string_that_the_model_cannot_score_does_not_decide_a_proved_check(quick_proofs):
     model = acceptor(HAS_A)
     model.info = model.info.replace(judges_empty=False)
 
     result = check(model, "re:(b*a[ab]*)?", max_queries=10_000_000)
 
-    assert result.proof and result.against.difference == ()
+    assert result.proof and result.against.same_automaton
     assert result.passed

@@ -19,6 +19,11 @@ from nerode import DFA, InputError
 from nerode.base import context
 from nerode.data import FileOptions, resolve_language
 from nerode.extraction import Extraction, Status
+from nerode.extraction.answers import Answers
+from nerode.extraction.draft import Draft
+from nerode.extraction.fidelity.curve import size_curve
+from nerode.extraction.fidelity.weighted import WeightedSample, certain, equal_weights
+from nerode.models.importers.torch import check
 
 TOMITA4 = resolve_language("tomita4").dfa
 FLAWED = TOMITA4 - DFA.from_regex("1{14}", "01")
@@ -163,14 +168,14 @@ def test_an_empty_string_that_the_model_cannot_score_is_neither_a_state_nor_an_e
     assert "cannot score the empty string" in result.warnings[0]
 
 
-def test_a_stepped_models_empty_string_is_not_said_to_take_fewer_states():
+def test_a_stepped_models_empty_string_takes_no_state_either():
     model = recurrent_model(DFA.from_regex("[01]+", "01"))
     model.info = model.info.replace(judges_empty=False)
 
     result = extract(model, 10_000)
 
-    assert result.automaton.size == 2  # Accepting it would take one.
-    assert "empty string" in result.warnings[0] and "fewer states" not in result.warnings[0]
+    assert result.automaton == DFA.from_regex("[01]*", "01")
+    assert "empty string" in result.warnings[-1] and "fewer states" not in result.warnings[-1]
 
 
 def test_a_tagger_that_may_look_ahead_is_not_checked_on_its_last_tag_alone():
@@ -251,3 +256,64 @@ def test_the_n_gram_baseline_learns_an_ending_and_not_parity(tmp_path, pattern, 
 
     score = Extraction.load(tmp_path).fidelity.baseline
     assert score.automaton == 1 and low <= score.baseline <= high
+
+
+@pytest.mark.parametrize("language", ["re:1+", "re:1*"])
+def test_an_empty_string_that_the_model_cannot_score_is_no_mismatch(language):
+    ones = nerode.wrap(lambda word: word.count("1") / len(word) == 1, alphabet="0,1")
+
+    result = extract(ones, 10_000, against=language)
+
+    assert (result.against.same_automaton, result.errors, result.fidelity.value) == (True, (), 1)
+
+
+def test_strings_without_an_answer_do_not_lower_the_fidelity():
+    model = Function(lambda word: np.nan if len(word) == 20 else TOMITA4.accepts(word) - 0.5, "01")
+
+    result = extract(model, 20_000)
+
+    assert (result.automaton, result.fidelity.value) == (TOMITA4, 1)
+    assert "NaN" in " ".join(result.warnings)
+
+
+@pytest.mark.parametrize("bidirectional", [False, True])
+def test_a_check_asks_the_module_itself_past_the_length_of_the_checked_copy(
+    bidirectional, monkeypatch
+):
+    class GivesUp(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.embed = torch.nn.Embedding(2, 2)
+            self.rnn = torch.nn.GRU(2, 2, batch_first=True, bidirectional=bidirectional)
+            self.head = torch.nn.Linear(2 + 2 * bidirectional, 1)
+            self.head.bias.data[0] = 5
+
+        def forward(self, ids):
+            states = torch.cat(list(self.rnn(self.embed(ids))[1]), -1)
+            return self.head(states) * (1 if ids.shape[1] <= 100 else -1)
+
+    monkeypatch.setattr(check, "_MOST_WORK", 1)  # As for a large layer.
+    model = nerode.wrap(GivesUp(), "01")
+
+    result = extract(model, 300_000, against="re:[01]*")
+
+    assert model.checked_length < 100 and len(result.errors[0].symbols) > 100
+
+
+def test_a_size_is_chosen_among_all_automata_and_not_only_the_plotted_ones(monkeypatch):
+    monkeypatch.setattr("nerode.extraction.fidelity.curve._MOST_POINTS", 2)
+    bits = np.random.default_rng(0).integers(2, size=100, dtype=np.int32)
+
+    def first_bits(size):
+        return Draft(
+            np.minimum(np.arange(size, dtype=np.int32) + 1, size - 1)[:, None], bits[:size]
+        )
+
+    words = replace(Answers.of([(0,) * 99]), values=bits.astype(np.float32))
+    sample = WeightedSample.of(words, equal_weights(words, tags=True), certain(2))
+    found = [first_bits(size) for size in range(1, 100)]
+
+    for wanted in (10, 20, 30):
+        chosen, curve = size_curve(first_bits(100), found, [sample], wanted, context.Context())
+        assert chosen.size <= wanted and chosen in curve
+        assert sample.error(chosen) <= min(map(sample.error, found[:wanted])) + 1e-6

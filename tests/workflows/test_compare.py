@@ -3,18 +3,21 @@ import signal
 from dataclasses import replace
 from itertools import product
 
+import numpy as np
 import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from safetensors.torch import save_file
 from set_weights import black_box, recurrent_model, state_dict
+from small_networks import network
 from typer.testing import CliRunner
 
 import nerode
 from nerode import DFA, InputError
 from nerode.cli.app import app
 from nerode.data.languages.regular import random_dfa, tomita
+from nerode.models import as_model
 from nerode.search import floor
 from nerode.workflows import Comparison
 from nerode.workflows.comparison.result import Difference
@@ -233,3 +236,53 @@ def test_language_models_are_compared_by_symbol_and_not_by_output():
 
     assert nerode.compare(first, reordered, **QUICK).differences == ()
     assert nerode.compare(first, other, **QUICK).differences == (Difference(("c",), "a", "c"),)
+
+
+def labeled(model, *labels):
+    model.info = model.info.replace(task="classifier", labels=labels)
+    return model
+
+
+def test_labels_in_the_other_order_give_the_same_automaton():
+    first = labeled(recurrent_model(tomita(4)), "neg", "pos")
+    second = labeled(recurrent_model(~tomita(4)), "pos", "neg")
+
+    found = nerode.compare(first, second, **QUICK)
+
+    assert (found.differences, found.automata.difference) == ((), None)
+
+
+@pytest.mark.parametrize("order", [[1, 0], [1, 2, 0]])
+def test_the_outputs_of_real_valued_classifiers_are_matched_by_label(order):
+    outputs = len(order) if len(order) > 2 else 1
+    built, names = network(input="real", outputs=outputs), "abc"[: len(order)]
+    first = labeled(as_model(built, None), *names)
+    for values in built.head[-1].parameters():
+        values.data = values.data[order] if outputs > 1 else -values.data
+    second = labeled(as_model(built, None), *(names[at] for at in order))
+
+    found = nerode.compare(first, second, seconds=0.3)
+
+    assert (found.status, found.agreement) == ("no_difference_found", 1)
+    assert np.allclose(*found.traces, atol=1e-5)
+
+
+def test_regressions_with_an_output_at_each_step_are_compared_at_each():
+    class TwoWay(torch.nn.Module):
+        def __init__(self, scale):
+            super().__init__()
+            torch.manual_seed(0)
+            self.rnn = torch.nn.RNN(3, 4, batch_first=True, bidirectional=True)
+            self.head = torch.nn.Linear(8, 1)
+            self.rnn.weight_hh_l0_reverse.data *= scale
+
+        def forward(self, x):
+            return self.head(self.rnn(x)[0])
+
+    first, second = (nerode.wrap(TwoWay(it), task="regression") for it in (1.0, -1.0))
+
+    found = nerode.compare(first, second, seconds=0.3)
+
+    assert (found.status, found.each_step) == ("different", True)
+    assert np.abs(np.subtract(*found.traces)).max() == pytest.approx(found.outputs[0].largest, 1e-3)
+    assert nerode.compare(first, first, seconds=0.3).status == "no_difference_found"

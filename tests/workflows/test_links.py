@@ -129,3 +129,10 @@ def test_states_that_overlap_are_not_called_clusters():
     found = replace(map_states(latch(), HAS_A, Context()), separation=0.6)
 
     assert "overlap" in links.state_map_finding(found).headline
+
+
+def test_the_cause_of_a_departure_follows_the_finding_that_there_is_one():
+    found = nerode.explain(forgetful(0.9), max_queries=100_000).findings
+
+    evidence = [it.evidence for it in found]
+    assert evidence.index("extraction-departures") < evidence.index("drift")

@@ -218,3 +218,10 @@ def test_a_module_with_its_own_loop_is_repaired_through_its_forward(tmp_path, mo
 def test_a_black_box_is_refused():
     with pytest.raises(InputError, match="weights it can train"):
         nerode.repair(black_box(bool, "ab"), HAS_A)
+
+
+def test_a_bare_module_and_a_regression_are_refused():
+    with pytest.raises(InputError, match=r"nerode\.wrap"):
+        nerode.repair(Forgetful(), HAS_A)
+    with pytest.raises(InputError, match="regression"):
+        nerode.repair(nerode.wrap(Forgetful(), "ab", task="regression"), HAS_A, **QUICK)

@@ -22,7 +22,15 @@ from nerode.base import (
     verb,
     without_markers,
 )
-from nerode.core import Scorer, Transducer, as_floats, class_scores, growing_batches, unmasked_steps
+from nerode.core import (
+    Scorer,
+    Transducer,
+    as_floats,
+    checked_model,
+    class_scores,
+    growing_batches,
+    unmasked_steps,
+)
 from nerode.models import (
     FollowedOutput,
     followed_output,
@@ -55,10 +63,10 @@ def attribute(model: Scorer, settings: AttributeSettings, context: Context) -> A
     Raises:
         InputError: If the data or an option does not fit the model.
     """
-    if not isinstance(model, Scorer) or isinstance(model, Transducer):
+    if isinstance(checked_model(model, "attribute"), Transducer):
         raise InputError(
-            "attribute needs a model that gives scores, from nerode.load, wrap or train. For a "
-            "transducer, `nerode evaluate` shows which inputs each output reads."
+            "attribute needs a model that gives scores. For a transducer, `nerode evaluate` shows "
+            "which inputs each output reads."
         )
     with torch.inference_mode(False):
         return _Run(model, settings, context).result()

@@ -25,10 +25,12 @@ class FiniteOutput(Deterministic):
         super().__init__(alphabet, transitions, initial)
         vars(self).update(transitions=tuple(map(tuple, self.table.tolist())))
 
-    def shortest_difference(self, other: "FiniteOutput") -> tuple[str, ...] | None:
+    def shortest_difference(
+        self, other: "FiniteOutput", *, skip_empty: bool = False
+    ) -> tuple[str, ...] | None:
         """Returns a shortest word whose verdict or last output differs, or None if there is none.
 
-        The empty word does not count if either is a tagger or a Mealy machine.
+        The empty word does not count with `skip_empty`, or if either is a tagger or Mealy machine.
         """
         left, right = self._as_moore(), other._as_moore()
         columns = (
@@ -36,7 +38,7 @@ class FiniteOutput(Deterministic):
         )
         if not left._same_groups(right):
             raise InputError("The machines group words differently. Compare their predictions.")
-        skip_empty = left._tags or right._tags
+        skip_empty = skip_empty or left._tags or right._tags
         one, two = left._outputs(None, skip_empty), right._outputs(columns, skip_empty)
         ids = shortest_disagreement(one, two)
         if ids is None:

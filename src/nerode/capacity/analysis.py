@@ -30,7 +30,14 @@ from nerode.capacity.theory.hierarchy import PLACES, architecture_named, place_n
 from nerode.capacity.theory.monoid import syntactic_monoid
 from nerode.capacity.theory.tracking import counting_verdict, regular_verdict
 from nerode.capacity.theory.witnesses import witness
-from nerode.core import Recurrent, Scorer, require
+from nerode.core import (
+    Recurrent,
+    Scorer,
+    check_reads_inputs,
+    gives_verdicts,
+    require,
+    why_no_verdicts,
+)
 from nerode.data import Language, resolve_language
 from nerode.models import CELLS, Layer, Network, Place, cell_options, network_of
 from nerode.search import (
@@ -94,7 +101,6 @@ def find_counters(model: Scorer) -> tuple[CounterUnit, ...]:
     """Returns the units whose unbounded value decides an acceptor's outputs, strongest first."""
     check_model(model, "find_counters")
     oracle = oracle_for(require(model, Recurrent, "find_counters"), Context())
-    assert isinstance(oracle, WhiteBox)
     return find_counter_units(oracle, find_counting_patterns(oracle)).counters
 
 
@@ -129,7 +135,7 @@ def _of_model(model: Scorer, settings: CapacitySettings, context: Context) -> Ca
         found = context.attempt(Stage.SPECTRUM, partial(spectra, network), share=_STAGE_SHARE)
         result = replace(result, spectra=found or ())
     # Drift is followed far past any limit on the length.
-    is_unbounded_acceptor = model.outputs <= 2 and not model.info.max_length
+    is_unbounded_acceptor = gives_verdicts(model) and model.info.max_length is None
     if language and language.dfa and isinstance(model, Recurrent) and is_unbounded_acceptor:
         patterns = measure.ModelEffort.of(model).scaled(PATTERNS, _FEWEST_PATTERNS, 1 / 8)
         predict = partial(predict_failure, model, language.dfa, patterns=patterns)
@@ -192,6 +198,7 @@ def _measured(
     settings: CapacitySettings,
     context: Context,
 ) -> Capacity:
+    check_reads_inputs(model)
     alphabet = model.alphabet
     run = _Run(model, language, context)
     if settings.convert:
@@ -204,13 +211,14 @@ def _measured(
                 f"The model reads at most {longest:,} symbols, so the saturated automaton says "
                 "nothing about longer strings."
             )
-    # With neither an acceptor nor a saturated limit, `oracle_for` refuses the model.
-    is_acceptor = model.outputs <= 2 or language is not None or run.hard is None
+    is_acceptor = gives_verdicts(model)
     if settings.measure == "all" and not is_acceptor:
-        run.warnings.append(
-            f"The model has {model.outputs} outputs. Counters, Hankel rank and the suffix attack "
-            "need an acceptor, with one or two."
-        )
+        why = why_no_verdicts(model)
+        if language:
+            raise InputError(f"{why} Leave out --against, or use `nerode verify` with a machine.")
+        if run.hard is None and not result.spectra:
+            raise InputError(f"{why} Wrap a function that gives one verdict.")
+        run.warnings.append(f"{why} Counters, Hankel rank and the suffix attack need an acceptor.")
     with one_blas_thread():
         if settings.measure == "all" and is_acceptor:
             run.measure_acceptor()

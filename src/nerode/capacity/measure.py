@@ -15,7 +15,16 @@ from nerode.capacity.result import Against, Attack, CountsByLength, Gate, Satura
 from nerode.capacity.saturated.convert import Reachable
 from nerode.capacity.saturated.network import Saturated, gate_values
 from nerode.capacity.theory.constructions import attack_words
-from nerode.core import Recurrent, Scorer, Symbols, answers_of, scores, step_cost, symbolic
+from nerode.core import (
+    Recurrent,
+    Scorer,
+    Symbols,
+    answers_of,
+    gives_verdicts,
+    scores,
+    step_cost,
+    symbolic,
+)
 from nerode.data import Language
 from nerode.models import network_of
 from nerode.search import (
@@ -29,6 +38,7 @@ from nerode.search import (
     agreement_by_length,
     all_words,
     margin_block,
+    to_margins,
 )
 
 _FULL_EFFORT_UP_TO = 1_400_000  # The `step_cost` of one layer of 400 units.
@@ -113,16 +123,18 @@ def measure_saturation(
     """Compares a network with its limit."""
     words = [word for block in blocks for word in block.tolist()]
     ties = hard.ties_seen
-    soft, limit = (answers_of(scores(network, words, context)).numpy() for network in (model, hard))
+    logits = [scores(network, words, context).numpy() for network in (model, hard)]
+    soft, limit = map(answers_of, logits)
     ties = hard.ties_seen - ties
     lengths = np.array([len(word) for word in words])
     rows: list[Agreement] = []
     for length in np.unique(lengths).tolist():
         own = lengths == length
-        same = soft[own] == limit[own]
-        if model.outputs <= 2:
-            rows += agreement_by_class(same, soft[own] == 1, length)
+        if gives_verdicts(model):
+            margins = to_margins(logits[0][own])
+            rows += agreement_by_class(margins, limit[own] == 1, soft[own] == 1, length)
         else:
+            same = soft[own] == limit[own]
             rows.append(agreement(int(same.sum()), len(same), length=length))
     search = Reachable(hard, explored)
     growth = _growth(search, effort, context)

@@ -47,12 +47,16 @@ from .reach import Reach as Reach
 from .scoring import Per as Per
 from .scoring import answers_of as answers_of
 from .scoring import check_acceptor as check_acceptor
+from .scoring import check_reads_inputs as check_reads_inputs
 from .scoring import class_count as class_count
 from .scoring import class_scores as class_scores
+from .scoring import gives_verdicts as gives_verdicts
 from .scoring import has_two_classes as has_two_classes
 from .scoring import logits_per as logits_per
 from .scoring import may_classify as may_classify
+from .scoring import may_label as may_label
 from .scoring import scores as scores
+from .scoring import why_no_verdicts as why_no_verdicts
 from .step_trace import FUSED_LAYERS as FUSED_LAYERS
 from .step_trace import TokenSteps as TokenSteps
 from .stepper import Floats as Floats

@@ -31,11 +31,14 @@ class Scorer(ABC):
         vocabulary: The symbols that it reads, or None if it reads real values.
         outputs: How many logits it gives for each input.
         info: What else is known of it, such as its task and labels.
+        checked_length: For a conversion, the length up to which it was compared with its source,
+            which must answer longer inputs.
     """
 
     vocabulary: Vocabulary | None
     outputs: int
     info: ModelInfo = ModelInfo()
+    checked_length: int | None = None
     # What to tell the user when it lacks a contract.
     _remedy = "`nerode inspect` says why; a custom cell needs only a `step` method."
 

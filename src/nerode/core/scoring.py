@@ -86,9 +86,30 @@ def has_two_classes(model: Scorer) -> bool:
     return class_count(model) == 2 and may_classify(model)
 
 
+def may_label(model: Scorer) -> bool:
+    """Whether its outputs may choose a class: that of the input, or of its last symbol."""
+    return may_classify(model) or model.info.task == "tagger"
+
+
+def gives_verdicts(model: Scorer) -> bool:
+    """Whether it reads as an acceptor: it `has_two_classes`, or its last tag is one of two."""
+    return class_count(model) == 2 and may_label(model)
+
+
 def check_acceptor(model: Scorer, remedy: str) -> None:
-    """Refuses a model whose outputs are not one verdict."""
-    if model.outputs > 2:
-        raise InputError(
-            f"This model has {model.outputs:,} outputs, and an acceptor has one or two. {remedy}"
-        )
+    """Refuses a model unless it `gives_verdicts`."""
+    if not gives_verdicts(model):
+        raise InputError(f"{why_no_verdicts(model)} {remedy}")
+
+
+def why_no_verdicts(model: Scorer) -> str:
+    """Says in a sentence what keeps a model from being an acceptor."""
+    if may_label(model):
+        return f"This model has {model.outputs:,} outputs, and an acceptor has one or two."
+    return f"This model's task is {model.info.task}, so it does not accept or reject."
+
+
+def check_reads_inputs(model: Scorer) -> None:
+    """Refuses a model that may read only the empty input, which only `evaluate` can use."""
+    if model.info.max_length == 0:
+        raise InputError("With --max-length 0 there is no input to try. Raise it, or leave it out.")

@@ -161,7 +161,7 @@ class Driver:
         against, errors = self._against, self._errors
         if against is None or errors is None or against.same_automaton:
             return False
-        # A difference shows no error if the model cannot read it, as with the empty word.
+        # A difference shows no error if the model cannot read it, as past its longest input.
         shown = bool(errors.confirmed) or errors.has_shorter_suspect
         return against.same_automaton is None or not shown
 

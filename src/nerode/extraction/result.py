@@ -17,6 +17,7 @@ from nerode.base import (
     Status,
     Value,
     fraction_of,
+    percent,
     plural,
     write_atomically,
 )
@@ -32,6 +33,15 @@ GROWING_WARNING = (
     "automaton fits the network. It may count, or its language may not be regular. If it counts, "
     "--method counter looks for its one-counter machine."
 )
+
+
+def poor_fit(rate: float, inputs: str) -> list[str]:
+    """Returns a warning, if the network does not `MOSTLY` follow the automaton on these inputs."""
+    warning = (
+        f"The automaton fits poorly: the network follows it on only {percent(rate)} of {inputs}. "
+        "More states may help, or there may be no small automaton that fits."
+    )
+    return [warning] if rate < MOSTLY else []
 
 
 @dataclass(frozen=True)
@@ -126,10 +136,20 @@ class Fidelity:
     constant: float | None = None
 
     @property
+    def headline(self) -> Agreement | FidelityScore | None:
+        """The score that a report leads with."""
+        return self.held_back or self.overall
+
+    @property
+    def held_out(self) -> FidelityScore | None:
+        """For a DFA or a Moore machine, the agreement on the user's words that no learner saw."""
+        score = self.headline
+        return score if isinstance(score, FidelityScore) and self.constant is not None else None
+
+    @property
     def value(self) -> float | None:
         """The automaton's overall figure."""
-        score = self.held_back or self.overall
-        return score.estimate.value if score else None
+        return self.headline.estimate.value if self.headline else None
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from nerode.base import Effort, Status, remedy_for
 from nerode.core import symbolic
 from nerode.data import Language
 from nerode.extraction.answers import Answers, ask
+from nerode.extraction.draft import Draft
 from nerode.extraction.result import Equivalence
 from nerode.extraction.settings import ExtractSettings
 from nerode.search import (
@@ -90,6 +91,10 @@ class ExtractionRun(ABC, Generic[A]):
     def skips_empty(self) -> bool:
         """Whether the answer to the empty word means nothing."""
         return self.tags or self.oracle.empty_answer is not None
+
+    def simplest(self, draft: Draft) -> Draft:
+        """Spends no state on the empty word, if its answer means nothing."""
+        return draft.with_free_start() if self.skips_empty else draft
 
     def ask(self, slots: Answers) -> Answers:
         """Answers every word, or lets a limit pass."""

@@ -138,8 +138,6 @@ class NetworkModel(StoredModel, Traceable):
     """A network that can be scored and traced. `as_model` builds it."""
 
     format = Format(NETWORK_FORMAT, 1, _NetworkFile)
-    checked_length: int | None = None
-    """The length up to which it was compared with its source, which scores longer inputs."""
 
     def __init__(
         self,

@@ -29,6 +29,7 @@ from .fidelity import longest_measured as longest_measured
 from .fidelity import measure_fidelity as measure_fidelity
 from .fidelity import on_short_words as on_short_words
 from .fidelity import pooled as pooled
+from .fidelity import verdict_agreement as verdict_agreement
 from .floor import Floor as Floor
 from .guide import Guide as Guide
 from .guide import Lengths as Lengths

@@ -116,10 +116,15 @@ class CounterexampleSearch:
                 return
 
     def test(self, ids: Symbols, origin: str, lengths: Lengths | None = None) -> Floats:
-        """Compares all prefixes of (n, length) words with the targets, and returns the answers."""
-        answers = self.oracle.prefix_answers(ids)
+        """Compares all prefixes of (n, length) words with the targets, and returns the answers.
+
+        With `lengths` the words are padded, and their prefixes are answered only if that is free.
+        """
         ends = np.full(len(ids), ids.shape[1]) if lengths is None else lengths
-        if lengths is not None:
+        if lengths is None:
+            answers = self.oracle.prefix_answers(ids)
+        else:
+            answers = self.oracle.free_answers(ids, lengths)
             answers[np.arange(answers.shape[1]) > lengths[:, None]] = np.nan
         answers[:, self.oracle.model.info.bounded(ids.shape[1]) + 1 :] = np.nan
         answered, readable = self.oracle.metric.answered(answers), ends <= self.oracle.readable

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from nerode.automata import UniformWords, distances_to
 from nerode.base import Bools, Estimate, proportion_interval
 from nerode.core import Floats, Symbols
 from nerode.search.counterexample_search import CounterexampleSearch
+from nerode.search.metrics import VERDICTS, contradicts
 from nerode.search.targets import Target
 from nerode.search.words import IdWord, as_words
 
@@ -82,10 +84,14 @@ def verdict_agreement(
     length: int | None = None,
     *,
     exact: bool = False,
-) -> Agreement:
-    """Counts the margins that give the expected verdict. NaN gives none."""
-    agreed = np.where(expected, margins > 0, margins <= 0)
-    return agreement(int(agreed.sum()), len(margins), group, length, exact=exact)
+) -> Agreement | None:
+    """Counts the margins that give the expected verdict, of those that give any.
+
+    NaN is no answer, and so no disagreement: a search counts it apart. With only NaN, it is None.
+    """
+    tested = int(VERDICTS.answered(margins).sum())
+    agreed = tested - int(contradicts(margins, np.asarray(expected)).sum())
+    return agreement(agreed, tested, group, length, exact=exact) if tested else None
 
 
 def agreement_by_length(
@@ -95,19 +101,25 @@ def agreement_by_length(
 ) -> Iterator[Agreement]:
     """Yields, for each block of (n, length) words, how often a network is as expected."""
     for ids in blocks:
-        yield verdict_agreement(ask(as_words(ids)), expect(ids), length=ids.shape[1])
+        if row := verdict_agreement(ask(as_words(ids)), expect(ids), length=ids.shape[1]):
+            yield row
 
 
 def agreement_by_class(
-    agreed: Bools, accepted: Bools, length: int | None = None, *, exact: bool = False
+    margins: Floats,
+    expected: Bools,
+    accepted: Bools,
+    length: int | None = None,
+    *,
+    exact: bool = False,
 ) -> list[Agreement]:
     """Counts the agreement among the accepted words, and among the rejected ones."""
     classes = (GROUPS[0], accepted), (GROUPS[1], ~accepted)
-    return [
-        agreement(int(agreed[rows].sum()), int(rows.sum()), group, length, exact=exact)
+    found = (
+        verdict_agreement(margins[rows], expected[rows], group, length, exact=exact)
         for group, rows in classes
-        if rows.any()
-    ]
+    )
+    return [row for row in found if row]
 
 
 def pooled(rows: Sequence[Agreement], group: Group | None = None) -> Agreement:
@@ -143,11 +155,12 @@ def measure_fidelity(
     samplers = {group: UniformWords(dfa, mask) for group, mask in masks.items()}
     shortest = {group: int(distances_to(dfa, mask)[dfa.initial]) for group, mask in masks.items()}
     usual, longest = list(_WORDS_BY_LENGTH), min(search.oracle.longest, _MOST_COUNTS // dfa.size)
+    least = int(search.oracle.empty_answer is not None)
     for wanted, until in zip(usual, [*usual[1:], usual[-1] + 1], strict=True):
         count = search.scaled(_WORDS_BY_LENGTH[wanted])
         for group, sampler in samplers.items():
             lengths = [*range(wanted, min(until, longest + 1))]
-            if wanted == usual[0] and shortest[group] < wanted:
+            if wanted == usual[0] and least <= shortest[group] < wanted:
                 lengths.append(shortest[group])
             for length in lengths:
                 search.oracle.context.check()
@@ -173,12 +186,14 @@ def _measure_group(
     if not target.exact:
         drawn = drawn[target.words(drawn) == (group == "accepted")]
     if len(drawn):
-        yield _measure_words(search, as_words(drawn), group, kept, exact=every and target.exact)
+        yield from _measure_words(
+            search, as_words(drawn), group, kept, exact=every and target.exact
+        )
     symbols = search.oracle.symbols
     if group == "accepted" and length and symbols > 1:
         changed = _with_one_change(ids, symbols, search.rng)
         if misses := as_words(changed[~target.words(changed)]):
-            yield _measure_words(search, misses, "near_miss", kept)
+            yield from _measure_words(search, misses, "near_miss", kept)
 
 
 def _with_one_change(ids: Symbols, symbols: int, rng: np.random.Generator) -> Symbols:
@@ -195,10 +210,12 @@ def _measure_words(
     kept: Kept,
     *,
     exact: bool = False,
-) -> Agreement:
+) -> Iterator[Agreement]:
     """Tests one group's words of one length, and adds them to `kept` if they are short."""
     margins, accepted = search.test_words(words, "sampling"), group == "accepted"
     if len(words[0]) <= SHORT:
         both = [Verdicts(network, accepted) for network in (False, True)]
-        kept.update(zip(words, (both[it] for it in (margins > 0).tolist()), strict=True))
-    return verdict_agreement(margins, accepted, group, len(words[0]), exact=exact)
+        pairs = zip(words, (both[it] for it in (margins > 0).tolist()), strict=True)
+        kept.update(compress(pairs, VERDICTS.answered(margins).tolist()))
+    if row := verdict_agreement(margins, accepted, group, len(words[0]), exact=exact):
+        yield row

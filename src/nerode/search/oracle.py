@@ -3,7 +3,7 @@
 import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, Self
+from typing import Any, Self, overload
 
 import numpy as np
 import torch
@@ -11,7 +11,16 @@ from numpy.typing import NDArray
 
 from nerode.automata import pad, padded_groups
 from nerode.base import Context, Indices, InputError
-from nerode.core import Floats, Pacer, Recurrent, Scorer, Stepper, Symbols, check_acceptor
+from nerode.core import (
+    Floats,
+    Pacer,
+    Recurrent,
+    Scorer,
+    Stepper,
+    Symbols,
+    check_acceptor,
+    check_reads_inputs,
+)
 from nerode.models import TwoWayStepper, in_parallel, network_of
 from nerode.search.metrics import VERDICTS, Metric, Outputs
 from nerode.search.words import IdWord, as_words
@@ -55,10 +64,12 @@ class Oracle(ABC):
                 f"A search starts from the shortest strings, and this model reads none of under "
                 f"{model.info.min_length:,} symbols. Wrap a function that pads them as in training."
             )
+        check_reads_inputs(model)
         self.model, self.context, self.metric = model, context, metric
         self.symbols = len(model.alphabet)
-        self.readable = model.info.max_length or np.inf
-        self.longest = min(longest, model.info.max_length or longest)
+        self.readable = np.inf if model.info.max_length is None else model.info.max_length
+        self.longest = model.info.bounded(longest)
+        self._checked = np.inf if model.checked_length is None else model.checked_length
         self.empty_answer = None if model.info.judges_empty else metric.placeholder()
         self.source = model.score_source
         self._outputs: dict[IdWord, bool | int] = {}
@@ -141,8 +152,11 @@ class Oracle(ABC):
 
     def source_answers(self, words: Sequence[IdWord]) -> Floats:
         """Asks the user's own model, not our conversion of it."""
-        with torch.no_grad():
-            return self.metric.read(self.source(words).float().cpu().numpy())
+        return self.metric.read(self._source_logits(words))
+
+    @torch.no_grad()
+    def _source_logits(self, words: Sequence[IdWord]) -> Floats:
+        return self.source(words).float().cpu().numpy()
 
     def _unanswered(self, ids: Symbols) -> Floats:
         """Returns NaN for each prefix of (n, length) words."""
@@ -164,7 +178,10 @@ class Oracle(ABC):
 
 
 class WhiteBox(Oracle):
-    """Steps a recurrent model, so that words share the work on their common prefixes."""
+    """Steps a recurrent model, so that words share the work on their common prefixes.
+
+    Past the model's `checked_length` its source answers whole words, and the steps only guide.
+    """
 
     steps = True
 
@@ -179,6 +196,8 @@ class WhiteBox(Oracle):
         super().__init__(model, context, metric, longest)
         self._stepper, self.thread_safe = stepper, stepper.thread_safe
         self.start = self._stepper.start[None].copy()
+        if self.empty_answer is not None:  # A word may lead back to the start, so it keeps its own.
+            self.empty_answer = self.answers(self.start)[0]
 
     def step(self, cursors: Cursors, ids: Symbols) -> Cursors:
         self.context.spend(len(cursors))
@@ -212,15 +231,21 @@ class WhiteBox(Oracle):
         return self.run(cursors, np.tile(np.array(suffix, np.int32), (len(cursors), 1)))[:, -1]
 
     def prefix_answers(self, ids: Symbols) -> Floats:
-        return self.run(np.repeat(self.start, len(ids), axis=0), ids)
+        return self.free_answers(ids, np.full(len(ids), ids.shape[1]))
 
     def free_answers(self, ids: Symbols, lengths: Indices) -> Floats:
-        return self.prefix_answers(ids)
+        answers = self.run(np.repeat(self.start, len(ids), axis=0), ids)
+        if ids.shape[1] > self._checked:
+            long = np.flatnonzero((lengths > self._checked) & (lengths <= self.readable))
+            for at in self._paced(len(long), ids.shape[1]):
+                words = [tuple(ids[row, : lengths[row]].tolist()) for row in long[at]]
+                answers[long[at], lengths[long[at]]] = self.source_answers(words)
+        return answers
 
     def word_answers(self, words: Sequence[IdWord]) -> Floats:
         answers = np.empty((len(words), *self.metric.shape), np.float32)
         for rows, ids, lengths in padded_groups(words):
-            answers[rows] = self.prefix_answers(ids)[np.arange(len(rows)), lengths]
+            answers[rows] = self.free_answers(ids, lengths)[np.arange(len(rows)), lengths]
         return answers
 
     def run(self, cursors: Cursors, ids: Symbols) -> Floats:
@@ -401,7 +426,11 @@ class TwoWay(Oracle):
         for length in np.unique(lengths[lengths + len(suffix) <= self.readable]).tolist():
             rows = np.flatnonzero(lengths == length)
             for at in self._paced(len(rows), length + len(suffix) + 1):
-                logits[rows[at]] = stepper.logits(*self._in_pieces(both, rows[at]))
+                if length + len(suffix) > self._checked:
+                    words = [word + suffix for word in as_words(ids[rows[at], :length])]
+                    logits[rows[at]] = self._source_logits(words)
+                else:
+                    logits[rows[at]] = stepper.logits(*self._in_pieces(both, rows[at]))
         return logits
 
 
@@ -412,12 +441,20 @@ def _asked_prefixes(length: int) -> Iterator[tuple[int, slice]]:
         yield end, slice(end % stride, None, stride)
 
 
+@overload
+def oracle_for(
+    model: Recurrent, context: Context, metric: Metric = ..., longest: int = ...
+) -> WhiteBox: ...
+@overload
+def oracle_for(
+    model: Scorer, context: Context, metric: Metric = ..., longest: int = ...
+) -> Oracle: ...
 def oracle_for(
     model: Scorer, context: Context, metric: Metric = VERDICTS, longest: int = LONGEST
 ) -> Oracle:
     """Returns the quickest oracle that a model allows. By default it must be an acceptor."""
     if metric is VERDICTS:
-        check_acceptor(model, "Wrap a function that reduces them to one verdict.")
+        check_acceptor(model, "Wrap a function that gives one verdict.")
     if isinstance(model, Recurrent):
         return WhiteBox(model, model.stepper(), context, metric, longest)
     if (network := network_of(model)) is not None and TwoWayStepper.covers(network):

@@ -17,7 +17,15 @@ from nerode.automata import (
     load_automaton,
 )
 from nerode.base import Bools, Context, InputError, Status, verb
-from nerode.core import Floats, Scorer, may_look_ahead, symbolic
+from nerode.core import (
+    Floats,
+    Scorer,
+    checked_model,
+    gives_verdicts,
+    may_label,
+    may_look_ahead,
+    symbolic,
+)
 from nerode.data import Language, resolve_language
 from nerode.models import class_labels
 from nerode.search import (
@@ -132,17 +140,13 @@ class _ClaimMetric(ClassMetric):
 
 
 def _goal(model: Scorer, settings: VerifySettings) -> _Goal:
-    if not isinstance(model, Scorer) or model.info.task in (
-        "language_model",
-        "regression",
-        "multilabel",
-    ):
+    if not may_label(checked_model(model, "verify")):
         raise InputError(
-            "verify needs an acceptor, a classifier or a tagger, from nerode.load or nerode.wrap. "
-            "`nerode inspect` says what a model was read as."
+            "verify needs an acceptor, a classifier or a tagger. `nerode inspect` says what a "
+            "model was read as."
         )
     against, alphabet = settings.against, symbolic(model).symbols
-    if model.outputs <= 2 and not _is_machine(against):
+    if gives_verdicts(model) and not _is_machine(against):
         language = resolve_language(against, alphabet)
         free = {"equal": ANY, "subset": 1, "superset": 0}[settings.claim]
         if language.dfa is None:

@@ -69,20 +69,24 @@ def size_curve(
         context.check()
         if it is last or it.size != last.size:
             fidelities[it] = max(1 - weighted_error(it, samples) / weight, 0) if weight else 0.0
-    curve = plotted(fidelities, last)
-    if wanted is None:
-        return last, curve
-    closest = _front_of(curve).best(wanted)
-    return last if last.size <= wanted and curve[last] == curve[closest] else closest, curve
+    rounded, chosen = _rounded(fidelities), last
+    if wanted is not None:
+        closest = _front_of(rounded).best(wanted)
+        chosen = last if last.size <= wanted and rounded[last] == rounded[closest] else closest
+    return chosen, plotted(rounded, last, chosen)
 
 
-def plotted(fidelities: Mapping[Draft, float], chosen: Draft) -> Curve:
-    """Picks a curve's points: the chosen one, the `Front`, and the largest, where it levels off."""
-    rounded = {it: round(float(value), 6) for it, value in fidelities.items()}
+def plotted(fidelities: Mapping[Draft, float], *marked: Draft) -> Curve:
+    """Picks a curve's points: those marked, the `Front`, and the largest, where it levels off."""
+    rounded = _rounded(fidelities)
     largest = max(rounded, key=lambda it: (it.size, rounded[it]))
-    shown = largest, *evenly_spaced(list(_front_of(rounded).errors), _MOST_POINTS), chosen
+    shown = largest, *evenly_spaced(list(_front_of(rounded).errors), _MOST_POINTS), *marked
     by_size = {it.size: it for it in shown}
     return {it: rounded[it] for _, it in sorted(by_size.items())}
+
+
+def _rounded(fidelities: Mapping[Draft, float]) -> Curve:
+    return {it: round(float(value), 6) for it, value in fidelities.items()}
 
 
 def _front_of(fidelities: Mapping[Draft, float]) -> Front:

@@ -15,9 +15,9 @@ from nerode.search import (
 _DEPTHS, _DEEP_WORDS = (4, 8, 16, 32, 64, 128, 256), 200
 
 
-def compare(own: Language, reference: Language) -> Equivalence:
+def compare(own: Language, reference: Language, *, skip_empty: bool) -> Equivalence:
     """The guides are exact only on short words, so they can show a difference but not none."""
-    word = own.guide.shortest_difference(reference.guide)
+    word = own.guide.shortest_difference(reference.guide, skip_empty=skip_empty)
     ids = [[own.alphabet.index(symbol) for symbol in word or ()]]
     if word is None or own.label(ids)[0] == reference.label(ids)[0]:
         return Equivalence(reference.name, None, None)
@@ -39,8 +39,5 @@ def by_depth(
                 word.insert(rng.integers(len(word) + 1), int(rng.choice(idle)))
             drawn.append(tuple(word))
         words = [word for word in dict.fromkeys(drawn) if len(word) <= search.oracle.readable]
-        margins = search.test_words(words, "pumping")
-        given = search.oracle.metric.answered(margins)
-        labels = machine.words(words)[given]
-        agreed = (margins[given] > 0) == labels
-        yield from (AtDepth(depth, row) for row in agreement_by_class(agreed, labels))
+        margins, labels = search.test_words(words, "pumping"), machine.words(words)
+        yield from (AtDepth(depth, row) for row in agreement_by_class(margins, labels, labels))

@@ -12,6 +12,7 @@ from nerode.core import (
     check_acceptor,
     evenly_spaced,
     growing_batches,
+    may_label,
     may_look_ahead,
 )
 from nerode.data import CounterLanguage, Language, RegularLanguage, resolve_language
@@ -34,10 +35,10 @@ from nerode.extraction.result import (
     Equivalence,
     Fidelity,
     FidelityScore,
+    poor_fit,
 )
 from nerode.extraction.run import ExtractionRun, Measured
 from nerode.extraction.settings import ExtractSettings
-from nerode.extraction.table import TOLERANCE, TolerantTable
 from nerode.search import (
     FEWEST_STEPS,
     GROUPS,
@@ -138,9 +139,6 @@ class DFARun(ExtractionRun[Acceptor]):
     def prepare(self) -> DFA:
         # This one answer is outside the limits, so that there is always an automaton to return.
         accepts_empty = self.oracle.source_answers([()])[0] > 0
-        if self.oracle.empty_answer is not None:
-            with self.context.stage(self.learn_by):
-                self.oracle.empty_answer = min((-1.0, 1.0), key=self._size_given_empty_answer)
         if self.data:
             self._held_out = EvaluationSet.ask(self, _HELD_OUT_BY, self._held_out_words)
             self.check = self.data.draw_check(_SYMBOLS_CHECKED)
@@ -149,7 +147,11 @@ class DFARun(ExtractionRun[Acceptor]):
         return self.constants[int(accepts_empty)]
 
     def canonical(self, automaton: Acceptor) -> Acceptor:
-        return automaton.minimize() if isinstance(automaton, DFA) else automaton
+        if not isinstance(automaton, DFA):
+            return automaton
+        return (
+            self._draft(automaton).dfa(self.alphabet) if self.skips_empty else automaton.minimize()
+        )
 
     def choose(self, hypotheses: Sequence[Acceptor], alternatives: Sequence[Acceptor]) -> Acceptor:
         last, wanted, self._curve = hypotheses[-1], self.settings.states, ()
@@ -157,14 +159,12 @@ class DFARun(ExtractionRun[Acceptor]):
             return last
         dfas = [it for it in (*hypotheses, *alternatives) if isinstance(it, DFA)]
         if self._held_out:
-            drafts = [
-                Draft.of(it.minimize()) for it in (*evenly_spaced(dfas, _MOST_COMPARED), last)
-            ]
+            drafts = [self._draft(it) for it in (*evenly_spaced(dfas, _MOST_COMPARED), last)]
             return self._keep_curve(*self._held_out.choose(drafts, self._groups, wanted))
         with self.context.stage(_CURVE_BY):
             samples = common_samples(self.search) + own_samples(self.search, last)
             samples.append(balanced_sample(self.search, last))
-            found = (Draft.of(it.minimize()) for it in evenly_spaced(dfas, _MOST_MEASURED))
+            found = (self._draft(it) for it in evenly_spaced(dfas, _MOST_MEASURED))
             chosen, curve = size_curve(Draft.of(last), found, samples, wanted, self.context)
             return self._keep_curve(chosen, curve)
         return [it for it in hypotheses if it.size <= self.wanted][-1]
@@ -174,10 +174,10 @@ class DFARun(ExtractionRun[Acceptor]):
         if language is None:
             return None
         if isinstance(automaton, CounterMachine):
-            return counter.compare(self.target(automaton), language)
+            return counter.compare(self.target(automaton), language, skip_empty=self.skips_empty)
         if language.dfa is None:
             return Equivalence(language.name, None, None)
-        difference = automaton.shortest_difference(language.dfa)
+        difference = automaton.shortest_difference(language.dfa, skip_empty=self.skips_empty)
         return Equivalence(language.name, difference is None, difference)
 
     def target(self, automaton: Acceptor) -> Language:
@@ -199,12 +199,16 @@ class DFARun(ExtractionRun[Acceptor]):
         ):
             search.test_short_words(search.scaled(1 << 12))
             if search.examples:
-                verdicts, given = search.example_outputs()
+                margins = search.example_answers()
                 for found in search.targets:
                     search.compare_examples(found)
                 search.test_words(self._unused_examples, "data")
-                agreed = verdicts == departures.target.words(search.examples)
-                on_data += agreement_by_class(agreed[given], verdicts[given], exact=True)
+                expected = departures.target.words(search.examples)
+                rows = [
+                    at for at, word in enumerate(search.examples) if word or not self.skips_empty
+                ]
+                margins, expected = margins[rows], expected[rows]
+                on_data += agreement_by_class(margins, expected, margins > 0, exact=True)
             for row in counter.by_depth(search, departures.target, pattern) if pattern else ():
                 by_depth.append(row)
             for one in measure_fidelity(search, departures.target, fresh):
@@ -270,18 +274,14 @@ class DFARun(ExtractionRun[Acceptor]):
         verdicts = self.target(automaton).label(held.answers.words())[held.answers.rows[held.slots]]
         return held.scores("held-out strings", verdicts == held.classes, self._baseline)[0]
 
-    def _size_given_empty_answer(self, margin: float) -> int:
-        self.oracle.empty_answer = margin
-        dfa, _ = TolerantTable(self.oracle, self.search.scaled(64)).close(TOLERANCE, 64)
-        return dfa.minimize().size
+    def _draft(self, dfa: DFA) -> Draft:
+        return self.simplest(Draft.of(dfa.minimize()))
 
     def _warnings(self, automaton: Acceptor, fidelity: Fidelity) -> Iterator[str]:
-        short = on_short_words(fidelity.by_length)
-        if short and not fidelity.held_back and short.rate < MOSTLY:
-            yield (
-                f"The automaton fits poorly: the network follows it on only {short.rate:.0%} of "
-                f"fresh strings of up to {SHORT} symbols."
-            )
+        if held := fidelity.held_out:
+            yield from poor_fit(held.automaton, held.inputs)
+        elif short := on_short_words(fidelity.by_length):
+            yield from poor_fit(short.rate, f"fresh strings of up to {SHORT} symbols")
         for row in fidelity.on_data:
             if row.rate < MOSTLY:
                 yield (
@@ -293,7 +293,7 @@ class DFARun(ExtractionRun[Acceptor]):
                 "The automaton gives every string the same verdict. If the other class is rare, "
                 "pass some of its strings with --data."
             )
-        if self.oracle.empty_answer is not None:
+        if self.skips_empty:
             yield (
                 "The model cannot score the empty string, so the automaton's verdict on it says "
                 "nothing about the model."
@@ -301,7 +301,8 @@ class DFARun(ExtractionRun[Acceptor]):
 
 
 def _check(model: Scorer, settings: ExtractSettings) -> None:
-    check_acceptor(model, "Use --kind moore, or wrap a function that reduces them to one verdict.")
+    kind = "--kind moore" if may_label(model) else "another --kind"
+    check_acceptor(model, f"Use {kind}, or wrap a function that gives one verdict.")
     if may_look_ahead(model) and settings.against is not None:
         raise InputError(
             "This tagger also reads what follows a symbol, and --against would check only its last "

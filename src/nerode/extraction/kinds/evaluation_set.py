@@ -62,6 +62,7 @@ class EvaluationSet:
         drafts = [Draft(np.zeros((1, len(groups)), np.int32), commonest), *drafts]
         symbols, slots = groups.read(self.answers.symbols), self.slots
         rates = {it: float(np.mean(it.answers(symbols)[slots] == self.classes)) for it in drafts}
+        # Unlike a `Front`, this keeps one that only ties with a smaller one, for that reason.
         unbeaten = (
             it
             for it in reversed(drafts)

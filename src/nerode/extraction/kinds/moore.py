@@ -8,7 +8,7 @@ import numpy as np
 
 from nerode.automata import Moore
 from nerode.base import Context, InputError
-from nerode.core import Recurrent, Scorer, symbolic
+from nerode.core import Scorer, may_look_ahead, symbolic
 from nerode.data import type_ids
 from nerode.extraction.answers import Answers
 from nerode.extraction.draft import Draft
@@ -24,7 +24,7 @@ from nerode.extraction.kinds.evaluation_set import EvaluationSet
 from nerode.extraction.kinds.inputs import HELD_OUT, fresh_sets, through_arcs
 from nerode.extraction.kinds.sampled import SampledRun
 from nerode.extraction.kinds.user_data import UserData
-from nerode.extraction.result import CurvePoint, Equivalence, Fidelity, FidelityScore
+from nerode.extraction.result import CurvePoint, Equivalence, Fidelity, FidelityScore, poor_fit
 from nerode.extraction.run import Measured
 from nerode.extraction.settings import ExtractSettings
 from nerode.models import class_labels
@@ -40,7 +40,7 @@ from nerode.search import (
 from nerode.verification import FormalClaim
 
 _CURVE_BY, _MEASURE_BY = 0.8, 0.9
-_WORDS, _ARC_TESTS, _POOR = 5000, 1000, 0.7
+_WORDS, _ARC_TESTS = 5000, 1000
 
 
 class MooreRun(SampledRun[Moore]):
@@ -61,7 +61,7 @@ class MooreRun(SampledRun[Moore]):
         examples: Sequence[IdWord],
     ) -> None:
         tags, self.labels = model.info.task == "tagger", class_labels(model)
-        _check(model, settings, tags)
+        _check(model, settings)
         self._expected, target = None, None
         if (against := settings.against) is not None:
             name, self._expected = read_reference(against, "For a language, pass --kind dfa.")
@@ -125,8 +125,7 @@ class MooreRun(SampledRun[Moore]):
     def compare(self, automaton: Moore) -> Equivalence | None:
         if self._expected is None or self.reference is None:
             return None
-        comparable = automaton.to_mealy() if self.skips_empty else automaton
-        word = comparable.shortest_difference(self._expected)
+        word = automaton.shortest_difference(self._expected, skip_empty=self.skips_empty)
         return Equivalence(self.reference.name, word is None, word)
 
     def target(self, automaton: Moore) -> Target:
@@ -176,8 +175,8 @@ class MooreRun(SampledRun[Moore]):
         return Draft.of(machine.minimize())
 
 
-def _check(model: Scorer, settings: ExtractSettings, tags: bool) -> None:
-    if tags and not isinstance(model, Recurrent):
+def _check(model: Scorer, settings: ExtractSettings) -> None:
+    if may_look_ahead(model):
         raise InputError(
             "This tagger also reads what follows a symbol, and a Moore machine cannot. Train it in "
             "one direction, or look inside it with `nerode neurons`."
@@ -190,12 +189,8 @@ def _check(model: Scorer, settings: ExtractSettings, tags: bool) -> None:
 
 
 def _warnings(machine: Moore, scores: Sequence[FidelityScore]) -> Iterator[str]:
-    if scores and scores[0].automaton < _POOR:
-        yield (
-            f"The automaton fits poorly: the network follows it on only {scores[0].automaton:.0%} "
-            f"of {scores[0].inputs}. Larger --states or --groups may help, or there may be no "
-            "small machine that fits."
-        )
+    if scores and (poor := poor_fit(scores[0].automaton, scores[0].inputs)):
+        yield from poor
     elif scores and machine.size == 1:
         yield (
             "The automaton gives every input the same class. If the others are rare, pass some of "

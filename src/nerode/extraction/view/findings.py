@@ -3,9 +3,9 @@
 from nerode.automata import DFA, PDFA, CounterMachine
 from nerode.base import (
     Status,
+    label,
     percent,
     plural,
-    shortened,
     visible,
 )
 from nerode.extraction.result import MOSTLY, Equivalence, Extraction, Fidelity, FidelityScore
@@ -78,7 +78,7 @@ def departures_are_errors(result: Extraction) -> bool:
 
 def language_name(against: Equivalence) -> str:
     """Returns the language's name, fit to print."""
-    return shortened(visible(against.name), 200)
+    return label(against.name, 200)
 
 
 def is_acceptor(result: Extraction) -> bool:
@@ -96,20 +96,19 @@ def _fit(result: Extraction) -> Finding:
     if result.automaton.kind == "dfa":
         automaton = f"an automaton of {plural(result.automaton.size, 'state')}"
     follows = f"the network follows {automaton}"
-    if fidelity is not None and fidelity.held_back is not None:
-        return _data_fit(fidelity, fidelity.held_back, automaton)
-    if fidelity is None or fidelity.overall is None:
+    if fidelity is None or (overall := fidelity.headline) is None:
         detail = "It is the best guess so far, and its fidelity was not measured."
         return too_little_tested(follows, detail, "automaton")
-    overall = fidelity.overall
     if isinstance(overall, Agreement):
         headline, detail, poor = _acceptor_fit(result, fidelity, overall, automaton)
         longest = max((row.length or 0 for row in fidelity.by_length), default=0)
         possible = min(_SHORTEST_REACH, result.floor.length if result.floor else _SHORTEST_REACH)
         enough = overall.tested >= _FEWEST_TESTED and longest >= longest_measured(possible)
     else:
-        fit = {"moore": _moore_fit, "wfa": _weighted_fit, "pdfa": _probabilistic_fit}
-        headline, detail, poor = fit[result.automaton.kind](result, fidelity, overall, automaton)
+        fit = {"wfa": _weighted_fit, "pdfa": _probabilistic_fit}.get(
+            result.automaton.kind, _class_fit
+        )
+        headline, detail, poor = fit(result, fidelity, overall, automaton)
         fewest = _FEWEST_PREFIXES if result.automaton.kind == "pdfa" else _FEWEST_TESTED
         enough = overall.tested >= fewest
     if not enough:
@@ -117,23 +116,9 @@ def _fit(result: Extraction) -> Finding:
     return Finding(headline, f"{detail}.", "fidelity", adverse=poor, priority=_MAIN)
 
 
-def _data_fit(fidelity: Fidelity, score: FidelityScore, automaton: str) -> Finding:
-    constant = fidelity.constant or 0
-    detail = f"Sampled: they agree on {percent(score.automaton)} of {score.tested:,} held-out "
-    detail += f"strings{_interval(score)}. A constant answer agrees on {percent(constant)}"
-    if score.baseline is not None:
-        detail += f", and an n-gram baseline on {percent(score.baseline)}"
-    if isinstance(fidelity.overall, Agreement):
-        detail += f". On strings drawn from the automaton, they agree on {_share(fidelity.overall)}"
-    headline, poor = _follows_on_data(score, constant, automaton)
-    return Finding(headline, f"{detail}.", "fidelity", adverse=poor, priority=_MAIN)
-
-
 def _follows_on_data(score: FidelityScore, constant: float, automaton: str) -> tuple[str, bool]:
     """Returns the headline for held-out words, and whether it is adverse."""
-    if score.tested < _FEWEST_TESTED:
-        headline = f"Too few strings were held out to say whether the network follows {automaton}."
-    elif score.automaton <= constant:
+    if score.automaton <= constant:
         headline = f"On the data, {automaton} does no better than a constant answer."
     elif score.automaton < MOSTLY:
         headline = f"On the data, the network follows {automaton} only in part."
@@ -168,19 +153,21 @@ def _acceptor_fit(
     return headline, detail, overall.rate < MOSTLY
 
 
-def _moore_fit(
+def _class_fit(
     result: Extraction, fidelity: Fidelity, overall: FidelityScore, automaton: str
 ) -> tuple[str, str, bool]:
     detail = f"Sampled: they agree on {percent(overall.automaton)} of {overall.tested:,} "
     detail += overall.inputs + _interval(overall)
     if fidelity.constant is not None:
         detail += f". A constant answer agrees on {percent(fidelity.constant)}"
+    if isinstance(fidelity.overall, Agreement):
+        detail += f". On strings drawn from the automaton, they agree on {_share(fidelity.overall)}"
     parts = [part for part in fidelity.parts if part.tested >= 20]
     worst = min(parts, key=lambda part: part.automaton, default=overall)
     if worst.automaton < min(overall.automaton - 0.05, MOSTLY):
         detail += f". It falls to {percent(worst.automaton)} on {visible(worst.inputs)}"
-    if fidelity.constant is not None:
-        headline, poor = _follows_on_data(overall, fidelity.constant, automaton)
+    if held := fidelity.held_out:
+        headline, poor = _follows_on_data(held, fidelity.constant or 0, automaton)
         return headline, detail, poor
     return _follows(result, overall.automaton, automaton), detail, overall.automaton < MOSTLY
 
@@ -269,7 +256,7 @@ def _rank(result: Extraction) -> Finding | None:
 
 def _baseline(result: Extraction) -> Finding | None:
     fidelity = result.fidelity
-    if fidelity is None or not isinstance(score := fidelity.overall, FidelityScore):
+    if fidelity is None or not isinstance(score := fidelity.headline, FidelityScore):
         return None
     own, other, low, high = score.automaton, score.baseline, score.low, score.high
     if other is None or score.tested < _FEWEST_TESTED:
@@ -278,10 +265,11 @@ def _baseline(result: Extraction) -> Finding | None:
     alike = figure_text(fidelity, own) == figure_text(fidelity, other)
     level = alike or (low is not None and high is not None and low <= other <= high)
     headline = f"An n-gram baseline is {'closer to' if worse else 'further from'} the network."
+    what = f" It is {fidelity.baseline}." if isinstance(fidelity.baseline, str) else ""
     return Finding(
         "An n-gram baseline does about as well." if level else headline,
         f"On the same inputs, its {fidelity.measure} is {figure_text(fidelity, other)}, and the "
-        f"automaton's {figure_text(fidelity, own)}. It is {fidelity.baseline}.",
+        f"automaton's {figure_text(fidelity, own)}.{what}",
         "fidelity",
         adverse=worse and not level,
         priority=_SECOND if worse or level else _BACKGROUND,

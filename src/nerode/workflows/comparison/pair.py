@@ -8,10 +8,9 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
-from nerode.base import Context, InputError, Vocabulary, preview, verdict_text
+from nerode.base import Context, Indices, InputError, Vocabulary, preview
 from nerode.core import (
     Encoded,
     Floats,
@@ -29,6 +28,7 @@ from nerode.core import (
 )
 from nerode.models import ModelOptions, as_predictor, load
 from nerode.search import BlackBox, Oracle, WhiteBox
+from nerode.workflows.comparison.alignment import Alignment
 
 _NO_SYMBOL = "a special token"
 _NO_SINGLE_ANSWER: dict[TaskKind | None, str] = {
@@ -90,22 +90,20 @@ class Pair(Scorer):
                 f"{preview(second.alphabet)}, so no input suits both. Check the alphabets."
             )
         self.vocabulary, self.outputs = Vocabulary.of(shared), 1
-        (first, second), names = _with_answer_names(first, second)
-        limits = [it.info.max_length for it in (first, second) if it.info.max_length is not None]
+        (first, second), self.alignment = _aligned(first, second)
+        self.checked_length = _least(first.checked_length, second.checked_length)
         self.info = ModelInfo(
             judges_empty=all(
                 it.info.judges_empty and it.info.task != "tagger" for it in (first, second)
             ),
-            max_length=min(limits, default=None),
+            max_length=_least(first.info.max_length, second.info.max_length),
         )
         # A tagger that reads ahead gives a symbol a tag that need not be the last of any prefix.
         self._all_tags = may_look_ahead(first) or may_look_ahead(second)
         self.sides = (
-            Side(first, shared, names[0], all_tags=self._all_tags),
-            Side(second, shared, names[1], all_tags=self._all_tags),
+            Side(first, shared, self.alignment.names[0], all_tags=self._all_tags),
+            Side(second, shared, self.alignment.names[1], all_tags=self._all_tags),
         )
-        numbers = {name: number for number, name in enumerate(names[0])}
-        self._numbers = [np.array([numbers.get(it, -1) for it in own], np.intp) for own in names]
 
     def score(self, inputs: Sequence[Encoded]) -> Tensor:
         return self._score(inputs, source=False)
@@ -117,8 +115,7 @@ class Pair(Scorer):
         """Turns each side's (..., outputs) logits into the pair's (..., 1)."""
         (ours, our_lead), (theirs, their_lead) = _choices(first), _choices(second)
         lead = np.maximum(np.minimum(our_lead, their_lead), np.finfo(np.float32).tiny)
-        alike = self._numbers[0][ours] == self._numbers[1][theirs]
-        return np.where(alike, lead, -lead)[..., None]
+        return np.where(self.alignment.alike(ours, theirs), lead, -lead)[..., None]
 
     def oracle(self, context: Context) -> Oracle:
         """Steps both models where both allow it."""
@@ -162,7 +159,7 @@ class _PairStepper(Stepper):
         return list(zip(self._pair.sides, self._steppers, halves, strict=True))
 
 
-def _choices(logits: Floats) -> tuple[NDArray[np.intp], Floats]:
+def _choices(logits: Floats) -> tuple[Indices, Floats]:
     """Returns the answer, and how far it leads the next best."""
     if logits.shape[-1] == 1:
         return answers_of(logits), np.abs(logits[..., 0])
@@ -170,22 +167,24 @@ def _choices(logits: Floats) -> tuple[NDArray[np.intp], Floats]:
     return answers_of(logits), best[..., -1] - best[..., -2]
 
 
-def _with_answer_names(first: Scorer, second: Scorer) -> tuple[list[Scorer], list[Sequence[str]]]:
+def _least(*limits: int | None) -> int | None:
+    return min((it for it in limits if it is not None), default=None)
+
+
+def _aligned(first: Scorer, second: Scorer) -> tuple[list[Scorer], Alignment]:
     """A language model's answer is a symbol, whichever output stands for it. It is fed no end."""
     if {first.info.task, second.info.task} - {None} != {"language_model"}:
-        return [first, second], _answer_names(first, second)
+        return [first, second], _alignment(first, second)
     predictors = [as_predictor(first), as_predictor(second)]
     names: list[Sequence[str]] = []
     for predictor in predictors:
         named = predictor.names
         names.append([named.get(at, _NO_SYMBOL) for at in range(class_count(predictor.model))])
-    return [it.model for it in predictors], names
+    return [it.model for it in predictors], Alignment(*names)
 
 
-def _answer_names(first: Scorer, second: Scorer) -> list[Sequence[str]]:
-    """Names each model's answers, so that equal names mean equal answers."""
-    models = first, second
-    for model in models:
+def _alignment(first: Scorer, second: Scorer) -> Alignment:
+    for model in (first, second):
         if gives := _NO_SINGLE_ANSWER.get(model.info.task):
             raise InputError(
                 f"compare looks for inputs with different answers, and a {gives}. To match its "
@@ -193,20 +192,7 @@ def _answer_names(first: Scorer, second: Scorer) -> list[Sequence[str]]:
             )
     if isinstance(first, Transducer) != isinstance(second, Transducer):
         raise InputError("Only one of these models writes strings. Compare two of one kind.")
-    if isinstance(first, Transducer):
-        return [(), ()]
-    labels: list[Sequence[str]] = [model.info.labels or () for model in models]
-    if set(labels[0]) & set(labels[1]):
-        return labels
-    counts = [class_count(model) for model in models]
-    if counts[0] != counts[1]:
-        raise InputError(
-            f"The first model has {counts[0]:,} answers and the second {counts[1]:,}, and they "
-            "name none alike. Compare two models of one task."
-        )
-    verdicts = counts[0] == 2 and all(model.info.task != "tagger" for model in models)
-    numbered = [*map(verdict_text if verdicts else str, range(counts[0]))]
-    return [labels[0] or labels[1] or numbered] * 2
+    return Alignment((), ()) if isinstance(first, Transducer) else Alignment.of(first, second)
 
 
 def open_pair(paths: Sequence[str], options: ModelOptions) -> list[Scorer]:

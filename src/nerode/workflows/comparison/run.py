@@ -4,8 +4,6 @@ from collections.abc import Iterable, Sequence
 from functools import partial
 from pathlib import Path
 
-import numpy as np
-
 from nerode.automata import DFA, product_table, reordered
 from nerode.base import (
     Context,
@@ -28,11 +26,11 @@ from nerode.search import (
     CounterexampleSearch,
     IdWord,
     Target,
-    agreement,
     agreement_by_length,
     as_words,
     choose_effort,
     constant_dfa,
+    verdict_agreement,
 )
 from nerode.training import read_examples
 from nerode.workflows.comparison.matches import matching_neurons
@@ -79,7 +77,7 @@ def compare(
     notes += read
     examples = _examples(pair, words, notes)
     extractions = _extractions(pair, settings, context, notes)
-    automata = _automata(*extractions) if len(extractions) == 2 else None
+    automata = _automata(pair, extractions, notes) if len(extractions) == 2 else None
 
     context.progress("Searching for differences")
     searching = context.child(
@@ -166,9 +164,7 @@ class _Search:
     def _sample(self) -> None:
         searcher = self.searcher
         if searcher.examples:
-            margins = searcher.example_answers()
-            agreed = margins[~np.isnan(margins)] > 0
-            self.on_data = agreement(int(agreed.sum()), len(agreed)) if len(agreed) else None
+            self.on_data = verdict_agreement(searcher.example_answers(), True)
         blocks = (
             self.found.guide.walks(searcher.scaled(count), length, self._rng)
             for length, count in _WORDS_BY_LENGTH.items()
@@ -244,12 +240,16 @@ def _is_small_acceptor(model: Scorer) -> bool:
     return accepts and len(model.alphabet) <= _MOST_AUTOMATON_SYMBOLS
 
 
-def _automata(first: Extraction, second: Extraction) -> Automata:
-    ours, theirs = first.automaton, second.automaton
+def _automata(pair: Pair, extractions: Sequence[Extraction], notes: list[str]) -> Automata:
+    ours, theirs = (it.automaton for it in extractions)
     assert isinstance(ours, DFA)
     assert isinstance(theirs, DFA)
+    if pair.alignment.is_swapped:
+        theirs = ~theirs
+        notes.append("Their labels are in opposite orders, so both automata follow the first's.")
     theirs = reordered(theirs, ours.alphabet).minimize()
-    return Automata(ours, theirs, ours.shortest_difference(theirs))
+    difference = ours.shortest_difference(theirs, skip_empty=not pair.info.judges_empty)
+    return Automata(ours, theirs, difference)
 
 
 def _guide(pair: Pair, automata: Automata | None) -> DFA:

@@ -8,11 +8,21 @@ from typing import Self
 import numpy as np
 import torch
 
-from nerode.base import Context, Format, InputError, Result, Status
-from nerode.core import Encoded, Recurrent, Scorer, answers_of, growing_batches, scores
+from nerode.base import Context, Format, InputError, Ragged, Result, Status
+from nerode.core import (
+    Encoded,
+    Recurrent,
+    Scorer,
+    answers_of,
+    check_reads_inputs,
+    growing_batches,
+    logits_per,
+    scores,
+)
 from nerode.dynamics import Regime, find_regimes
 from nerode.models import gives_classes, output_labels
 from nerode.training import InputSample, sample_for
+from nerode.workflows.comparison.alignment import Alignment
 from nerode.workflows.settings import CompareSettings
 
 _INPUTS, _BATCH, _TRACED_STEPS, _TRACED_OUTPUTS = 512, 32, 300, 3
@@ -22,7 +32,7 @@ _ROUNDING = 1e-4
 
 @dataclass(frozen=True)
 class OutputGap:
-    """How one output differs after the last step, over the inputs.
+    """How one output differs, over the inputs.
 
     Attributes:
         difference: The root mean square, and `largest` the largest absolute one.
@@ -55,6 +65,7 @@ class SeriesComparison(Result):
         status: `different`, `no_difference_found` or `interrupted`.
         inputs: How many were compared.
         not_finite: On how many others either network's outputs are not finite.
+        each_step: Whether they answer at each step and were compared there, or after the last.
         agreement: The fraction on which two classifiers give the same class.
         traces: Each network's [step][output] values on the input where they differ most.
         regimes: Each network's, empty if it cannot be stepped.
@@ -74,6 +85,7 @@ class SeriesComparison(Result):
     regimes: tuple[tuple[Behavior, ...], ...]
     within_rounding: bool | None = None
     only_one_finite: int = 0
+    each_step: bool = False
     traced_from: int = field(default=0, repr=False)
     traced_outputs: tuple[int, ...] = field(default=(), repr=False)
 
@@ -95,6 +107,8 @@ def compare_series(
 ) -> SeriesComparison:
     """Runs both on the same inputs, and holds the same constant inputs."""
     first, second = models
+    for model in models:
+        check_reads_inputs(model)
     widths = {it.info.features for it in models} - {None}
     if len(widths) > 1 or first.outputs != second.outputs:
         shapes = [f"{it.info.features} features to {it.outputs} outputs" for it in models]
@@ -103,18 +117,23 @@ def compare_series(
     sample = sample_for(first, data, given.seed, _INPUTS, given.file_options, context)
     longest = second.info.bounded(first.info.bounded(max(map(len, sample.inputs))))
     inputs = [it[-longest:] for it in sample.inputs]
-    both = _outputs(models, inputs, context)
-    finite = np.isfinite(both).all((0, 2))
-    if not finite.any():
+    aligned = Alignment.of(first, second).in_first_order
+    each_step = all(it.info.has_step_outputs for it in models)
+    answers = _outputs(models, inputs, each_step, context)
+    both = np.stack([answers.values[:, 0], aligned(answers.values[:, 1])])
+    not_finite = np.unique(answers.rows[~np.isfinite(both).all((0, 2))])
+    kept = np.flatnonzero(~np.isin(answers.rows, not_finite))
+    if not len(kept):
         raise InputError("An output is not finite on every input. Check the weights and the data.")
-    one, other = both[:, finite]
-    only_one_finite = int((np.isfinite(both[0]) != np.isfinite(both[1])).any(1).sum())
+    one, other = both[:, kept]
+    lopsided = (np.isfinite(both[0]) != np.isfinite(both[1])).any(1)
+    only_one_finite = len(np.unique(answers.rows[lopsided]))
     gaps = np.abs(one - other)
     row = gaps.max(1).argmax()
-    worst = inputs[np.flatnonzero(finite)[row]]
-    traced_from = max(len(worst) - _TRACED_STEPS, 0)
+    worst = inputs[answers.rows[kept[row]]]
+    traced_from = _traced_from(worst, answers.positions[kept[row]] if each_step else len(worst))
     traced = sorted(np.argsort(-gaps[row], kind="stable")[:_TRACED_OUTPUTS].tolist())
-    traces = (_trace(it, worst, traced_from)[:, traced].nan_to_num() for it in models)
+    ours, theirs = (_trace(it, worst, traced_from) for it in models)
     regimes = [
         context.attempt(f"Finding the regimes of {name}", partial(_regimes, it, sample), share=part)
         for name, it, part in zip(names, models, (0.5, 1.0), strict=True)
@@ -129,38 +148,56 @@ def compare_series(
         status=Status.INTERRUPTED if context.interrupted else verdict,
         names=names,
         data=sample.name,
-        inputs=len(one),
-        not_finite=int((~finite).sum()),
+        inputs=len(answers) - len(not_finite),
+        not_finite=len(not_finite),
         outputs=tuple(map(_gap, labels, one.T, other.T)),
         agreement=float((answers_of(one) == answers_of(other)).mean()) if classes else None,
-        traces=tuple(it.tolist() for it in traces),
+        traces=tuple(it[:, traced].tolist() for it in (ours, aligned(theirs))),
         regimes=tuple(it or () for it in regimes),
         within_rounding=bool(same),
         only_one_finite=only_one_finite,
+        each_step=each_step,
         traced_from=traced_from,
         traced_outputs=tuple(traced),
         notes=sample.notes,
     )
 
 
-def _outputs(models: Sequence[Scorer], inputs: Sequence[Encoded], context: Context) -> np.ndarray:
-    """Returns (models, inputs, outputs) values. A limit leaves at least the first batch."""
+def _outputs(
+    models: Sequence[Scorer], inputs: Sequence[Encoded], each_step: bool, context: Context
+) -> Ragged:
+    """Returns each input's (answers, models, outputs) values. A limit leaves the first batch."""
 
-    def scored(batch: Sequence[Encoded], part: Context) -> np.ndarray:
-        return np.stack([scores(it, batch, part, source=True).double() for it in models])
+    def answered(model: Scorer, batch: Sequence[Encoded], part: Context) -> Sequence[torch.Tensor]:
+        part.check()
+        if each_step:
+            return logits_per(model, batch, "position")
+        return scores(model, batch, part, source=True).split(1)
+
+    def scored(batch: Sequence[Encoded], part: Context) -> list[np.ndarray]:
+        found = zip(*(answered(it, batch, part) for it in models), strict=True)
+        return [np.stack([it.cpu().double() for it in both], 1) for both in found]
 
     batches = growing_batches(inputs, _BATCH, _BATCH)
     parts = [scored(next(batches), Context())]
     title = "Comparing on all the inputs"
     context.attempt(title, lambda part: parts.extend(scored(it, part) for it in batches), share=0.4)
-    return np.concatenate(parts, 1)
+    return Ragged.from_arrays([one for part in parts for one in part])
 
 
-def _trace(model: Scorer, values: Encoded, first: int) -> torch.Tensor:
+def _traced_from(values: Encoded, step: int) -> int:
+    """Returns the first of the traced steps, which lie around this one."""
+    return max(min(int(step) - _TRACED_STEPS // 2, len(values) - _TRACED_STEPS), 0)
+
+
+def _trace(model: Scorer, values: Encoded, first: int) -> np.ndarray:
     """Returns the outputs from step `first` on, having read the input from its start."""
-    if isinstance(model, Recurrent):
-        return model.position_logits([values])[0][first:]
-    return model.score([values[: end + 1] for end in range(first, len(values))])
+    steps = range(len(values))[first : first + _TRACED_STEPS]
+    if isinstance(model, Recurrent) or model.info.has_step_outputs:
+        found = model.position_logits([values])[0][steps.start : steps.stop]
+    else:  # Its `position_logits` may look ahead, and then does not end in its answer.
+        found = model.score([values[: end + 1] for end in steps])
+    return found.nan_to_num().cpu().double().numpy()
 
 
 def _gap(name: str, one: np.ndarray, other: np.ndarray) -> OutputGap:

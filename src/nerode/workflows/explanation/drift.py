@@ -14,7 +14,7 @@ from nerode.base import Context, repeat_count
 from nerode.core import Floats, Recurrent, symbolic
 from nerode.dynamics import arnoldi, decay_time, period_of
 from nerode.models import jacobian_product
-from nerode.search import IdWord, WhiteBox, contradicts
+from nerode.search import IdWord, contradicts, oracle_for
 
 _LONGEST_LOOP, _FEWEST_REPEATS = 12, 3
 _MOVERS = 3
@@ -91,7 +91,7 @@ def _follow(
     times: int,
     context: Context,
 ) -> Drift | None:
-    oracle, spell = WhiteBox(model, model.stepper(), context), symbolic(model).decode
+    oracle, spell = oracle_for(model, context), symbolic(model).decode
     path = [oracle.advance(oracle.start, prefix)]
     for _ in range(times + max(times // 2, 3)):
         path.append(oracle.advance(path[-1], loop))

@@ -8,7 +8,7 @@ from nerode.automata import DFA
 from nerode.base import Context
 from nerode.core import Floats, Recurrent
 from nerode.dynamics import Components, Stability, Verdict, fixed_points
-from nerode.search import WhiteBox
+from nerode.search import WhiteBox, oracle_for
 from nerode.workflows.explanation.state_sample import Suffixes, Visits, visit
 
 Point = tuple[float, float]
@@ -62,7 +62,7 @@ class StateMap:
 
 def map_states(model: Recurrent, dfa: DFA, context: Context) -> StateMap:
     """Places a minimal automaton's states, and searches for fixed points from each."""
-    oracle, rng = WhiteBox(model, model.stepper(), context), context.rng("state map")
+    oracle, rng = oracle_for(model, context), context.rng("state map")
     known, fresh = visit(oracle, dfa, rng), visit(oracle, dfa, rng)
     means = known.means(dfa.size)
     plane = _plane(known, means)

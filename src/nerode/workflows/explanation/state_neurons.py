@@ -8,7 +8,7 @@ from nerode.automata import DFA
 from nerode.base import Context
 from nerode.core import Floats, Recurrent
 from nerode.neurons import Integers, probeless_ranking
-from nerode.search import WhiteBox
+from nerode.search import oracle_for
 from nerode.workflows.explanation.state_sample import Suffixes, Visits, visit
 
 CONFIRMED = 0.9
@@ -41,7 +41,7 @@ class StateNeurons:
 
 def find_state_neurons(model: Recurrent, dfa: DFA, context: Context) -> tuple[StateNeurons, ...]:
     """Chooses and steers for each state of a minimal automaton that has at least two."""
-    oracle, rng = WhiteBox(model, model.stepper(), context), context.rng("state neurons")
+    oracle, rng = oracle_for(model, context), context.rng("state neurons")
     known, fresh = visit(oracle, dfa, rng), visit(oracle, dfa, rng)
     suffixes, rows = Suffixes(oracle, dfa, rng), np.arange(len(known.states))
     found = []

@@ -6,7 +6,7 @@ from dataclasses import fields
 
 from nerode.automata import DFA
 from nerode.base import Context, Status, verb
-from nerode.core import Scorer, check_acceptor, symbolic
+from nerode.core import Scorer, check_acceptor, checked_model, symbolic
 from nerode.data import Language, resolve_language
 from nerode.extraction import Extraction, ExtractSettings, extract
 from nerode.models import Trainable, trainable_copy, with_trained
@@ -51,14 +51,14 @@ def repair(model: Scorer, settings: RepairSettings, context: Context) -> Repair:
     networks are then checked with a seed that no round used. Ctrl-C returns the best copy so far.
 
     Args:
-        model: A network or a module with one or two logits. It is left unchanged.
+        model: An acceptor, from `nerode.wrap` or `nerode.load`. It is left unchanged.
         progress: Called with the title of each stage as it begins.
 
     Raises:
         InputError: If the model is no acceptor or cannot be trained, or an option is wrong.
     """
+    check_acceptor(checked_model(model, "repair"), "Give a network that accepts or rejects.")
     work = _Repairer(model, settings, context)
-    check_acceptor(model, "Give a network that accepts or rejects.")
     with context.stage():
         if not (settings.prove and work.prove()):
             work.improve()

@@ -280,8 +280,8 @@ class PDFARun(ExtractionRun[PDFA]):
             )
         if self.oracle.empty_answer is not None:
             yield (
-                "The model cannot predict the first symbol of a string, so all were taken to be "
-                "equally likely. If it has a start token, name it with --start."
+                "The model cannot predict the first symbol of a string, so the automaton's guess "
+                "there says nothing about it. If it has a start token, name it with --start."
             )
 
 

@@ -129,7 +129,7 @@ class MooreLearner(Learner):
                 return
 
     def _enter(self, draft: Draft) -> tuple[Draft, float]:
-        draft = draft.with_free_start() if self.run.skips_empty else draft
+        draft = self.run.simplest(draft)
         self._front.add(judged := (draft, self._check.error(draft)))
         return judged
 

@@ -1,14 +1,16 @@
 """Rerouting arcs and removing states, by what that does to the error on a labeled sample."""
 
 from functools import partial
+from itertools import islice
 
 import numpy as np
 from numpy.typing import NDArray
 
-from nerode.base import Context, Ints, compiled
+from nerode.base import Context, Ints, compiled, offsets_of
 from nerode.core import Floats
 from nerode.extraction.fidelity.weighted import WeightedSample
 from nerode.extraction.learners.on_data.growth import GrowingAutomaton
+from nerode.extraction.learners.removal import removable
 from nerode.models import in_parallel
 
 _ALTERNATIVES = 8
@@ -55,7 +57,7 @@ class Pruning:
         options = self._growth.alternatives(self.table, self._states, _ALTERNATIVES)
         options = np.hstack([self.table.reshape(-1, 1), options])
         starts, counts = _words_by_arc(self.table, sample.symbols, _WORDS_PER_ARC)
-        firsts = np.append(0, counts.clip(max=_WORDS_PER_ARC).cumsum())
+        firsts = offsets_of(counts.clip(max=_WORDS_PER_ARC))
         self._seconds, self._costs = self.table.ravel().copy(), np.zeros(self.table.size)
         slots = sample.symbols, sample.labels, sample.weights
         order, bests = np.argsort(-counts, kind="stable"), self.table.ravel().copy()
@@ -80,19 +82,15 @@ class Pruning:
         busiest_last = np.argsort(traffic * inward, kind="stable")
         replacements[targets[busiest_last]] = self._seconds[busiest_last]
         visited = np.bincount(targets, traffic, size) > 0
-        gone, needed = np.zeros(size, bool), np.arange(size) == 0
         # A state's cost holds only while the second choices of its main arcs stay.
         relied_on: list[list[int]] = [[it] for it in replacements.tolist()]
         entering = traffic * inward
         for arc in np.flatnonzero(entering > _MAIN_ARC * np.bincount(targets, entering)[targets]):
             relied_on[targets[arc]].append(int(self._seconds[arc]))
-        for state in np.lexsort((visited, costs))[: count + count // 3 + 8]:
-            free = not needed[state] and replacements[state] != state
-            if free and not gone[relied_on[state]].any():
-                gone[state], count = True, count - 1
-                needed[relied_on[state]] |= visited[state]
-                if count <= 0:
-                    break
+        cheapest = np.lexsort((visited, costs))[: count + count // 3 + 8]
+        order = (it for it in cheapest if it not in (0, replacements[it]))
+        gone = np.zeros(size, bool)
+        gone[list(islice(removable(order, relied_on, visited), max(count, 1)))] = True
         # The replacement of a state without visits may have gone too.
         for _ in range(size.bit_length()):
             replacements = np.where(gone[replacements], replacements[replacements], replacements)

@@ -3,7 +3,7 @@
 Splitting a state, re-routing an arc and merging a state each return new arcs, laid out as in
 `arcs`. A state's distribution is the mean of the network's over its prefixes.
 
-Unlike `on_data.Pruning`, it makes no query, and the answers that it scores are whole distributions.
+It scores whole distributions by cross-entropy, where `on_data.Pruning` scores one class a slot.
 """
 
 from dataclasses import dataclass
@@ -15,6 +15,7 @@ from nerode.base import Context
 from nerode.core import Symbols
 from nerode.extraction.answers import Answers
 from nerode.extraction.kinds.pdfa.estimate import Sums, cross_entropy, estimate, logarithm, sum_rows
+from nerode.extraction.learners.removal import removable
 from nerode.extraction.learners.weighted_lstar.arcs import (
     arrivals,
     keeping,
@@ -99,12 +100,12 @@ class Fit:
         commonest_last = self._counts.argsort(kind="stable")
         replacements[self._targets[commonest_last]] = others[commonest_last]
         worthy = self._gains_enough(costs, self.visits, least)
-        gone, needed = np.zeros(self.size, bool), np.zeros(self.size, bool)
-        for state in np.lexsort((costs, worthy)):
+        gone, heirs = np.zeros(self.size, bool), replacements[:, None].tolist()
+        # Without visits too, a state needs its heir, since arcs that no prefix takes go there.
+        for state in removable(np.lexsort((costs, worthy)), heirs, np.ones(self.size, bool)):
             if worthy[state] and self.size - gone.sum() <= keep:
                 break
-            if not needed[state] and not gone[replacements[state]]:
-                gone[state] = needed[replacements[state]] = True
+            gone[state] = True
         leaving = gone[self._targets]
         arcs[self.used[leaving]] = others[leaving]
         successors = np.where(gone, replacements, np.arange(self.size))

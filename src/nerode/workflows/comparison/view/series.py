@@ -16,7 +16,8 @@ def report(result: SeriesComparison) -> Report:
     rows = [
         (it.name, it.difference, it.largest, it.spread, it.correlation) for it in result.outputs
     ]
-    outputs = Table("outputs", columns, rows[:_MOST_OUTPUTS], title="After the last step")
+    when = "At each step" if result.each_step else "After the last step"
+    outputs = Table("outputs", columns, rows[:_MOST_OUTPUTS], title=when)
     known = [{it.condition: it for it in side} for side in result.regimes]
     cells = [(at, *(_described(it.get(at)) for it in known)) for at in known[0] | known[1]]
     regimes = Table("regimes", ["condition", *map(label, result.names)], cells) if cells else None

@@ -12,6 +12,7 @@ from nerode.base import Result
 from nerode.dynamics import Dynamics
 from nerode.extraction import Extraction
 from nerode.report import Block, Finding, report_of
+from nerode.workflows.explanation.drift import Drift
 from nerode.workflows.explanation.state_map import StateMap
 from nerode.workflows.explanation.state_neurons import StateNeurons
 from nerode.workflows.explanation.steps import Found
@@ -86,6 +87,14 @@ def _dynamics_findings(dynamics: Dynamics, found: Found) -> list[Finding]:
     return own
 
 
+def _drift_findings(drift: Drift, found: Found) -> list[Finding]:
+    """The cause of a departure comes after the finding that there is one."""
+    cause = links.drift_finding(drift, found["extraction"])
+    own = _extraction_findings(found["extraction"], found)
+    ranks = [it.priority for it in own if it.evidence in ("departures", "errors")]
+    return [replace(cause, priority=min(cause.priority, *ranks))] if ranks else []
+
+
 def _counts(found: Found) -> bool:
     """A finite automaton only approximates a counter, so the places of its states say little."""
     return "capacity" in found and found["capacity"].counting is not None
@@ -112,7 +121,7 @@ _VIEWS = {
         lambda it, _: dependencies.findings(it), lambda it, _: dependencies.blocks(it)
     ),
     "drift": StepView(
-        lambda it, found: [links.drift_finding(it, found["extraction"])],
+        _drift_findings,
         lambda it, found: links.drift_blocks(it, found["extraction"].automaton),
     ),
     "state_map": StepView(
