@@ -211,3 +211,16 @@ def test_a_longest_input_of_zero_is_not_taken_for_no_limit(outputs):
 
     with pytest.raises(InputError, match="--max-length 0"):
         analyze(tested)
+
+
+def test_typical_inputs_may_be_a_data_frame():
+    pandas = pytest.importorskip("pandas")
+    words = [f"{number:b}".replace("0", "a").replace("1", "b") * 8 for number in range(64, 164)]
+
+    listed, framed = (
+        analyze(constructions.anbn_lstm(), measure="saturation", inputs=it)
+        for it in (words, pandas.DataFrame({"text": words}))
+    )
+
+    assert "Saturation was measured on the beginnings of your inputs." in framed.notes
+    assert framed.saturation == listed.saturation

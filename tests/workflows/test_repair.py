@@ -1,10 +1,12 @@
 import json
+import math
 import runpy
 import signal
 from itertools import product
 
 import pytest
 import torch
+from moore_examples import Function
 from safetensors.torch import load_file, save_file
 from set_weights import black_box, recurrent_model
 from torch import nn
@@ -12,7 +14,9 @@ from typer.testing import CliRunner
 
 import nerode
 from nerode import InputError
+from nerode.base import Context
 from nerode.cli.app import app
+from nerode.data import resolve_language
 from nerode.data.languages.regular import tomita
 from nerode.search import floor
 from nerode.workflows import Repair
@@ -225,3 +229,12 @@ def test_a_bare_module_and_a_regression_are_refused():
         nerode.repair(Forgetful(), HAS_A)
     with pytest.raises(InputError, match="regression"):
         nerode.repair(nerode.wrap(Forgetful(), "ab", task="regression"), HAS_A, **QUICK)
+
+
+def test_a_string_without_an_answer_lowers_the_accuracy():
+    language = resolve_language(HAS_A, "ab")
+    model = Function(lambda word: math.nan if len(word) == 20 else ("a" in word) - 0.5, "ab")
+
+    rates = {row.length: row.rate for row in run._accuracies(model, language, Context())}
+
+    assert (rates[10], rates[20], rates[50]) == (1, 0, 1)

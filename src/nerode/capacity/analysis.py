@@ -51,6 +51,7 @@ from nerode.search import (
     find_counting_patterns,
     oracle_for,
 )
+from nerode.training import read_examples
 
 # Of the time that is left. One slow stage must not take the turn of all those after it.
 _STAGE_SHARE = 0.75
@@ -285,13 +286,15 @@ class _Run:
         )
         self.found["attacks"] = attacks or ()
 
-    def measure_states(self, model: Recurrent, inputs: list[Any] | None) -> None:
+    def measure_states(self, model: Recurrent, inputs: Any) -> None:
         context, effort = self._context, self._effort
         explored = measure.explored_symbols(len(model.alphabet), self._patterns)
         self.found["explored"] = tuple(model.alphabet[symbol] for symbol in explored)
         if hard := self.hard:
             rng = context.rng("saturation")
-            own = measure.cut_inputs(model, inputs or [], effort)
+            encoded, notes = read_examples(model, inputs, None, context)
+            own = measure.cut_inputs(encoded, effort)
+            self.notes += notes
             if own or not self._language:
                 source = "the beginnings of your inputs" if own else "random strings"
                 self.notes.append(f"Saturation was measured on {source}.")

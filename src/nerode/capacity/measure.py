@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 import torch
 
-from nerode.base import Context, Effort, Word
+from nerode.base import Context, Effort
 from nerode.capacity.result import Against, Attack, CountsByLength, Gate, Saturation
 from nerode.capacity.saturated.convert import Reachable
 from nerode.capacity.saturated.network import Saturated, gate_values
@@ -23,7 +23,6 @@ from nerode.core import (
     gives_verdicts,
     scores,
     step_cost,
-    symbolic,
 )
 from nerode.data import Language
 from nerode.models import network_of
@@ -33,9 +32,9 @@ from nerode.search import (
     CountingPattern,
     IdWord,
     Oracle,
+    accuracy_by_length,
     agreement,
     agreement_by_class,
-    agreement_by_length,
     all_words,
     margin_block,
     to_margins,
@@ -70,10 +69,9 @@ class ModelEffort(Effort):
         return sorted({min(length, self.longest) for length in full if length <= most})
 
 
-def cut_inputs(model: Scorer, inputs: Sequence[Word], effort: ModelEffort) -> list[Symbols]:
+def cut_inputs(encoded: Sequence[IdWord], effort: ModelEffort) -> list[Symbols]:
     """Returns the beginnings of the user's inputs, in one block for each length."""
     most = effort.scaled(_SAMPLED_WORDS, _FEWEST_WORDS, 1 / 2)
-    encoded = [symbolic(model).encode(word) for word in inputs]
     blocks = (
         list(islice((ids[:length] for ids in encoded if len(ids) >= length), most))
         for length in effort.lengths(_SAMPLED_LENGTHS, 16)
@@ -239,7 +237,7 @@ def compare(oracle: Oracle, language: Language, effort: ModelEffort) -> Against:
     found = search.add_target(language)
     blocks = (language.sample(length, words_each, rng) for length in lengths)
     ask = partial(search.test_words, origin="sampling")
-    rows = tuple(agreement_by_length(blocks, ask, language.label))
+    rows = tuple(accuracy_by_length(blocks, ask, language.label))
     with oracle.context.stage():  # After a limit, the floor says how much was missing.
         search.test_short_words(search.scaled(1 << 15))
         found.shrink_next(1, rng)

@@ -1,8 +1,16 @@
 """The options of `capacity`, and its record."""
 
-from typing import Any, Literal
+from typing import Literal
 
-from nerode.base import LANGUAGE_HELP, Analysis, Chapter, NameOrFile, RunSettings, option
+from nerode.base import (
+    LANGUAGE_HELP,
+    Analysis,
+    Chapter,
+    FileOrData,
+    NameOrFile,
+    RunSettings,
+    option,
+)
 
 MAX_STATES = 100_000
 MACHINE_FILE, WFA_FILE = "saturated.json", "saturated-wfa.json"
@@ -31,7 +39,7 @@ class CapacitySettings(RunSettings):
         "all", "What to measure on the model. Its architecture is always placed.", hidden=True
     )
     errors: bool = option(True, "Also search for errors against the language.", hidden=True)
-    inputs: list[Any] | None = option(
+    inputs: FileOrData = option(
         None, "Typical inputs, on which to measure saturation. Default: random ones.", hidden=True
     )
 

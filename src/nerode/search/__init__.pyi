@@ -22,6 +22,7 @@ from .fidelity import SHORT as SHORT
 from .fidelity import Agreement as Agreement
 from .fidelity import Kept as Kept
 from .fidelity import Verdicts as Verdicts
+from .fidelity import accuracy_by_length as accuracy_by_length
 from .fidelity import agreement as agreement
 from .fidelity import agreement_by_class as agreement_by_class
 from .fidelity import agreement_by_length as agreement_by_length

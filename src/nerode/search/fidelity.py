@@ -105,6 +105,18 @@ def agreement_by_length(
             yield row
 
 
+def accuracy_by_length(
+    blocks: Iterable[Symbols],
+    ask: Callable[[Sequence[IdWord]], Floats],
+    label: Callable[[Symbols], Bools],
+) -> Iterator[Agreement]:
+    """As `agreement_by_length`, with true labels. NaN is then an error, as in `evaluate`."""
+    for ids in blocks:
+        margins = ask(as_words(ids))
+        right = VERDICTS.answered(margins) & ~contradicts(margins, label(ids))
+        yield agreement(int(right.sum()), len(ids), length=ids.shape[1])
+
+
 def agreement_by_class(
     margins: Floats,
     expected: Bools,

@@ -62,7 +62,8 @@ class Oracle(ABC):
         if model.info.min_length > 1:
             raise InputError(
                 f"A search starts from the shortest strings, and this model reads none of under "
-                f"{model.info.min_length:,} symbols. Wrap a function that pads them as in training."
+                f"{model.info.min_length:,} symbols. Wrap a function that pads them as in "
+                "training or, to read a graph unpadded, pass --pad '' (pad='')."
             )
         check_reads_inputs(model)
         self.model, self.context, self.metric = model, context, metric

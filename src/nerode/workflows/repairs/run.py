@@ -13,7 +13,7 @@ from nerode.models import Trainable, trainable_copy, with_trained
 from nerode.search import (
     Agreement,
     Coverage,
-    agreement_by_length,
+    accuracy_by_length,
     oracle_for,
     pooled,
     shortest_length,
@@ -235,7 +235,7 @@ def _accuracies(model: Scorer, language: Language, context: Context) -> Iterator
     oracle, rng = oracle_for(model, context), context.rng("accuracy")
     bounded = {model.info.bounded(length): count for length, count in _WORDS_BY_LENGTH.items()}
     blocks = (language.sample(length, count, rng) for length, count in bounded.items())
-    return agreement_by_length(blocks, oracle.word_answers, language.label)
+    return accuracy_by_length(blocks, oracle.word_answers, language.label)
 
 
 def _reach(round: Round) -> float:
