@@ -236,3 +236,8 @@ def test_the_intact_perplexity_of_long_lines_is_that_of_evaluate():
     expected = nerode.evaluate(model, texts).perplexity
 
     assert measure_for(model, texts)() == pytest.approx(expected, rel=1e-6)
+
+
+@pytest.mark.filterwarnings("ignore:.*cut off")
+def test_targets_of_one_word_are_not_measured_by_bleu_which_would_always_be_zero(translator):
+    assert measure_for(translator, ["u v", "x"], ["w", "u"]).name == "accuracy"

@@ -11,6 +11,7 @@ from toy_steps import plan_of, write
 
 from nerode import InputError
 from nerode.studies.study import planned
+from nerode.training import what_to_score
 
 USUAL = """
 [grid]
@@ -363,3 +364,16 @@ def test_a_file_beside_a_study_does_not_change_what_a_built_in_name_means(tmp_pa
     (tmp_path / "tomita3").write_text("01\t1\n")
 
     assert ids(tmp_path, USUAL) == before
+
+
+@pytest.mark.parametrize("task", ["reviews", "./reviews"])
+def test_a_folder_of_classes_is_trained_on_and_never_offered_as_the_test(tmp_path, task):
+    for name in ("reviews/pos", "reviews/neg", "text"):
+        (tmp_path / name).mkdir(parents=True)
+        (tmp_path / name / "1.txt").write_text("a film")
+    study = f'[train]\ntask = "{task}"\ntokenizer = "text"\n'
+
+    (train,) = plan_of(tmp_path, study).runs
+
+    assert (train.settings["task"], train.settings["tokenizer"]) == (tmp_path / "reviews", "text")
+    assert what_to_score(train.settings, {}) == {"test": None, "task": None}

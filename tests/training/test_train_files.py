@@ -8,6 +8,7 @@ from training_data import delayed, reviews, same_weights, tagged
 import nerode
 from nerode import InputError
 from nerode.base import Context
+from nerode.data import describe_corpus, read_corpus
 from nerode.data.corpus import FileOptions
 from nerode.training import Status
 from nerode.training.datasets.files import TokenOptions, file_dataset, read_training
@@ -291,3 +292,23 @@ def test_a_folders_training_file_is_not_also_its_validation_file(tmp_path):
     result = nerode.train(tmp_path, epochs=1)
 
     assert result.examples + result.dev.inputs == 60
+
+
+def test_one_answer_settles_that_numbers_are_classes(tmp_path):
+    path = tmp_path / "texts.tsv"
+    path.write_text("".join(f"this is text {n}\t{n % 100}\n" for n in range(150)))
+
+    with pytest.raises(InputError, match="--format labelled --task classifier"):
+        problem_of(path)
+    for options in ({}, {"format": "labelled"}):
+        assert len(problem_of(path, "classifier", **options).labels) == 100
+
+
+def test_inspect_describes_the_vocabulary_that_training_builds(tmp_path):
+    path = tmp_path / "names.tsv"
+    names = [chr(0x4E00 + n) + chr(0x4E00 + n // 2) for n in range(80)]
+    path.write_text("".join(f"{it}\t{n % 2}\n" for n, it in enumerate(names)), encoding="utf-8")
+
+    note = describe_corpus(read_corpus(path))["notes"][-1]
+
+    assert "<unk>" in note and note in problem_of(path).notes

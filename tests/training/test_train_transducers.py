@@ -133,7 +133,9 @@ def test_the_recipe_of_wang_stops_by_its_rule(dev, train, stops, monkeypatch):
     options = TrainSettings(task="identity", **asked, **SHORT)
     dataset = transduction_dataset(resolve_transduction("identity"), options)
     task = Seq2SeqTask(dataset, asked, torch.device("cpu"))
-    monkeypatch.setattr(task, "_teacher_forced", lambda pairs: (1.0, train))
+    monkeypatch.setattr(
+        task, "_teacher_forced", lambda pairs: (1.0, np.arange(1000) < 1000 * train)
+    )
 
     assert task.is_learned(Epoch(10, 1.0, 1.0, dev, 0.1, 0.0)) is stops
 
@@ -384,3 +386,43 @@ def test_the_only_rare_word_may_be_in_a_pair_that_is_held_out():
     found = dataset(["up rare" if it == held else "up down" for it in sources])
 
     assert found.train.target.encode(("rare",)) == [0]
+
+
+def test_a_model_trained_on_two_files_is_scored_on_both(tmp_path):
+    sources, targets, other = (tmp_path / name for name in ("src.txt", "tgt.txt", "other.txt"))
+    sources.write_text("".join(" ".join(word) + "\n" for word in WORDS))
+    targets.write_text("".join(" ".join(word[::-1]) + "\n" for word in WORDS))
+    other.write_text("a b c\nc b a\nb b a\n")
+    both = FileOptions(targets=targets)
+    nerode.train(sources, kind="transducer", file_options=both, out=tmp_path / "model", **TINY)
+    model = nerode.load(tmp_path / "model")
+
+    scores = nerode.evaluate(model)
+
+    assert [(it.length, it.count) for it in scores.by_length] == [(3, len(WORDS))]
+    with pytest.raises(InputError, match="--targets"):
+        nerode.evaluate(model, other)
+    targets.write_text("a\n" * len(WORDS))
+    with pytest.raises(InputError, match=r"tgt\.txt, which is not there or has changed"):
+        nerode.evaluate(model)
+
+
+def test_a_tape_too_short_for_the_input_and_the_output_together_is_noted():
+    model = nerode.train("reversal", cell="tape", **SHORT, **TINY).model
+
+    def notes(length):
+        return " ".join(nerode.evaluate(model, max_length=length, examples=2).notes)
+
+    # Both sides, a start and an end of the input, and an end of the output.
+    assert model.memory_size == 4 + 4 + 3 and "cells" not in notes(4)
+    assert "need 19 cells" in notes(8)
+
+
+def test_any_one_of_an_inputs_targets_is_right_in_training_too(tmp_path):
+    rows = [("a", "x"), ("a", "y"), ("b", "z"), ("c", "xy")]
+    train, dev = write(tmp_path / "train.tsv", rows * 8), write(tmp_path / "dev.tsv", rows)
+
+    run = nerode.train(train, dev=dev, kind="transducer", hidden=16, dropout=0, learning_rate=0.05)
+
+    assert run.curve[-1].dev_accuracy == run.dev.accuracy == 1
+    assert run.status is Status.CONVERGED

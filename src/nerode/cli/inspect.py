@@ -37,7 +37,12 @@ def inspect(
     from nerode.data import describe_corpus, file_kind, read_corpus
 
     if reading.model_fields_set - {"encoding"} or file_kind(Path(model)) == "data":
-        corpus = read_corpus(model, reading, regression=options.task == "regression")
+        corpus = read_corpus(
+            model,
+            reading,
+            regression=options.task == "regression",
+            classification=options.task in ("classifier", "acceptor"),
+        )
         _print(describe_corpus(corpus), _data_rows, json)
         return
     if automaton := automaton_at(model, options):

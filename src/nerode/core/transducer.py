@@ -89,6 +89,10 @@ class Transducer(Traceable):
         """The id of the end symbol, which follows those of the target symbols."""
         return len(self.target.symbols)
 
+    def memory_needed(self, source: int, target: int) -> int:
+        """Returns the `memory_size` for an input and output of these lengths, or 0 for none."""
+        return 0
+
     def describe(self) -> dict[str, Any]:
         target = {"target_alphabet": list(self.target.symbols)}
         return with_contract(super().describe(), "Transducer") | target

@@ -32,9 +32,11 @@ from .readers.arrays import npz_arrays as npz_arrays
 from .readers.arrays import numpy_errors_named as numpy_errors_named
 from .readers.cells import flags_in as flags_in
 from .readers.cells import label_text as label_text
+from .readers.cells import may_be_values as may_be_values
 from .readers.conllu import Surface as Surface
 from .readers.conllu import conllu_features as conllu_features
 from .readers.conllu import conllu_surfaces as conllu_surfaces
+from .readers.files import check_input_kind as check_input_kind
 from .readers.files import check_inputs as check_inputs
 from .readers.files import read_corpus as read_corpus
 from .readers.files import read_inputs as read_inputs

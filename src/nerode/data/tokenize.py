@@ -27,6 +27,8 @@ from nerode.data.time_limit import in_time
 MAX_SYMBOLS = 20_000
 # Up to this many distinct tokens make the closed alphabet of a formal language.
 SMALL_ALPHABET = 64
+# With a space among them, more characters than this are natural text, in which new ones turn up.
+_FORMAL_CHARACTERS = 32
 SAMPLE_SIZE = 2000
 # A stream of any size must fit in memory.
 _MOST_NAMED = 10_000
@@ -113,7 +115,7 @@ def build_vocabulary(
 ) -> tuple[Vocabulary, str]:
     """Builds a vocabulary from training inputs, such as `corpus.inputs`.
 
-    Characters, and a small set of symbols, make a closed alphabet in sorted order. Anything else
+    A small set of characters or symbols makes a closed alphabet in sorted order. Anything else
     is listed commonest first after the unknown token, which has id 0 and stands for rare tokens.
 
     Args:
@@ -144,7 +146,11 @@ def build_vocabulary(
         raise InputError("Every input is empty. Check which column is read, with --text-column.")
 
     said = f"Tokenizer {tokenizer!r} ({reason})"
-    formal = tokenizer == "chars" or (tokenizer != "text" and _is_small_alphabet(counts))
+    if tokenizer == "chars":
+        most = _FORMAL_CHARACTERS if " " in counts else SMALL_ALPHABET
+        formal = min_count == 1 or len(counts) <= most
+    else:
+        formal = tokenizer != "text" and _is_small_alphabet(counts)
     if formal and min_count in (None, 1) and len(counts) <= max_size:
         symbols = tuple(sorted(counts))
         note = f"{said}: {len(symbols):,} symbols, {preview(symbols)}."

@@ -89,6 +89,7 @@ from .readout import weighted_readout as weighted_readout
 from .seq2seq.architecture import Blanks as Blanks
 from .seq2seq.architecture import TokenRows as TokenRows
 from .seq2seq.architecture import TransducerArchitecture as TransducerArchitecture
+from .seq2seq.architecture import memory_for as memory_for
 from .seq2seq.build import build_network as build_network
 from .seq2seq.model import TransducerModel as TransducerModel
 from .seq2seq.model import as_transducer as as_transducer

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from nerode.base import InputError, file_of
+from nerode.base import TOKENIZERS, InputError, file_of
 from nerode.data import cache_folder, names_vocabulary_file
-from nerode.training import is_name
+from nerode.training import is_name, names_path
 
 DATA = "{data}"
 
@@ -40,9 +40,11 @@ class StudyFolders:
 
     def names_a_file(self, text: str) -> bool:
         """Tells a file from a built-in name or a pattern."""
-        if is_name(text):
-            return False
-        return "/" in text or "." in text or os.path.isfile(self.base / text)  # noqa: PTH113
+        if text in TOKENIZERS and (self.base / text).is_dir():
+            return False  # A folder text/ does not change what `tokenizer = "text"` means.
+        # What only looks like a path counts too, so that `find` can say that it is missing.
+        looks_like_path = ("/" in text or "." in text) and not is_name(text)
+        return looks_like_path or names_path(text, self.base)
 
     def holds(self, text: str) -> bool:
         """Tells a file from a list of symbols."""

@@ -9,6 +9,7 @@ from .datasets.examples import Examples as Examples
 from .datasets.held_out import repeats_note as repeats_note
 from .datasets.held_out import validation_rows as validation_rows
 from .datasets.languages import spread_over_lengths as spread_over_lengths
+from .datasets.pairs import has_multiword_targets as has_multiword_targets
 from .datasets.pairs import is_prose as is_prose
 from .datasets.step_tasks import named_task as named_task
 from .datasets.targets import LONGEST_LINE as LONGEST_LINE
@@ -67,9 +68,9 @@ from .sources import check_name as check_name
 from .sources import is_name as is_name
 from .sources import is_training_file as is_training_file
 from .sources import language_in as language_in
+from .sources import names_path as names_path
 from .sources import training_task as training_task
 from .sources import what_to_score as what_to_score
-from .tasks.seq2seq_defaults import memory_for as memory_for
 from .trainer import Task as Task
 from .trainer import Trainer as Trainer
 from .trainer import TrainingSchedule as TrainingSchedule

@@ -25,7 +25,7 @@ from nerode.data import (
     TASKS,
     Corpus,
     FileOptions,
-    RealSequences,
+    check_input_kind,
     text_columns,
 )
 from nerode.training.datasets.step_tasks import named_task, task_split_for
@@ -222,8 +222,7 @@ def _read(
         features_of(model)  # It refuses a model of symbols that has no alphabet.
     uses_targets = real or may_classify(model) or options.label_column or options.targets
     corpus = (read_any_for if uses_targets else read_inputs_for)(model, data, options, context)
-    if real and not isinstance(corpus, RealSequences):
-        raise InputError(f"{corpus.path}: it holds text, but the model reads real values.")
+    check_input_kind(corpus, symbols=not real)
     found = class_numbers(model, corpus)
     if found is not None or real:
         return corpus, found

@@ -36,12 +36,15 @@ def is_name(task: object) -> bool:
     return is_language or names_task(task)
 
 
+def names_path(text: str | os.PathLike[str], folder: str | Path = "") -> bool:
+    """Whether this names a file or folder that is there, and nothing built in."""
+    # Unlike Path.exists, this answers for a text that is too long to be a path.
+    return bool(text) and not is_name(text) and os.path.exists(Path(folder, text))  # noqa: PTH110
+
+
 def corpus_path(task: LanguageSpec) -> Path | None:
     """Returns the path if `task` is a corpus file or folder, and None if it is a language."""
-    if not isinstance(task, str | os.PathLike) or is_name(task):
-        return None
-    # Unlike Path.exists, this answers for a text that is too long to be a path.
-    if not os.path.exists(task):  # noqa: PTH110
+    if not isinstance(task, str | os.PathLike) or not names_path(task):
         return None
     path = Path(task)
     return path if path.is_dir() or file_kind(path) != "automaton" else None
@@ -84,7 +87,7 @@ def what_to_score(source: dict[str, Any], given: dict[str, Any]) -> dict[str, An
     if "task" in given or "test" in given:
         return {}
     task = source.get("task", source.get("against"))
-    is_scorable = names_task(task) or (isinstance(task, Path) and task.is_dir())
+    is_scorable = names_task(task) or (isinstance(task, Path) and holds_splits(task))
     return {"test": source.get("test"), "task": task if is_scorable else language_in(task)}
 
 
@@ -124,6 +127,16 @@ def training_file(model: "Scorer") -> Path | None:
     """
     path, is_hashed = Path(str(model.info.trained_on)), model.info.training.get("data_sha256")
     return path if is_hashed and is_training_file(model, path) else None
+
+
+def training_targets(model: "Scorer", path: Path) -> Path:
+    """Returns the second file that it was trained with, which must be unchanged."""
+    if not (path.is_file() and digest(path) == model.info.training.get("targets_sha256")):
+        raise InputError(
+            f"The model was trained with the targets in {path}, which is not there or has "
+            "changed since. Name a file of targets with --targets."
+        )
+    return path
 
 
 def lost_file_note(model: "Scorer") -> str:

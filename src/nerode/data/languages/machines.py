@@ -60,6 +60,7 @@ class MatchedPrefix(Language):
         super().__init__("anbn_prefix", unrolled(machine, _GUIDE_BOUND))
 
     def label_prefixes(self, ids: Ids) -> Bools:
+        # The machine gives the same verdicts, but with a loop over the positions.
         ordered = np.ones((len(ids), ids.shape[1] + 1), bool)
         ordered[:, 2:] = np.logical_and.accumulate(ids[:, 1:] >= ids[:, :-1], axis=1)
         matched = ordered & (_differences(ids) == 0)

@@ -12,6 +12,7 @@ import numpy as np
 from dateutil import parser
 from numpy.typing import NDArray
 
+from nerode.data.readers.names import FEW_ROWS
 from nerode.data.readers.source import DataSource, shorten
 
 _GAPS = " '\xa0\u202f\u2019"
@@ -89,6 +90,17 @@ def _signed(cell: str) -> str:
 def is_real(cell: str) -> bool:
     """Whether a cell is a number with a fraction, which no string of symbols or class is."""
     return _FRACTION.search(cell) is not None and is_number(cell)
+
+
+def hardly_repeat(labels: Sequence[str]) -> bool:
+    """Whether too many labels differ for them to be taken for classes unasked."""
+    return len(set(labels)) > max(FEW_ROWS, len(labels) / 2)
+
+
+def may_be_values(labels: Sequence[str]) -> bool:
+    """Whether labels are numbers of which only the user can say that they are classes."""
+    distinct = set(labels)
+    return all(map(is_number, distinct)) and (any(map(is_real, distinct)) or hardly_repeat(labels))
 
 
 def are_digit_strings(cells: Collection[str]) -> bool:

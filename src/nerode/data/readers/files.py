@@ -67,6 +67,7 @@ def read_corpus(
     *,
     like: FileOptions | None = None,
     regression: bool = False,
+    classification: bool = False,
     context: Context | None = None,
 ) -> Corpus:
     """Reads a corpus, working out from the data whatever `options` leaves open.
@@ -77,6 +78,7 @@ def read_corpus(
         options: What the user said about it.
         like: The `choices` of the training corpus, when these are its dev or test data.
         regression: The user said that the targets are values.
+        classification: The user said that they are classes.
         context: The run whose time limit the reading keeps to.
 
     Returns:
@@ -88,7 +90,8 @@ def read_corpus(
     like = like or FileOptions()
     if options and options.format:
         like = like.replace(format=None)
-    corpus = _read(data, options, like, None, None, regression=regression, context=context)
+    said = {"regression": regression, "classification": classification}
+    corpus = _read(data, options, like, None, None, context=context, **said)
     found, wanted = (_SAME_KIND.get(it.format, it.format) for it in (corpus.choices, like))
     if wanted not in (None, found) and not {found, wanted} <= set(REAL_FORMATS):
         raise InputError(
@@ -128,8 +131,8 @@ def read_inputs(
     if features and like.format not in REAL_FORMATS:
         like = FileOptions(format="arrays")
     elif alphabet is not None:
-        pairs = like.format == "parallel"
-        like = FileOptions(text_column=like.text_column, format="parallel" if pairs else None)
+        format: FileFormat | None = "parallel" if like.format == "parallel" else None
+        like = FileOptions(text_column=like.text_column, format=format, targets=like.targets)
     corpus = _read(data, options, like, alphabet, features, inputs_only=True, context=context)
     check_inputs(corpus, symbols=alphabet is not None, features=features)
     return corpus
@@ -142,18 +145,24 @@ def read_given(
     return _read(data, options, like, alphabet, None, may_lack_targets=True, **how)
 
 
-def check_inputs(corpus: Corpus, *, symbols: bool, features: int | None) -> None:
-    """Refuses inputs of another kind or width than a model reads."""
-    real = isinstance(corpus, RealSequences)
-    if real and symbols:
+def check_input_kind(corpus: Corpus, *, symbols: bool) -> None:
+    """Refuses real values for a model that reads symbols, and text for one that does not."""
+    if isinstance(corpus, RealSequences) == symbols:
+        holds, reads = ("real values", "symbols") if symbols else ("text", "real values")
         raise InputError(
-            f"{corpus.path}: it holds real values, but the model reads symbols. Give text."
+            f"{corpus.path}: it holds {holds}, but the model reads {reads}. "
+            "Give inputs like those of training."
         )
-    if features and not (real and corpus.inputs[0].shape[1] == features):
-        holds = f"inputs of shape {corpus.inputs[0].shape}" if real else "text"
+
+
+def check_inputs(corpus: Corpus, *, symbols: bool, features: int | None) -> None:
+    """Refuses inputs of another kind or width than a model reads, where those are known."""
+    if symbols or features:
+        check_input_kind(corpus, symbols=symbols)
+    if features and (shape := corpus.inputs[0].shape)[1] != features:
         raise InputError(
-            f"{corpus.path}: it holds {holds}, but the model reads real values of shape "
-            f"(steps, {features}). Give inputs like those of training."
+            f"{corpus.path}: it holds inputs of shape {shape}, but the model reads real values of "
+            f"shape (steps, {features}). Give inputs like those of training."
         )
 
 
@@ -341,6 +350,7 @@ def _read_two_files(source: DataSource, path: Path, format: FileFormat | None) -
                 "Give each input one target, on the same line.",
             )
         short.lines.extend([""] * missing)
+    source.choose(targets=path)
     source.note(f"Targets: line for line from {path}. {other.notes[0]}")
     columns = [it.lines[it.start :] for it in (source, other)]
     table = _stripped(source, DataTable(None, columns, _line_numbers(source)))

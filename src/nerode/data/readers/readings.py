@@ -34,6 +34,7 @@ class ColumnRoles:
     Attributes:
         group: Says which sentence or series a row belongs to.
         values: The targets are values, which takes `--task regression`.
+        numbered: They are classes that look like values, which takes `--task classifier`.
         doubt: Why this reading lacks evidence, as a sentence. Empty if it has some.
     """
 
@@ -43,6 +44,7 @@ class ColumnRoles:
     group: int | None = None
     time: int | None = None
     values: bool = False
+    numbered: bool = False
     doubt: str = field(default="", compare=False)
 
     def unused(self, table: DataTable) -> list[int]:
@@ -114,6 +116,7 @@ def record(source: DataSource, table: DataTable, reading: ColumnRoles) -> None:
 
 def _flags(table: DataTable, reading: ColumnRoles) -> str:
     flags = ["--task regression" if reading.values else f"--format {reading.format}"]
+    flags += ["--task classifier"] * reading.numbered
     real = reading.format in ("series", "steps")
     roles: list[tuple[str, int | None]]
     roles = [("text", index) for index in reading.inputs if not real or reading.unused(table)]

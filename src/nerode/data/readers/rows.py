@@ -58,6 +58,8 @@ def find_separator(source: DataSource, *, expected: bool) -> str | None:
     expected = expected or source.suffix in DELIMITED_SUFFIXES
     sample = source.lines[source.start : source.start + SAMPLE_LINES]
     sample = [line for line in sample if not is_comment(line)]
+    if _holds_whole_lines(source):
+        return "\t" if any("\t" in line.strip() for line in sample) else None
     if numeric := _numeric_separator(sample):
         return numeric
     earlier = [_named_separator(source.like.separator)] if source.like.separator else []
@@ -80,6 +82,13 @@ def find_separator(source: DataSource, *, expected: bool) -> str | None:
             f"Pass --separator '{best}' if they are columns, or --format plain if not.",
         )
     return None
+
+
+def _holds_whole_lines(source: DataSource) -> bool:
+    """Whether training took each whole line as an input, so that spaces and commas part nothing."""
+    said = source.options
+    named = said.text_column or said.label_column or said.header
+    return bool(source.like.targets) and not named and source.suffix not in DELIMITED_SUFFIXES
 
 
 def _numeric_separator(sample: list[str]) -> str | None:

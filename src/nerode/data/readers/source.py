@@ -39,6 +39,7 @@ class DataSource:
         alphabet: What the model reads, for whose inputs the file is read.
         may_lack_targets: Whether a pair in Python may also be one input of two symbols.
         regression: Whether the user said that the targets are values.
+        classification: Whether the user said that they are classes.
         context: The run whose limits the reading keeps to.
         notes: What was found so far.
         choices: What was chosen so far.
@@ -55,6 +56,7 @@ class DataSource:
     alphabet: Alphabet | None = None
     may_lack_targets: bool = False
     regression: bool = False
+    classification: bool = False
     context: Context | None = None
     notes: list[str] = field(default_factory=list)
     choices: FileOptions = field(default_factory=FileOptions)

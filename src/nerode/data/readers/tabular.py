@@ -11,8 +11,10 @@ from nerode.data.readers import examples
 from nerode.data.readers.cells import (
     are_digit_strings,
     flags_in,
+    hardly_repeat,
     is_number,
     is_real,
+    may_be_values,
     number_text,
     numbers,
 )
@@ -154,15 +156,18 @@ def _kinds(
         return [replace(it, doubt=_BLANK_LINES) for it in (tags, classes)]
     distinct = set(labels)
     numeric, named = all(map(is_number, distinct)), name_of(table, target) in CLASS_NAMES
+    if source.classification and (numeric or named):
+        return [classes]
+    classes = replace(classes, numbered=may_be_values(labels))
     if numeric and any(map(is_real, distinct)):
         doubt = f"targets such as {shorten(labels[0])} are real numbers, not classes."
         return [replace(it, doubt=doubt) for it in (values, classes)]
-    hardly_repeat = len(distinct) > max(FEW_ROWS, len(labels) / 2)
     counts = numeric and len(distinct) > FEW_ROWS and not are_digit_strings(distinct)
-    if counts and (hardly_repeat or not (named or has_spaces(texts))):
+    # Beside strings of symbols, numbers that do repeat may still be outputs to write.
+    if counts and (classes.numbered or not (named or has_spaces(texts))):
         doubt = f"its targets are {len(distinct):,} different numbers, which may not be classes."
         return [replace(it, doubt=doubt) for it in (pairs, values, classes)]
-    if named and hardly_repeat:
+    if named and hardly_repeat(labels):
         doubt = f"its labels hardly repeat: {len(distinct):,} differ in {len(labels):,} rows."
         return [replace(it, doubt=doubt) for it in (pairs, classes)]
     stock = 2 * sum(bool(CLASS_VALUE.fullmatch(it)) for it in labels) > len(labels)
@@ -170,7 +175,7 @@ def _kinds(
         return [classes]
     if len(labels) == 1 and not (table.names or stock or " " in texts[0] + labels[0]):
         return [replace(pairs, doubt="its only row may be a header with no data below it.")]
-    return [classes if stock and not hardly_repeat else pairs]
+    return [classes if stock and not hardly_repeat(labels) else pairs]
 
 
 def _accounted(source: DataSource, table: DataTable, reading: ColumnRoles) -> list[ColumnRoles]:

@@ -31,6 +31,23 @@ class Pairs:
     def __len__(self) -> int:
         return len(self.sources)
 
+    @property
+    def longest(self) -> tuple[int, int]:
+        """The lengths of the longest input and of the longest output."""
+        return max(map(len, self.sources), default=0), max(map(len, self.targets), default=0)
+
+    def rows_by_source(self) -> list[list[int]]:
+        """Groups the rows that have the same input."""
+        rows: dict[Symbols, list[int]] = {}
+        for row, source in enumerate(self.sources):
+            rows.setdefault(source if isinstance(source, str) else tuple(source), []).append(row)
+        return list(rows.values())
+
+    def variants(self) -> list[list[int]]:
+        """Groups the rows of each input that has several targets, of which any one is right."""
+        groups, targets = self.rows_by_source(), self.targets
+        return [rows for rows in groups if any(targets[it] != targets[rows[0]] for it in rows)]
+
     def take(self, rows: Sequence[int]) -> "Pairs":
         """Returns the pairs at these places."""
         return Pairs([self.sources[row] for row in rows], [self.targets[row] for row in rows])

@@ -47,6 +47,14 @@ class Blanks(BaseModel):
         return math.ceil(self.scale * length) + self.offset
 
 
+def memory_for(cell: str, source: int, target: int, blanks: Blanks | None) -> int:
+    """Returns how many cells a stack or a tape needs for an input and output of these lengths."""
+    steps = (
+        source + 2 + (blanks.computation * source + blanks.count(source) if blanks else target + 1)
+    )
+    return CELLS[cell].size_for(steps)
+
+
 class TransducerArchitecture(CellSettings):
     """A whole transducer.
 

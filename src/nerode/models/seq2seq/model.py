@@ -28,7 +28,7 @@ from nerode.core import (
     pad_ids,
 )
 from nerode.models.folder import ModelFile, StoredModel, StoredVocabulary, filled
-from nerode.models.seq2seq.architecture import TransducerArchitecture
+from nerode.models.seq2seq.architecture import TransducerArchitecture, memory_for
 from nerode.models.seq2seq.build import build_network
 from nerode.models.seq2seq.decoding import (
     BatchSearch,
@@ -144,6 +144,10 @@ class TransducerModel(StoredModel, SearchingTransducer):
     @torch.no_grad()
     def decoder(self, word: Word) -> Traceable:
         return as_part(self, bound_decoder(self, self.network, encode(self, word)))
+
+    def memory_needed(self, source: int, target: int) -> int:
+        cell, blanks = self.architecture.cell, self.architecture.blanks
+        return memory_for(cell, source, target, blanks) if self.architecture.has_memory else 0
 
     def with_memory(self, size: int) -> "TransducerModel":
         """Returns the same weights with `size` cells in each stack or tape."""

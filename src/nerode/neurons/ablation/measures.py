@@ -21,6 +21,7 @@ from nerode.neurons.ablation.outputs import Inputs, Outputs, Transcripts
 from nerode.training import (
     NO_TARGET,
     accuracy,
+    has_multiword_targets,
     is_prose,
     losses,
     match_ids,
@@ -170,4 +171,6 @@ def _of_transducer(
 
     if targets is None:
         return "agreement", exact
-    return ("bleu", bleu) if is_prose(target) else ("accuracy", exact)
+    # An evaluation gives both. A curve has one, and exact match says more unless it is rare.
+    by_bleu = has_multiword_targets(target, chain(*right)) and is_prose(target)
+    return ("bleu", bleu) if by_bleu else ("accuracy", exact)

@@ -16,6 +16,7 @@ from nerode.data import (
     RealSequences,
     Windows,
     build_vocabulary,
+    may_be_values,
     read_corpus,
 )
 from nerode.models import with_tokenizer
@@ -37,10 +38,6 @@ from nerode.training.datasets.targets import (
 )
 from nerode.training.held_out_files import with_own_options
 
-_MANY_LABELS = 20
-# More distinct characters than this are taken for natural text, in which new ones turn up.
-_FORMAL_CHARACTERS = 32
-
 
 @dataclass(frozen=True)
 class TokenOptions:
@@ -55,7 +52,8 @@ def read_training(data: Any, options: FileOptions, kind: str | None, context: Co
     """Reads training data in the way that suits the task, if one is asked for."""
     if kind == "transducer":
         options = options.over(FileOptions(format="parallel"))
-    return read_corpus(data, options, regression=kind == "regression", context=context)
+    values, classes = kind == "regression", kind in ("classifier", "acceptor")
+    return read_corpus(data, options, regression=values, classification=classes, context=context)
 
 
 def file_dataset(
@@ -114,12 +112,10 @@ def _usual_kind(corpus: Corpus) -> TrainedTask:
         return kind
     written = written_labels(corpus)
     numbers = [number_in(label) for label in set(written)]
-    if None in numbers:
-        return kind
-    fractional = any(number % 1 for number in numbers if number)
+    fractional = None not in numbers and any(number % 1 for number in numbers if number)
     if fractional and isinstance(corpus, RealSequences):
         return "regression"
-    if len(numbers) > _MANY_LABELS and (fractional or 2 * len(numbers) > len(written)):
+    if may_be_values(written):
         raise InputError(
             f"{corpus.path}: its labels are {len(numbers):,} different numbers, which may be "
             "values or classes. Pass --task regression or --task classifier."
@@ -135,24 +131,14 @@ def vocabulary_of(
     if tokens.tokenizer is not None:
         cutter = with_tokenizer(Vocabulary.of("x"), tokens.tokenizer)
         name, custom = cutter.tokenizer, cutter.custom
-
-    def build(min_count: int | None) -> tuple[Vocabulary, str]:
-        size = tokens.vocabulary_size or MAX_SYMBOLS
-        return build_vocabulary(
-            texts,
-            tokenizer=name,
-            custom=custom,
-            min_count=min_count,
-            max_size=size,
-            context=context,
-        )
-
-    vocabulary, note = build(tokens.min_count)
-    symbols = vocabulary.symbols
-    if tokens.min_count is None and vocabulary.unknown is None and vocabulary.tokenizer == "chars":
-        natural = len(symbols) > _FORMAL_CHARACTERS and (" " in symbols or len(symbols) > 64)
-        return build(2) if natural else (vocabulary, note)
-    return vocabulary, note
+    return build_vocabulary(
+        texts,
+        tokenizer=name,
+        custom=custom,
+        min_count=tokens.min_count,
+        max_size=tokens.vocabulary_size or MAX_SYMBOLS,
+        context=context,
+    )
 
 
 def _labels(

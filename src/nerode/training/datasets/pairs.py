@@ -1,6 +1,6 @@
 """Inputs with the outputs that they should be turned into, and the batches cut from them."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -88,6 +88,11 @@ def tokenized(corpus: ParallelTexts, source: Vocabulary, target: Vocabulary) -> 
 def as_examples(side: Ragged) -> Examples:
     """Returns one side of some pairs."""
     return Examples.of(side, np.zeros(len(side), np.int32), "sequence")
+
+
+def has_multiword_targets(target: Vocabulary, targets: Iterable[Sequence[str]]) -> bool:
+    """Whether some targets are of several words, without which BLEU means nothing."""
+    return any(" " in target.join(symbols) for symbols in targets)
 
 
 def is_prose(target: Vocabulary) -> bool:

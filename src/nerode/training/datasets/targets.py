@@ -17,6 +17,7 @@ from nerode.data import (
     ParallelTexts,
     RealSequences,
     TaggedSentences,
+    check_input_kind,
     encode_all,
     flags_in,
     label_text,
@@ -128,9 +129,7 @@ def split_of(
 ) -> DataSplit[Examples]:
     """Encodes a corpus for a model with this vocabulary and these outputs."""
     check_kind(corpus, "regression" if kind == "multilabel" else kind)
-    if isinstance(corpus, RealSequences) != (vocabulary is None):
-        holds, reads = ("text", "real values") if vocabulary is None else ("real values", "symbols")
-        raise InputError(f"{corpus.path}: it holds {holds}, but the model reads {reads}.")
+    check_input_kind(corpus, symbols=vocabulary is not None)
     name, notes = str(corpus.path), corpus.notes
     if vocabulary is None:
         inputs = Ragged.from_arrays(corpus.inputs)

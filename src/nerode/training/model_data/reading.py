@@ -32,6 +32,7 @@ from nerode.training.datasets.examples import Examples
 from nerode.training.datasets.targets import split_of
 from nerode.training.model_data.class_names import class_names, class_numbers
 from nerode.training.model_data.streams import TextStream, is_stream, read_stream
+from nerode.training.sources import is_training_file, training_targets
 
 # Under a time limit, encoding may take this share of what is left, or a second if that is more.
 _ENCODING_SHARE, _ENCODING_SECONDS = 0.4, 1.0
@@ -56,6 +57,8 @@ def read_for(
     if is_file and (stream := read_stream(model, data, options)):
         return stream
     like, regression = trained_options(model), _gives_values(model)
+    if like.targets and not options.targets and is_training_file(model, data):
+        options = options.replace(targets=training_targets(model, like.targets))
     return read_corpus(data, options, like=like, regression=regression, context=context)
 
 

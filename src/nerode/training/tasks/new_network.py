@@ -63,6 +63,8 @@ class NewNetworkTask(Task[B]):
             record["file_options"] = options.model_dump(mode="json")
             if (path := Path(self.dataset.name)).is_file():
                 record["data_sha256"] = digest(path)
+            if options.targets and options.targets.is_file():
+                record["targets_sha256"] = digest(options.targets)
         return record
 
 

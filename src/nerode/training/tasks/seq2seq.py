@@ -1,6 +1,7 @@
 """Training a network that turns one string into another, with teacher forcing."""
 
 import math
+from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -9,7 +10,7 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from nerode.base import Context, Indices, stream
+from nerode.base import Bools, Context, Indices, stream
 from nerode.core import full_precision, steps_per_batch
 from nerode.data import Pairs
 from nerode.models import (
@@ -19,9 +20,9 @@ from nerode.models import (
     cross_entropy,
 )
 from nerode.training.datasets.dataset import DataSplit, PairDataset
-from nerode.training.datasets.pairs import EncodedPairs
+from nerode.training.datasets.pairs import EncodedPairs, has_multiword_targets
 from nerode.training.evaluation.result import TransductionScores
-from nerode.training.evaluation.transducers.pair_split import PairSplit, has_multiword_targets
+from nerode.training.evaluation.transducers.pair_split import PairSplit
 from nerode.training.evaluation.transducers.scores import score_pairs
 from nerode.training.settings import TRANSDUCER_ONLY_CELLS
 from nerode.training.tasks.new_network import (
@@ -30,7 +31,7 @@ from nerode.training.tasks.new_network import (
     check_memory,
     refuse_too_large,
 )
-from nerode.training.tasks.seq2seq_defaults import architecture_for, memory_for, with_defaults
+from nerode.training.tasks.seq2seq_defaults import architecture_for, with_defaults
 from nerode.training.trainer import Epoch
 
 # Wang (2023) also stops where training and validation accuracy reach these.
@@ -57,6 +58,9 @@ class Seq2SeqTask(NewNetworkTask[Indices | np.random.Generator]):
             _start_at_frequencies(self.network, train)
         self.network.to(device)
         self._dev = EncodedPairs.of(dataset.dev.examples, train.source, train.target)
+        self._variants = dataset.dev.examples.variants()
+        symbols = len(self._dev.targets.values) + len(self._dev)
+        self._least_loss = _entropy(dataset.dev.examples, self._variants) / symbols
         self._enlarges = architecture.has_memory and "memory_size" not in given
         self.updates, self.by_accuracy = len(self.batches(0)), not train.is_prose
 
@@ -80,16 +84,20 @@ class Seq2SeqTask(NewNetworkTask[Indices | np.random.Generator]):
         return loss.item()
 
     def validate(self, context: Context) -> tuple[float, float]:
-        return self._teacher_forced(self._dev, context.check)
+        loss, right = self._teacher_forced(self._dev, context.check)
+        for rows in self._variants:
+            right[rows] = right[rows].any()
+        return loss, float(right.mean())
 
     def is_learned(self, epoch: Epoch) -> bool:
         accuracy = epoch.dev_accuracy or 0
         if self.settings.recipe == "deletang":
             return False  # Longer inputs go on improving after the trained ones are learned.
         if self.settings.recipe != "wang":
-            return accuracy == 1 and epoch.dev_loss < CONVERGED_LOSS
+            return accuracy == 1 and epoch.dev_loss - self._least_loss < CONVERGED_LOSS
         nearly = _WANG_DEV <= accuracy < 1
-        return accuracy == 1 or (nearly and self._teacher_forced(self._train)[1] >= _WANG_TRAIN)
+        fits = nearly and float(self._teacher_forced(self._train)[1].mean()) >= _WANG_TRAIN
+        return accuracy == 1 or fits
 
     def fingerprint(self) -> list[Any]:
         sides = (side for it in (self._train, self._dev) for side in (it.sources, it.targets))
@@ -105,30 +113,27 @@ class Seq2SeqTask(NewNetworkTask[Indices | np.random.Generator]):
         if not self._enlarges:
             return model
         held = [it.examples for it in (self.dataset.dev, self.dataset.test) if it]
-        source = max(len(one) for pairs in held for one in pairs.sources)
-        target = max(len(one) for pairs in held for one in pairs.targets)
-        size = memory_for(self.settings.cell, source, target, train.blanks)
+        size = max(model.memory_needed(*pairs.longest) for pairs in held)
         return model.with_memory(max(size, self.settings.memory_size))
 
     def score(
         self, model: TransducerModel, split: DataSplit[Pairs], context: Context
     ) -> TransductionScores:
-        text = self.dataset.file_options is not None and has_multiword_targets(
-            model, split.examples
-        )
+        from_file = self.dataset.file_options is not None
+        text = from_file and has_multiword_targets(model.target, split.examples.targets)
         pairs = PairSplit(**vars(split), trained=self.lengths, text=text)
         return score_pairs(model, pairs, context, announce=False).scores
 
     @torch.no_grad()
     def _teacher_forced(
         self, pairs: EncodedPairs, check: Callable[[], None] = lambda: None
-    ) -> tuple[float, float]:
-        """Returns the loss per symbol, and the exact-match accuracy.
+    ) -> tuple[float, Bools]:
+        """Returns the loss per symbol, and which targets would be written exactly.
 
         Greedy decoding is right exactly where every step is right given the true symbols before
         it, so one pass tells both. The unknown token is never a right answer.
         """
-        loss, symbols, right, target = 0.0, 0, 0, pairs.target
+        loss, symbols, right, target = 0.0, 0, np.ones(len(pairs), bool), pairs.target
         unknown = self.network.classes[target.ids[target.unknown]] if target.unknown else -1
         with full_precision(self.device):
             # A step has a state in both the encoder and the decoder, and half of them have logits.
@@ -140,8 +145,9 @@ class Seq2SeqTask(NewNetworkTask[Indices | np.random.Generator]):
                 loss += functional.cross_entropy(logits, labels, reduction="sum").item()
                 owners = torch.repeat_interleave(self.network.scored(batch.target_lengths))
                 wrong = owners[((logits.argmax(1) != labels) | (labels == unknown)).cpu()]
-                symbols, right = symbols + len(labels), right + len(rows) - len(wrong.unique())
-        return loss / symbols, right / len(pairs)
+                right[rows[wrong.numpy()]] = False
+                symbols += len(labels)
+        return loss / symbols, right
 
     def _refuse_long_pairs(self) -> None:
         """Training keeps a vector for each step, and with attention for each pair of positions."""
@@ -156,6 +162,12 @@ class Seq2SeqTask(NewNetworkTask[Indices | np.random.Generator]):
             f"output of {target[row] - 1:,}"
         )
         check_memory(needed, subject, "Use shorter pairs, or lower --batch-size or --hidden.")
+
+
+def _entropy(pairs: Pairs, variants: list[list[int]]) -> float:
+    """Returns the summed loss that no model avoids where an input has several targets."""
+    counts = (Counter(tuple(pairs.targets[row]) for row in rows) for rows in variants)
+    return sum(n * math.log(each.total() / n) for each in counts for n in each.values())
 
 
 @torch.no_grad()

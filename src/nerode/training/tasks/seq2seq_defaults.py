@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import ValidationError
 
 from nerode.base import InputError, explained
-from nerode.models import CELLS, Blanks, TokenRows, TransducerArchitecture
+from nerode.models import CELLS, TokenRows, TransducerArchitecture, memory_for
 from nerode.training.datasets.pairs import EncodedPairs
 from nerode.training.hyperparameters import Hyperparameters, default_stopping
 from nerode.training.settings import TRANSDUCER_ONLY_CELLS
@@ -56,14 +56,6 @@ def with_defaults(given: dict[str, Any], train: EncodedPairs) -> Hyperparameters
     cost = (len(train.targets.values) + len(train)) * (1 + len(train.target.symbols) // 1000)
     stopping = default_stopping(updates, _UPDATES_WAITED, _STEPS_WRITTEN // cost)
     return Hyperparameters(**stopping | fields)
-
-
-def memory_for(cell: str, source: int, target: int, blanks: Blanks | None) -> int:
-    """Returns how many cells a stack or a tape needs for an input and output of these lengths."""
-    steps = (
-        source + 2 + (blanks.computation * source + blanks.count(source) if blanks else target + 1)
-    )
-    return CELLS[cell].size_for(steps)
 
 
 def architecture_for(train: EncodedPairs, settings: Hyperparameters) -> TransducerArchitecture:

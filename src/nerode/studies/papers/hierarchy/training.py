@@ -105,6 +105,7 @@ def _architecture(settings: Experiment) -> Architecture:
 def _initialize(network: "Network", settings: Experiment) -> None:
     network.get_parameter("embedding.weight").data *= settings.input_gain
     # The gate that keeps the state is the second of an LSTM, a GRU and a QRNN. Elman has none.
+    # `Cell.keep_gate` would leave out the QRNN, whose weights are not laid out as in torch.nn.
     for cell in network.cells.blocks.values():
         hidden = cell.layer.hidden
         cell.get_parameter("bias_ih").data[hidden : 2 * hidden] += settings.forget_bias

@@ -90,12 +90,12 @@ def score_splits(settings: SplitsSettings, job: Job) -> Outcome:
 
 def score_lengths(settings: LengthsSettings, job: Job) -> Outcome:
     """Every network of a task is tested on the same inputs."""
-    from nerode.training import match_pairs, memory_for
+    from nerode.training import match_pairs
 
     model, task = cast("TransducerModel", job.model()), CHOMSKY[settings.task]
-    architecture, trained = model.architecture, model.info.training["lengths"][1]
+    architecture, trained = model.architecture, _trained_lengths(model)[1]
     if architecture.has_memory:
-        size = memory_for(architecture.cell, settings.longest, 0, architecture.blanks)
+        size = model.memory_needed(settings.longest, 0)
         model = model.with_memory(max(size, architecture.memory_size))
     accuracies = {}
     for length in task.lengths(1, settings.longest):
@@ -142,9 +142,11 @@ def _outcome(
     """A network that fails to fit its task is a result here. One that diverged is not."""
     curves = {"accuracy": Curve("length", [*by_length], [*by_length.values()])} if by_length else {}
     diverged = job.sources[0].outcome.metrics["stopped"] == "diverged"
-    return Outcome(
-        metrics, curves, {"trained": model.info.training["lengths"]}, converged=not diverged
-    )
+    return Outcome(metrics, curves, {"trained": _trained_lengths(model)}, converged=not diverged)
+
+
+def _trained_lengths(model: "TransducerModel") -> list[int]:
+    return list(model.info.trained_lengths or ())
 
 
 def _as_trained(source: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:

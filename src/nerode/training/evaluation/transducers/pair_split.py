@@ -18,7 +18,7 @@ from nerode.data import (
 )
 from nerode.training.datasets.dataset import DataSplit
 from nerode.training.datasets.languages import EXAMPLES_PER_LENGTH, check_size
-from nerode.training.datasets.pairs import tokenized
+from nerode.training.datasets.pairs import has_multiword_targets, tokenized
 from nerode.training.datasets.transductions import PROTOCOL_REACH
 from nerode.training.evaluation.rounds import counts_to_draw
 from nerode.training.model_data.reading import (
@@ -96,19 +96,14 @@ def pair_split_for(model: Transducer, settings: EvaluateSettings, context: Conte
         model, read_for(model, data, settings.file_options, context), context
     )
     is_training = is_training_file(model, data)
-    notes += (TRAINING_FILE,) * is_training + read
-    text = has_multiword_targets(model, pairs)
+    notes += (TRAINING_FILE,) * is_training + read + _memory_note(model, pairs)
+    text = has_multiword_targets(model.target, pairs.targets)
     whole = PairSplit(
         name, pairs, notes, trained=trained, text=text, beam=beam, is_training=is_training
     )
     if settings.examples is None or settings.examples >= len(pairs):
         return whole
     return _subsampled(whole, settings.examples, settings.seed)
-
-
-def has_multiword_targets(model: Transducer, pairs: Pairs) -> bool:
-    """Says whether some targets are of several words, without which BLEU means nothing."""
-    return any(" " in model.target.join(target) for target in pairs.targets)
 
 
 def _recorded(model: Transducer) -> tuple[str | Path, tuple[str, ...]]:
@@ -163,11 +158,12 @@ def _drawn(
 
 
 def _memory_note(model: Transducer, pairs: Pairs) -> tuple[str, ...]:
-    if (size := model.memory_size) is None or max(map(len, pairs.sources)) <= size:
+    needed = model.memory_needed(*pairs.longest)
+    if (size := model.memory_size) is None or needed <= size:
         return ()
     return (
-        f"Some inputs are longer than the {size:,} cells of the model's stack or tape, "
-        "which alone can make it fail. In Python, `model.with_memory(size)` enlarges it.",
+        f"The longest pairs need {needed:,} cells, and the model's stack or tape has {size:,}, "
+        f"which alone can make it fail. In Python, `model.with_memory({needed})` enlarges it.",
     )
 
 

@@ -1,6 +1,5 @@
 """A transducer's scores, overall and by length."""
 
-from collections import defaultdict
 from typing import NamedTuple
 
 import numpy as np
@@ -49,7 +48,7 @@ def score_pairs(
     unit = len(data.lengths)
     least = _LEAST_SAMPLE_A_LENGTH * unit
     if data.task is None:
-        groups, least, unit = _rows_by_source(data.examples), LEAST_SAMPLE, 1
+        groups, least, unit = data.examples.rows_by_source(), LEAST_SAMPLE, 1
         groups = [groups[at] for at in context.rng("scoring").permutation(len(groups))]
     rounds, scored, parts = Rounds(len(groups), least, context, unit, announce=announce), [], []
     texts: list[tuple[str, list[str]]] = []
@@ -100,19 +99,10 @@ def score_pairs(
 
 def _best_of_targets(pairs: Pairs, matches: MatchesWithErrors) -> tuple[MatchesWithErrors, int]:
     """Gives all pairs with one input the best outcome among them, and counts such inputs."""
-    chosen, shared = np.arange(len(pairs)), 0
-    for rows in _rows_by_source(pairs):
-        if any(pairs.targets[row] != pairs.targets[rows[0]] for row in rows[1:]):
-            chosen[rows] = matches.nearest(rows)
-            shared += 1
-    return matches[chosen], shared
-
-
-def _rows_by_source(pairs: Pairs) -> list[list[int]]:
-    rows = defaultdict(list)
-    for row, source in enumerate(pairs.sources):
-        rows[source if isinstance(source, str) else tuple(source)].append(row)
-    return list(rows.values())
+    chosen, variants = np.arange(len(pairs)), pairs.variants()
+    for rows in variants:
+        chosen[rows] = matches.nearest(rows)
+    return matches[chosen], len(variants)
 
 
 def _by_length(
@@ -147,8 +137,8 @@ def _accuracy(matches: OutputMatches) -> float | None:
 
 def _texts(model: Transducer, pairs: Pairs, beam: int) -> list[tuple[str, list[str]]]:
     """Returns the output for each distinct input, with all of its targets."""
-    targets = [[pairs.targets[row] for row in rows] for rows in _rows_by_source(pairs)]
-    sources = [pairs.sources[rows[0]] for rows in _rows_by_source(pairs)]
+    targets = [[pairs.targets[row] for row in rows] for rows in pairs.rows_by_source()]
+    sources = [pairs.sources[rows[0]] for rows in pairs.rows_by_source()]
     distinct = Pairs(sources, [max(several, key=len) for several in targets])
     join = model.target.join
     outputs = decode_freely(model, distinct, beam=beam)
