@@ -3,11 +3,12 @@ from itertools import product
 
 import pytest
 import torch
-from small_networks import layer, model
+from small_networks import layer, model, network
 from torch import nn
 
 import nerode
 from nerode import InputError
+from nerode.base import Vocabulary
 from nerode.capacity import analyze, saturate, to_counter_machine, to_dfa, to_wfa
 from nerode.capacity.theory.constructions import anbn_lstm
 from nerode.models.architecture import Head
@@ -149,3 +150,14 @@ def test_the_limit_keeps_the_task_and_the_labels():
     info = saturate(soft).info
 
     assert (info.task, info.labels) == ("classifier", ("no", "yes"))
+
+
+def test_a_counter_machine_is_kept_where_its_wfa_is_too_large():
+    built = network(layer("qrnn", 32), input_size=10)
+
+    result = analyze(
+        as_model(built, Vocabulary.of("abcdefghij")), convert=True, measure="saturation"
+    )
+
+    assert [it.kind for it in result.machines.values()] == ["counter"]
+    assert "too large" in " ".join(result.notes)

@@ -21,7 +21,7 @@ from nerode.capacity.theory.monoid import representation, syntactic_monoid
 from nerode.capacity.view.findings import findings
 from nerode.capacity.view.tracking import tracking_findings
 from nerode.data import resolve_language
-from nerode.models import Architecture, Network, as_model
+from nerode.models import Architecture, Head, Network, as_model
 
 NEGATIVE = {"negative_eigenvalues": True}
 PARITY = DFA("ab", [[0, 1], [1, 0]], [0])
@@ -290,3 +290,20 @@ def test_a_prediction_is_confirmed_only_by_an_error_near_it(tmp_path):
     assert not said(predicted=None) and not said(predicted=None, observed=None)
     against = Against(name="", accuracy=(), errors=(), first_error_length=9, checked_up_to=8)
     assert "length 9 refutes" in said(against, predicted=None, observed=None)
+
+
+@pytest.mark.parametrize(
+    ("depth", "hidden", "language", "possible"),
+    [
+        (1, (), "anbn", False),
+        (1, (4,), "anbn", True),
+        (2, (), "anbn", True),
+        (1, (4,), "anbn_prefix", False),
+        (2, (), "anbn_prefix", None),
+    ],
+)
+def test_what_a_qrnn_can_count_depends_on_its_depth_and_head(depth, hidden, language, possible):
+    head = Head(hidden=hidden, activations=("relu",) * len(hidden))
+    tested = model(*[layer("qrnn")] * depth, head=head)
+
+    assert capacity.analyze(tested, against=language, measure="nothing").possible is possible

@@ -284,3 +284,61 @@ def test_nothing_is_claimed_of_the_earlier_tags_of_a_tagger_that_may_look_ahead(
 
     assert (result.status, result.right_up_to) == ("unknown", None)
     assert "last symbol" in result.notes[0]
+
+
+def tagger(table, classes):
+    tested = machine_network(table, classes, 2)
+    return with_network(tested, tested.network, task="tagger")
+
+
+def test_no_command_blames_a_tagger_for_the_empty_string():
+    tested, ends_in_a = tagger([[1, 2]] * 3, [1, 1, 0]), "re:[ab]*a"
+
+    extracted = nerode.extract(tested, kind="dfa", against=ends_in_a, **QUICK)
+    measured = nerode.capacity.analyze(tested, against=ends_in_a)
+
+    assert nerode.verify(tested, ends_in_a, **QUICK).status == "proved"
+    assert extracted.errors == measured.against.errors == ()
+    assert extracted.against.same_automaton
+
+
+@pytest.mark.parametrize("start", [0, 1])
+def test_a_taggers_certificate_holds_whichever_state_starts(start, quick_proofs):
+    table = [[1, 0], [1, 0]]
+    tested, last_symbol = tagger(table, [0, 1]), Moore("ab", table, [0, 1], start, tags=True)
+    given = {"certificate": nerode.extract(tested, against=last_symbol, **QUICK).proof.certificate}
+
+    assert nerode.verify(tested, last_symbol, **given).status == "proved"
+    assert nerode.verify(tested, Moore("ab", table, [1, 0], start), **given).status == "unknown"
+
+
+def test_an_output_that_has_overflowed_refutes_nothing():
+    tested = Function(lambda word: [np.inf, 0] if len(word) == 3 else [0, 1], "ab")
+
+    result = nerode.verify(tested, EVERYTHING, max_queries=2000)
+
+    assert (result.status, result.errors, result.right_up_to) == ("unknown", (), None)
+
+
+def test_a_logit_of_minus_infinity_rules_a_class_out():
+    tested = Function(lambda word: [-np.inf, 0] if "a" in word else [0, -np.inf], "ab")
+    data = ["".join(word) for word in product("ab", repeat=6)]
+
+    result = nerode.extract(tested, against=HAS_A, data=data, **QUICK)
+
+    assert result.automaton == HAS_A and result.floor.unanswered == 0
+    assert "NaN" not in " ".join(result.warnings)
+
+
+def test_a_machines_file_may_have_any_name(tmp_path):
+    Moore("ab", HAS_A.table, [0, 1]).save(tmp_path / "machine.json")
+    path = (tmp_path / "machine.json").rename(tmp_path / "machine.txt")
+
+    assert nerode.verify(acceptor(HAS_A), path, **QUICK).status == "proved"
+
+
+def test_a_refutation_says_whether_it_is_the_shortest():
+    (found,) = findings(nerode.verify(acceptor(HAS_A), "re:b*a[ab]?", **QUICK))
+
+    assert found.headline == "Refuted: the shortest error has length 3."
+    assert "Proved shortest" in found.detail

@@ -7,6 +7,7 @@ from itertools import product
 import pytest
 import torch
 from moore_examples import Function
+from provable import acceptor
 from safetensors.torch import load_file, save_file
 from set_weights import black_box, recurrent_model
 from torch import nn
@@ -18,6 +19,7 @@ from nerode.base import Context
 from nerode.cli.app import app
 from nerode.data import resolve_language
 from nerode.data.languages.regular import tomita
+from nerode.models import with_network
 from nerode.search import floor
 from nerode.workflows import Repair
 from nerode.workflows.repairs import on_errors, run
@@ -238,3 +240,16 @@ def test_a_string_without_an_answer_lowers_the_accuracy():
     rates = {row.length: row.rate for row in run._accuracies(model, language, Context())}
 
     assert (rates[10], rates[20], rates[50]) == (1, 0, 1)
+
+
+def test_a_repaired_tagger_is_still_a_tagger(low_floor):
+    right = acceptor(resolve_language(HAS_A, "ab").dfa)
+    tagger = with_network(right, right.network, task="tagger")
+
+    proved = nerode.repair(tagger, HAS_A, max_queries=30_000)
+    tuned = nerode.repair(tagger, "re:[ab]*a", rounds=1, **QUICK)
+
+    assert proved.model.info.task == tuned.model.info.task == "tagger"
+    assert nerode.verify(proved.model, HAS_A, certificate=proved.proof.certificate).proof
+    with pytest.raises(InputError, match="only the last tag"):
+        nerode.repair(Function(lambda word: [0, 1], "ab", "tagger"), HAS_A)

@@ -17,11 +17,11 @@ from nerode.core import (
     Scorer,
     answers_of,
     equal_lengths,
+    has_answer,
     scores,
     steps_per_batch,
 )
 from nerode.models import FollowedOutput
-from nerode.training import has_answer
 
 # What a step takes while its gradient is kept, for a network of some hundred units.
 _STEP_BYTES = 2048
@@ -162,7 +162,7 @@ class Masker:
 
 def classes_of(logits: Doubles) -> NDArray[np.intp]:
     """As `answers_of`, with -1 for a row that has overflowed."""
-    return np.where(has_answer(torch.from_numpy(logits), True).numpy(), answers_of(logits), -1)
+    return np.where(has_answer(logits, True), answers_of(logits), -1)
 
 
 class _NoGradient(Exception):

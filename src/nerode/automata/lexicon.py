@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NoReturn
 
-from nerode.base import TOKENIZERS, InputError, Vocabulary, is_characters, preview
+from nerode.base import TOKENIZERS, InputError, Vocabulary, preview
 
 
 @dataclass(frozen=True)
@@ -48,4 +48,4 @@ class Lexicon:
 
 def plain_lexicon(alphabet: Iterable[str]) -> Lexicon:
     """Returns the way in which an automaton with no lexicon reads text."""
-    return Lexicon("chars" if is_characters(alphabet) else "words")
+    return Lexicon(Vocabulary.of(alphabet).tokenizer)

@@ -39,7 +39,16 @@ from nerode.core import (
     why_no_verdicts,
 )
 from nerode.data import Language, resolve_language
-from nerode.models import CELLS, Layer, Network, Place, cell_options, network_of
+from nerode.models import (
+    CELLS,
+    Architecture,
+    Layer,
+    Network,
+    Place,
+    cell_options,
+    cell_title,
+    network_of,
+)
 from nerode.search import (
     FEWEST_STEPS,
     MOST_STEPS,
@@ -128,8 +137,8 @@ def _of_model(model: Scorer, settings: CapacitySettings, context: Context) -> Ca
     result = replace(result, seed=settings.seed)
     network = network_of(model)
     if network and language and (layer := _only_kind_of_layer(network)):
-        depth = len(network.architecture.layers)
-        result = _tracked(result, layer.cell, layer.options, depth, language, context)
+        design = network.architecture
+        result = _tracked(result, layer.cell, layer.options, design, language, context)
     if settings.measure == "nothing":
         return result
     if network and any(it.recurrence in _LINEAR for it in network.cells.blocks.values()):
@@ -156,14 +165,15 @@ def _tracked(
     result: Capacity,
     cell: str,
     options: Mapping[str, Any],
-    layers: int | None,
+    design: Architecture | None,
     language: Language,
     context: Context,
 ) -> Capacity:
-    """Adds what theory says of the cell and the language, at a given depth or at any."""
+    """Adds what theory says of the cell and the language, in a given network or in any."""
     block, monoid = CELLS.get(cell), None
+    layers, head = (len(design.layers), design.head) if design else (None, None)
     if language.dfa is None:
-        verdict = counting_verdict(PLACES.get(cell), language.name)
+        verdict = counting_verdict(PLACES.get(cell), language.name, layers, head)
     else:
         listing = partial(syntactic_monoid, language.dfa)
         if (monoid := context.attempt(Stage.MONOID, listing, share=_STAGE_SHARE)) is None:
@@ -171,7 +181,7 @@ def _tracked(
         if block and "negative_eigenvalues" in block.Options.model_fields:
             options = {"negative_eigenvalues": False, **options}
         verdict = regular_verdict(block and block.recurrence, options, layers, monoid)
-    title = (block.title or cell) if block else PLACES[cell].name
+    title = cell_title(cell) if block else PLACES[cell].name
     tracking = Tracking(title, language.name, language.alphabet, monoid, verdict)
     return replace(result, possible=verdict.possible, tracking=tracking)
 
@@ -203,10 +213,10 @@ def _measured(
     alphabet = model.alphabet
     run = _Run(model, language, context)
     if settings.convert:
-        machines = context.attempt(
-            Stage.CONVERSION, lambda part: machines_of(model, settings.max_states, part)
-        )
-        run.found["machines"] = machines or {}
+        convert = partial(machines_of, model, settings.max_states)
+        machines, notes = context.attempt(Stage.CONVERSION, convert) or ({}, [])
+        run.found["machines"] = machines
+        run.notes += notes
         if machines and (longest := model.info.max_length):
             run.notes.append(
                 f"The model reads at most {longest:,} symbols, so the saturated automaton says "

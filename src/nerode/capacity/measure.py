@@ -37,6 +37,7 @@ from nerode.search import (
     agreement_by_class,
     all_words,
     margin_block,
+    shortest_length,
     to_margins,
 )
 
@@ -243,10 +244,11 @@ def compare(oracle: Oracle, language: Language, effort: ModelEffort) -> Against:
         found.shrink_next(1, rng)
         search.run_to_floor(found, _SEARCH_ROUNDS)
     search.finish()
+    errors = found.listed()
     return Against(
         name=language.name,
         accuracy=rows,
-        errors=found.listed(),
-        first_error_length=found.shortest,
+        errors=errors,
+        first_error_length=shortest_length(errors),
         **vars(search.coverage(found)),
     )

@@ -10,7 +10,7 @@ from nerode.cli.opening import ModelArgument, automaton_at, open_model
 from nerode.cli.options import with_settings
 from nerode.cli.shared import Json, print_json, stdout
 from nerode.data import FileOptions
-from nerode.models import CELLS, Equations, ModelOptions
+from nerode.models import Equations, ModelOptions, cell_title
 
 if TYPE_CHECKING:
     from nerode.automata import Machine
@@ -129,11 +129,7 @@ def _file_rows(facts: Mapping[str, Any]) -> Iterator[Row]:
 def _cell(layer: Mapping[str, Any]) -> str:
     if layer["cell"] == "rnn_tanh" and layer["equations"]:
         return "Elman"
-    return _title(layer["cell"])
-
-
-def _title(cell: str) -> str:
-    return (CELLS[cell].title if cell in CELLS else "") or cell
+    return cell_title(layer["cell"])
 
 
 def _model_rows(model: "Scorer", facts: Mapping[str, Any]) -> Iterator[Row]:
@@ -206,7 +202,7 @@ def _transducer_rows(design: Mapping[str, Any]) -> Iterator[Row]:
         "additive attention": design["attention"],
         "writes on blank tokens": design["blanks"],
     }
-    name = _title(cell)
+    name = cell_title(cell)
     words = [name, f"{layers} x {design['hidden']} units", *(it for it in traits if traits[it])]
     yield "Layers", ", ".join(words)
 

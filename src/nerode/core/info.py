@@ -121,6 +121,11 @@ class ModelInfo:
         return by_position or self.task == "tagger"
 
     @property
+    def answers_empty(self) -> bool:
+        """Whether the empty input counts in a check. A tagger may score it, but tags nothing."""
+        return self.judges_empty and self.task != "tagger"
+
+    @property
     def trained_on(self) -> str | None:
         """The file, language or task of its training."""
         return self.training.get("data")

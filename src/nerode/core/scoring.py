@@ -1,7 +1,7 @@
 """Scoring many inputs, and reading classes off the logits."""
 
 from collections.abc import Sequence
-from typing import Literal, TypeVar
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 import torch
@@ -64,6 +64,14 @@ def logits_per(
 def answers_of(logits: Logits) -> Logits:
     """Returns the class along the last axis. One logit is positive for the second of two."""
     return (logits[..., 0] > 0) * 1 if logits.shape[-1] == 1 else logits.argmax(-1)
+
+
+def has_answer(outputs: Logits, classifies: bool) -> Logits:
+    """Says which rows are finite, but for a logit of minus infinity, which rules a class out."""
+    library: Any = torch if isinstance(outputs, Tensor) else np
+    if classifies:  # The maximum keeps any NaN.
+        return library.isfinite(library.amax(outputs, -1))
+    return library.isfinite(outputs).all(-1)
 
 
 def class_scores(logits: np.ndarray) -> np.ndarray:

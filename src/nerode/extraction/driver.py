@@ -258,7 +258,8 @@ class Driver:
                 "rule. Raise --seconds, or --max-queries if that is set."
             )
         if self._search.undecided:
-            yield f"The network's output was NaN on {self._search.undecided:,} tested strings."
+            strings = f"{self._search.undecided:,} tested strings"
+            yield f"The network's output was NaN or infinite on {strings}."
         if unconfirmed := sum(found.unconfirmed for found in self._search.targets):
             yield (
                 f"{unconfirmed:,} disagreements are not listed, because the original model did not "

@@ -55,7 +55,7 @@ class ExtractionRun(ABC, Generic[A]):
         wanted: The most states that the result may have.
         examples: The user's own words.
         reference: What the network should do, if the user said.
-        tags: Whether the network answers for each symbol, and so not for the empty word.
+        tags: Whether the network answers for each symbol.
         searchable: Whether the search for departures suits the alphabet.
         states: The size of the automaton being worked on, for progress.
     """
@@ -79,6 +79,7 @@ class ExtractionRun(ABC, Generic[A]):
         self.max_states = settings.max_states
         self.wanted = min(settings.states or self.max_states, self.max_states)
         self.reference, self.searchable = reference, searchable
+        self.skips_empty = oracle.skips_empty
         self.rng = self.context.rng("")  # The learner and the search share the seed's main stream.
         effort = choose_effort(oracle) if searchable else _BRIEF_EFFORT
         if not self.uses_whole_budget and reference is None:
@@ -86,11 +87,6 @@ class ExtractionRun(ABC, Generic[A]):
         distinct = sorted(set(examples), key=shortlex)
         self.search = CounterexampleSearch(oracle, self.rng, distinct, effort)
         self.states = 1
-
-    @property
-    def skips_empty(self) -> bool:
-        """Whether the answer to the empty word means nothing."""
-        return self.tags or self.oracle.empty_answer is not None
 
     def simplest(self, draft: Draft) -> Draft:
         """Spends no state on the empty word, if its answer means nothing."""
@@ -100,7 +96,8 @@ class ExtractionRun(ABC, Generic[A]):
         """Answers every word, or lets a limit pass."""
         answers = ask(self.oracle, slots)
         readable = slots.lengths - 1 <= self.oracle.readable
-        self.search.count_unanswered(readable & ~np.isfinite(answers.values[slots.ends]))
+        answered = self.oracle.metric.answered(answers.values[slots.ends])
+        self.search.count_unanswered(readable & ~answered)
         if self.skips_empty:
             answers.values[slots.starts] = np.nan
         return answers

@@ -19,6 +19,7 @@ from .bounds import why_no_bounds as why_no_bounds
 from .cell_names import CELLS as CELLS
 from .cell_names import cell_named as cell_named
 from .cell_names import cell_options as cell_options
+from .cell_names import cell_title as cell_title
 from .cells.base import Block as Block
 from .cells.base import Cell as Cell
 from .cells.place import ANBN as ANBN

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, NonNegativeInt, model_validator
 
 from nerode.base import did_you_mean
-from nerode.models.cell_names import CELLS
+from nerode.models.cell_names import CELLS, cell_title
 from nerode.models.reserved_rows import ReservedRows
 
 Activation = Literal[
@@ -143,7 +143,7 @@ class Layer(CellSettings):
     @property
     def title(self) -> str:
         """The cell's name in reports."""
-        return CELLS[self.cell].title or self.cell
+        return cell_title(self.cell)
 
     @property
     def width(self) -> int:
@@ -181,6 +181,11 @@ class Head(BaseModel):
         if len(self.activations) != len(self.hidden):
             raise ValueError("a head needs one activation for each hidden layer")
         return self
+
+    @property
+    def is_linear(self) -> bool:
+        """Whether the logits are an affine function of what it reads."""
+        return not self.hidden and self.input_activation == "identity"
 
     @property
     def pools(self) -> bool:

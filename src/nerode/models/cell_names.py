@@ -43,6 +43,11 @@ def cell_named(typed: str, others: Mapping[str, str]) -> str:
     return known[name]
 
 
+def cell_title(cell: str) -> str:
+    """Returns a cell's name in reports."""
+    return (CELLS[cell].title if cell in CELLS else "") or cell
+
+
 def cell_options(cell: str, settings: Mapping[str, Any]) -> dict[str, Any]:
     """Returns the `Layer.options` that a command's `cell_options` and flags ask for."""
     given = dict(settings.get("cell_options") or {})

@@ -56,6 +56,7 @@ from .oracle import Cursors as Cursors
 from .oracle import Oracle as Oracle
 from .oracle import WhiteBox as WhiteBox
 from .oracle import oracle_for as oracle_for
+from .reference import is_reference as is_reference
 from .reference import numbered as numbered
 from .reference import read_reference as read_reference
 from .targets import Target as Target
@@ -66,9 +67,8 @@ from .view import coverage_text as coverage_text
 from .view import error_table as error_table
 from .view import nothing_found as nothing_found
 from .view import shortest_text as shortest_text
-from .view import shortest_witness_text as shortest_witness_text
 from .view import too_little_tested as too_little_tested
-from .view import witness_text as witness_text
+from .view import witness_finding as witness_finding
 from .words import IdWord as IdWord
 from .words import all_words as all_words
 from .words import as_words as as_words

@@ -164,7 +164,10 @@ def _effects(
 def _clamped_changes(
     oracle: WhiteBox, pattern: CountingPattern, groups: list[list[int]]
 ) -> list[float]:
-    """Holds each group of units at 0, on the words at either side of each change of verdict."""
+    """Holds each group of units at 0, on the words at either side of each change of verdict.
+
+    It masks the oracle's cursors, a row for each group. `Edit.clamp` needs a model with sites.
+    """
     words: list[IdWord] = []
     for n in range(pattern.first + 1, min(pattern.reach, pattern.first + 10) + 1):
         row = [pattern.word(n, m) for m in pattern.readable_falls(n, oracle.readable)]

@@ -114,7 +114,7 @@ class Counterexamples:
             LanguageTarget(target, oracle.context) if isinstance(target, Language) else target
         )
         self.guide = Guide(self.target.guide)
-        self.skips_empty = self.target.skips_empty or oracle.empty_answer is not None
+        self.skips_empty = self.target.skips_empty or oracle.skips_empty
         self.confirmed: dict[IdWord, Confirmed] = {}
         self.checked_up_to = -1
         self.unconfirmed = self.compared = self.pumped = self.queries_spent = 0

@@ -190,7 +190,7 @@ class ShortWords:
             answers[block.length + 1] = oracle.answers(oracle.expand(cursors))
         outputs = {length: oracle.metric.outputs(it) for length, it in answers.items()}
         unanswered = 0
-        if block.length or oracle.empty_answer is None:
+        if block.length or not oracle.skips_empty:
             answered = map(oracle.metric.answered, answers.values())
             unanswered = sum(len(it) - int(np.count_nonzero(it)) for it in answered)
         whole = len(cursors) == oracle.symbols**block.length

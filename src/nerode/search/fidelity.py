@@ -167,7 +167,7 @@ def measure_fidelity(
     samplers = {group: UniformWords(dfa, mask) for group, mask in masks.items()}
     shortest = {group: int(distances_to(dfa, mask)[dfa.initial]) for group, mask in masks.items()}
     usual, longest = list(_WORDS_BY_LENGTH), min(search.oracle.longest, _MOST_COUNTS // dfa.size)
-    least = int(search.oracle.empty_answer is not None)
+    least = int(search.oracle.skips_empty)
     for wanted, until in zip(usual, [*usual[1:], usual[-1] + 1], strict=True):
         count = search.scaled(_WORDS_BY_LENGTH[wanted])
         for group, sampler in samplers.items():

@@ -32,7 +32,7 @@ class Floor:
     Attributes:
         reached: Whether finding no error is a pass: all was done, and every string had an answer.
         length: The length of the pumped strings.
-        unanswered: How many tested strings had NaN for an answer.
+        unanswered: How many tested strings had no answer, as their output was NaN or infinite.
     """
 
     reached: bool
@@ -60,7 +60,7 @@ class Floor:
                 f"(it did {done.pumped:,})"
             )
         if self.unanswered:
-            missing.append(f"an answer to every string ({self.unanswered:,} gave NaN)")
+            missing.append(f"an answer to every string ({self.unanswered:,} gave NaN or infinity)")
         return "" if self.reached else f"A pass needs {'; '.join(missing)}."
 
 

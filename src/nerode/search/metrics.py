@@ -9,12 +9,15 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from nerode.base import Bools, Ints
-from nerode.core import Floats, answers_of
+from nerode.core import Floats, answers_of, has_answer
 from nerode.models import FollowedOutput
 
 Logits = TypeVar("Logits", Tensor, np.ndarray)
 Outputs = NDArray[Any]
 """Answers as an automaton gives them: verdicts, class numbers, values or distributions."""
+
+# The margin where one class is ruled out. It is finite, so that sums and fits of margins are too.
+_CERTAIN = 1e6
 
 
 def to_margins(logits: Logits) -> Logits:
@@ -30,8 +33,15 @@ def contradicts(margins: Floats, expected: Bools) -> Bools:
     return np.where(expected, margins <= 0, margins > 0)
 
 
+def _where_answered(logits: Floats, answers: Floats) -> Floats:
+    return np.where(has_answer(logits, True), answers, np.float32(np.nan))
+
+
 class Metric(ABC):
-    """Reads answers from logits, and compares them with an automaton's. NaN is no answer."""
+    """Reads answers from logits, and compares them with an automaton's.
+
+    An answer is finite exactly where the outputs that it is read from pass `has_answer`.
+    """
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -56,7 +66,7 @@ class Metric(ABC):
 
     def answered(self, answers: Floats) -> Bools:
         """Says where there is an answer."""
-        return ~np.isnan(answers[..., 0] if self.shape else answers)
+        return np.isfinite(answers[..., 0] if self.shape else answers)
 
     def placeholder(self) -> Any:
         """Returns the answer to the empty word, for a model that cannot score it."""
@@ -67,7 +77,10 @@ class VerdictMetric(Metric):
     """For acceptors. An answer is a margin, and an output says whether it is positive."""
 
     def read(self, logits: Floats) -> Floats:
-        return to_margins(logits)
+        margins = to_margins(logits)
+        if np.isfinite(margins).all():
+            return margins
+        return _where_answered(logits, np.nan_to_num(margins, posinf=_CERTAIN, neginf=-_CERTAIN))
 
     def differs(self, answers: Outputs, expected: Outputs) -> Bools:
         return answers != expected if answers.dtype == np.bool_ else contradicts(answers, expected)
@@ -83,7 +96,8 @@ class ClassMetric(Metric):
     """For classifiers and taggers. An answer is the number of a class. As an output, NaN is -1."""
 
     def read(self, logits: Floats) -> Floats:
-        return np.where(np.isnan(logits).any(-1), np.nan, answers_of(logits)).astype(np.float32)
+        classes = answers_of(logits).astype(np.float32)
+        return classes if np.isfinite(logits).all() else _where_answered(logits, classes)
 
     def differs(self, answers: Outputs, expected: Outputs) -> Bools:
         return (answers >= 0) & (answers != expected)
@@ -119,7 +133,7 @@ class ValueMetric(Metric):
     def differs(self, answers: Outputs, expected: Outputs) -> Bools:
         with np.errstate(invalid="ignore"):
             allowed = np.maximum(self.tolerance, self.rounding * np.abs(answers))
-            return np.isfinite(answers) & (np.abs(answers - expected) > allowed)
+            return self.answered(answers) & (np.abs(answers - expected) > allowed)
 
     def slack(self, logits: Floats, expected: Outputs) -> Floats:
         return (self.tolerance - np.abs(self.read(logits) - expected)).astype(np.float32)

@@ -38,7 +38,7 @@ _ROWS_PER_PIECE = 128
 class Oracle(ABC):
     """A network's answers. Every method checks the context every few hundredths of a second.
 
-    An answer is NaN where there is none: the prefix was skipped, or the logit was NaN.
+    An answer is NaN where there is none: the prefix was skipped, or the output overflowed.
 
     Attributes:
         context: It is charged for every query.
@@ -48,6 +48,7 @@ class Oracle(ABC):
         readable: That of the longest that the model can read. A longer one has no answer.
         start: The cursor of the empty word, as one row.
         source: Scores words on the user's own model, to confirm what a search finds.
+        skips_empty: Whether the answer to the empty word means nothing.
         empty_answer: Stands in for the answer to the empty word, where the model cannot score it.
         steps: Whether a cursor is a hidden state, so that a word's prefixes are answered for free.
         thread_safe: Whether other threads may ask it, each `within` a detached context.
@@ -71,6 +72,7 @@ class Oracle(ABC):
         self.readable = np.inf if model.info.max_length is None else model.info.max_length
         self.longest = model.info.bounded(longest)
         self._checked = np.inf if model.checked_length is None else model.checked_length
+        self.skips_empty = not model.info.answers_empty
         self.empty_answer = None if model.info.judges_empty else metric.placeholder()
         self.source = model.score_source
         self._outputs: dict[IdWord, bool | int] = {}

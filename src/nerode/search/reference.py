@@ -8,13 +8,25 @@ from nerode.automata import Mealy, Moore, Output, has_automaton_suffix, load_aut
 from nerode.base import InputError, preview
 
 
-def read_reference(given: object, remedy: str) -> tuple[str, Moore]:
-    """Returns a machine, or the one in a file, and what to call it."""
-    name, machine = "the given machine", given
+def is_reference(given: object) -> bool:
+    """Says whether this is a Moore or Mealy machine or its file, and so not a language."""
+    try:
+        return isinstance(_loaded(given)[1], Moore | Mealy)
+    except InputError:  # Reading it as a language says what is wrong with it.
+        return False
+
+
+def _loaded(given: object) -> tuple[str, object]:
     if isinstance(given, str | os.PathLike) and (
         has_automaton_suffix(Path(given)) or os.path.exists(given)  # noqa: PTH110
     ):
-        name, machine = Path(given).name, load_automaton(Path(given))
+        return Path(given).name, load_automaton(Path(given))
+    return "the given machine", given
+
+
+def read_reference(given: object, remedy: str) -> tuple[str, Moore]:
+    """Returns a machine, or the one in a file, and what to call it."""
+    name, machine = _loaded(given)
     if isinstance(machine, Mealy):
         machine = machine.to_moore()
     if not isinstance(machine, Moore) or (machine.lexicon and machine.lexicon.groups):

@@ -26,7 +26,7 @@ def answer_cells(found: Disagreement) -> list[str]:
     return [*map(answer_text, [found.network] if is_verdict else [found.network, found.automaton])]
 
 
-def witness_text(found: Disagreement, alphabet: Sequence[str], judge: str) -> str:
+def _witness_text(found: Disagreement, alphabet: Sequence[str], judge: str) -> str:
     """Says what the network and a judge, such as "the automaton", answer on one string."""
     word, network = quoted(found.symbols, alphabet), answer_text(found.network)
     if isinstance(found.network, bool):
@@ -35,12 +35,27 @@ def witness_text(found: Disagreement, alphabet: Sequence[str], judge: str) -> st
     return f"On {word} it gives {network}, and {judge} {answer_text(found.automaton)}."
 
 
-def shortest_witness_text(
-    found: Disagreement, alphabet: Sequence[str], judge: str, checked_up_to: int | None
-) -> str:
-    """As `witness_text`, and says whether there may be a shorter string."""
-    claim = witness_text(found, alphabet, judge)
-    return f"{claim} {shortest_text(found.symbols, checked_up_to)}" if found.symbols else claim
+def witness_finding(
+    lead: str,
+    found: Disagreement,
+    alphabet: Sequence[str],
+    judge: str,
+    checked_up_to: int | None,
+    *,
+    noun: str = "error",
+) -> Finding:
+    """States the shortest error that a search found, and whether there may be a shorter one.
+
+    Args:
+        lead: Begins the headline, as in "The network is wrong".
+        noun: What the string is called. Its plural is the section that lists them.
+    """
+    which = noun if is_proved_shortest(found.symbols, checked_up_to) else f"{noun} found"
+    headline = f"{lead}: the shortest {which} has length {len(found.symbols):,}."
+    detail = _witness_text(found, alphabet, judge)
+    if found.symbols:
+        detail += f" {shortest_text(found.symbols, checked_up_to)}"
+    return Finding(headline, detail, f"{noun}s", adverse=True, priority=URGENT)
 
 
 def error_table(

@@ -26,7 +26,6 @@ from .evaluation.output_errors import ErrorKind as ErrorKind
 from .evaluation.output_errors import first_error as first_error
 from .evaluation.output_metrics import OutputMatches as OutputMatches
 from .evaluation.output_metrics import text_scores as text_scores
-from .evaluation.predictions import has_answer as has_answer
 from .evaluation.result import Evaluation as Evaluation
 from .evaluation.result import TransductionScores as TransductionScores
 from .evaluation.transducers.decoding import decode_freely as decode_freely

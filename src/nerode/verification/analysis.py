@@ -2,20 +2,11 @@
 
 import os
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
-from nerode.automata import (
-    DFA,
-    Machine,
-    Mealy,
-    Moore,
-    has_automaton_suffix,
-    load_automaton,
-)
+from nerode.automata import DFA, Machine, Moore
 from nerode.base import Bools, Context, InputError, Status, verb
 from nerode.core import (
     Floats,
@@ -38,6 +29,7 @@ from nerode.search import (
     Outputs,
     Target,
     choose_effort,
+    is_reference,
     numbered,
     oracle_for,
     read_reference,
@@ -146,7 +138,7 @@ def _goal(model: Scorer, settings: VerifySettings) -> _Goal:
             "model was read as."
         )
     against, alphabet = settings.against, symbolic(model).symbols
-    if gives_verdicts(model) and not _is_machine(against):
+    if gives_verdicts(model) and not is_reference(against):
         language = resolve_language(against, alphabet)
         free = {"equal": ANY, "subset": 1, "superset": 0}[settings.claim]
         if language.dfa is None:
@@ -168,13 +160,6 @@ def _goal(model: Scorer, settings: VerifySettings) -> _Goal:
         name, alphabet, claim.table, claim.classes, skips_empty=claim.skips_empty
     )
     return _Goal(name, claim, machine, target, labels)
-
-
-def _is_machine(against: object) -> bool:
-    if isinstance(against, str | os.PathLike) and has_automaton_suffix(path := Path(against)):
-        with suppress(InputError):  # Reading it as a language says what is wrong with it.
-            against = load_automaton(path)
-    return isinstance(against, Moore | Mealy)
 
 
 def _attempt(

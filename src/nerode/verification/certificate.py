@@ -5,7 +5,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from nerode.base import Format
+import numpy as np
+
+from nerode.base import Format, InputError
 from nerode.models import Network
 from nerode.verification.checker import Invalid, check, fingerprint, require
 from nerode.verification.claim import FormalClaim
@@ -58,24 +60,23 @@ def certificate_of(network: Network, claim: FormalClaim, invariant: Invariant) -
     graph = invariant.graph
     return Certificate(
         fingerprint(*_plain(network)),
-        *_stated(claim),
+        list(claim.alphabet),
+        claim.table.tolist(),
+        claim.classes.tolist(),
+        claim.skips_empty,
         *(it.tolist() for it in (graph.states, graph.successors, *invariant.boxes.sides)),
     )
 
 
 def checked_margin(certificate: Certificate, network: Network, claim: FormalClaim) -> float:
     """Returns the least lead of the right class on any string, or raises `checker.Invalid`."""
-    stated = certificate.alphabet, certificate.transitions, certificate.classes
-    same = (*stated, certificate.skips_empty) == _stated(claim)
-    require(same, "It is for another automaton, alphabet or claim.")
     try:
+        table, classes = np.array(certificate.transitions), np.array(certificate.classes)
+        stated = FormalClaim(tuple(certificate.alphabet), table, classes, certificate.skips_empty)
+        require(claim.follows_from(stated), "It is for another automaton, alphabet or claim.")
         return check(*_plain(network), vars(certificate))
-    except (ValueError, IndexError):
+    except (InputError, ValueError, IndexError):
         raise Invalid("Its tables do not fit together, or do not fit the network.") from None
-
-
-def _stated(claim: FormalClaim) -> tuple[list[str], list[list[int]], list[int], bool]:
-    return list(claim.alphabet), claim.table.tolist(), claim.classes.tolist(), claim.skips_empty
 
 
 def _plain(network: Network) -> tuple[dict[str, Any], dict[str, Any]]:

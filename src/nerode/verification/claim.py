@@ -17,7 +17,7 @@ ANY = -1
 
 @dataclass(frozen=True, eq=False)
 class FormalClaim:
-    """A minimal automaton over the model's ids. Equal claims have equal tables.
+    """A minimal automaton over the model's ids.
 
     Attributes:
         table: The next state, as `table[state, id]`. The initial state is 0.
@@ -47,5 +47,15 @@ class FormalClaim:
             classes = np.where(machine.accepts_state, accept, ANY if relation == "superset" else 0)
             machine = Moore(machine.alphabet, machine.table, classes.tolist(), machine.initial)
         machine = machine.minimize()
-        skips_empty = tags or model.info.task == "tagger" or not model.info.judges_empty
+        skips_empty = tags or not model.info.answers_empty
         return cls(machine.alphabet, machine.table, np.array(machine.outputs), skips_empty)
+
+    def follows_from(self, other: "FormalClaim") -> bool:
+        """Says whether another claim asks the same of every word that this one is about.
+
+        The tables may differ: without the empty word, a minimal automaton is not unique.
+        """
+        if self.alphabet != other.alphabet or (other.skips_empty and not self.skips_empty):
+            return False
+        ours, theirs = (Moore(it.alphabet, it.table, it.classes.tolist()) for it in (self, other))
+        return ours.shortest_difference(theirs, skip_empty=self.skips_empty) is None

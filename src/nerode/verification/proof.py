@@ -10,9 +10,9 @@ from pydantic import Field
 
 from nerode.automata import DFA, final_states
 from nerode.base import Context, InputError, Result
-from nerode.core import Scorer, answers_of
+from nerode.core import Scorer
 from nerode.models import Network, network_of, why_no_bounds
-from nerode.search import Guide, as_words
+from nerode.search import ClassMetric, Guide, as_words
 from nerode.verification.certificate import (
     CERTIFICATE_FILE,
     Certificate,
@@ -96,8 +96,9 @@ def _wrong_in_the_original(model: Scorer, claim: FormalClaim, context: Context) 
     for length, number in _SPOT_CHECKS.items():
         walks = guide.walks(number, model.info.bounded(length), rng)
         ids = np.concatenate([walks, rng.integers(len(claim.alphabet), size=walks.shape)])
-        given = answers_of(model.score_source(ids.tolist()).cpu().float()).numpy()
+        given = ClassMetric().read(model.score_source(ids.tolist()).cpu().float().numpy())
         wanted = claim.classes[final_states(guide.dfa, ids)]
+        # Unlike `differs`, this counts a missing answer: it refutes nothing, but bars a proof.
         wrong += as_words(ids[(given != wanted) & (wanted != ANY)])
     reason = "The proof is about nerode's copy, and your model departs from it."
     return NoProof(reason=reason, wrong=tuple(wrong)) if wrong else None

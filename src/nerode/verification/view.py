@@ -17,7 +17,7 @@ from nerode.report import (
     Section,
     automaton_blocks,
 )
-from nerode.search import error_table, witness_text
+from nerode.search import error_table, witness_finding
 from nerode.verification.proof import Proof
 from nerode.verification.regions import Regions
 from nerode.verification.result import Verification
@@ -71,15 +71,13 @@ def findings(result: Verification) -> list[Finding]:
     claim = _CLAIMS[result.claim].format(label(result.against, 80))
     if result.proof is not None:
         return [proof_finding(result.proof, f"Proved: the network {claim}.")]
+    if result.errors:
+        lead, first = "Refuted", result.errors[0]
+        judge = "the language" if isinstance(first.network, bool) else "the machine"
+        return [witness_finding(lead, first, _alphabet(result), judge, result.right_up_to)]
     right = ""
     if result.right_up_to is not None:
         right = f" The claim holds on every string up to length {result.right_up_to:,}."
-    if result.errors:
-        first = result.errors[0]
-        judge = "the language" if isinstance(first.network, bool) else "the machine"
-        detail = witness_text(first, _alphabet(result), judge) + right
-        headline = f"Refuted: the network is wrong at length {len(first.symbols):,}."
-        return [Finding(headline, detail, "errors", adverse=True, priority=URGENT)]
     detail = str(result.reason)
     if arc := result.arc:
         detail += (

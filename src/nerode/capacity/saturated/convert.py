@@ -96,16 +96,21 @@ def to_dfa(model: Scorer, *, max_states: int = MAX_STATES) -> DFA:
     return _dfa(_acceptor(model), max_states, Context())
 
 
-def machines_of(model: Scorer, max_states: int, context: Context) -> dict[str, Machine]:
-    """Returns the saturated network's automata, by file name. Only a linear head gives a WFA."""
+def machines_of(
+    model: Scorer, max_states: int, context: Context
+) -> tuple[dict[str, Machine], list[str]]:
+    """Returns the saturated network's automata by file name, and why a QRNN has no WFA."""
     hard = _acceptor(model)
     if not _is_one_qrnn(hard.soft):
-        return {MACHINE_FILE: _dfa(hard, max_states, context)}
+        return {MACHINE_FILE: _dfa(hard, max_states, context)}, []
     machine = _counter_machine(hard, max_states, context)
     if machine.readout is None:
-        context.progress("The head is not linear, so the machine has no output, and no WFA.")
-        return {MACHINE_FILE: machine}
-    return {MACHINE_FILE: machine, WFA_FILE: machine.to_wfa()}
+        why = "The head is not linear, so the machine has no output, and no WFA."
+        return {MACHINE_FILE: machine}, [why]
+    try:
+        return {MACHINE_FILE: machine, WFA_FILE: machine.to_wfa()}, []
+    except InputError:  # The machine is restricted and has a readout, so only the size can fail.
+        return {MACHINE_FILE: machine}, ["The counter machine's WFA is too large to build."]
 
 
 def _dfa(hard: Saturated, max_states: int, context: Context) -> DFA:
@@ -196,8 +201,7 @@ def _readout(hard: Saturated, controls: Tensor, h: slice, c: slice) -> Any:
     """In each state of the control, a linear head's margin is affine in the cells."""
     network = network_of(hard.soft)
     assert network is not None
-    head = network.architecture.head
-    if head.hidden or head.input_activation != "identity":
+    if not network.architecture.head.is_linear:
         return None
     cells = c.stop - c.start
     margins = []

@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import get_args
 
 from nerode.base import InputError
-from nerode.models import ANBN, CELLS, Place, Recognition, Space, Statement, cell_named
+from nerode.models import ANBN, CELLS, Place, Recognition, Space, Statement, cell_named, cell_title
 
 _MACHINES = {
     "restricted_counter": Place(
@@ -74,7 +74,7 @@ def place_named(cell: str) -> Place:
     if place := CELLS[name].place if name in CELLS else _MACHINES[name]:
         return place
     raise InputError(
-        f"The place of the {CELLS[name].title or name} cell in the hierarchy of saturated "
+        f"The place of the {cell_title(name)} cell in the hierarchy of saturated "
         "networks is not known. Add --against LANGUAGE to ask whether it can recognize that, or "
         "measure a trained one with `nerode capacity MODEL`."
     )

@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
+from nerode.base import plural
 from nerode.capacity.theory.monoid import Cycle, Monoid
-from nerode.models import ANBN, ANBN_PREFIX, Place, Recurrence
+from nerode.models import ANBN, ANBN_PREFIX, Head, Place, Recurrence
 
 _GRAZZI = "Grazzi et al. 2025, Unlocking State-Tracking in Linear RNNs (arXiv 2411.12537)"
 _MERRILL = "Merrill et al. 2024, The Illusion of State in State-Space Models (arXiv 2404.08819)"
@@ -51,20 +52,26 @@ def regular_verdict(
     return replace(found, change=_change(recurrence, options, monoid))
 
 
-def counting_verdict(place: Place | None, language: str) -> Feasibility:
-    """Decides for a built-in language that is not regular, where the hierarchy lists it."""
+def counting_verdict(
+    place: Place | None, language: str, layers: int | None, head: Head | None
+) -> Feasibility:
+    """Decides for a built-in language that is not regular, at a given depth and head or at any."""
     rows = [
         it for it in (place.languages if place else ()) if it.language == _WITNESSES.get(language)
     ]
     for row in rows:
-        if row.possible:
+        deep_enough = layers is None or row.layers == "any" or layers >= row.layers
+        if row.possible and deep_enough and (row.decoder != "D2" or head is None or head.hidden):
             reason = (
                 f"A saturated network does, with {row.layers} layer(s) and decoder {row.decoder}."
             )
             return Feasibility(True, reason, row.kind, row.source, ("unbounded counters",))
+    decoder = "D1" if head is not None and head.is_linear else "any"
     for row in rows:
-        if row.layers == row.decoder == "any":
-            reason, assumed = "No saturated network of any depth does.", ("saturated weights",)
+        if not row.possible and row.layers in ("any", layers) and row.decoder in ("any", decoder):
+            shape = "any depth" if row.layers == "any" else plural(row.layers, "layer")
+            shape += " with a linear head" * (row.decoder == "D1")
+            reason, assumed = f"No saturated network of {shape} does.", ("saturated weights",)
             return Feasibility(False, reason, row.kind, row.source, assumed, change="--cell lstm")
     return UNDECIDED
 

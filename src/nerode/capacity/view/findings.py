@@ -1,6 +1,7 @@
 """What an analysis of capacity found, in plain words, for the page and the terminal alike."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from nerode.base import (
     label,
@@ -14,11 +15,10 @@ from nerode.capacity.view.tracking import tracking_findings
 from nerode.report import URGENT, Finding
 from nerode.search import (
     coverage_text,
-    is_proved_shortest,
     most_symbols,
     nothing_found,
     pooled,
-    shortest_witness_text,
+    witness_finding,
 )
 
 _FEWEST_FOR_LEVEL = 4
@@ -186,14 +186,12 @@ def _against(against: Against, alphabet: Sequence[str]) -> Finding:
         detail += " `nerode extract --against` can search for longer."
         passed = Finding(f"No error against {name} was found.", detail, "against", priority=50)
         return nothing_found(passed, against.floor, f"it has errors against {name}")
-    first = against.errors[0]
-    proved = is_proved_shortest(first.symbols, against.checked_up_to)
-    detail = shortest_witness_text(first, alphabet, "the language", against.checked_up_to)
+    lead, first = f"It is wrong about {name}", against.errors[0]
+    found = witness_finding(lead, first, alphabet, "the language", against.checked_up_to)
+    detail = found.detail
     if poor := next((row for row in against.accuracy if row.rate < 0.99), None):
         detail += f" Sampled accuracy first falls below 99% at length {poor.length:,}."
-    at = "at" if proved else "by"
-    headline = f"Its first error against {name} comes {at} length {len(first.symbols):,}."
-    return Finding(headline, detail, "against", adverse=True, priority=URGENT)
+    return replace(found, detail=detail, evidence="against")
 
 
 def _is_level(growth: CountsByLength) -> bool:

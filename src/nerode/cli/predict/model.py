@@ -8,7 +8,7 @@ import torch
 from numpy.typing import NDArray
 
 from nerode.base import InputError
-from nerode.core import Encoded, Scorer, answers_of, symbolic
+from nerode.core import Encoded, Scorer, answers_of, has_answer, symbolic
 from nerode.data import (
     InputBatch,
     InputFile,
@@ -18,7 +18,7 @@ from nerode.data import (
     text_batches,
 )
 from nerode.models import class_labels, gives_several_labels
-from nerode.training import has_answer, trained_options
+from nerode.training import trained_options
 
 
 def overflow(place: str) -> InputError:
@@ -78,7 +78,7 @@ class FilePredictor:
         if np.isfinite(logits).all():
             return True
         picks_one = self._task not in ("regression", "multilabel")
-        return bool(has_answer(torch.from_numpy(np.atleast_2d(logits)), picks_one).all())
+        return bool(has_answer(logits, picks_one).all())
 
     def _label(self, logits: NDArray[Any]) -> Any:
         if self._task == "regression":

@@ -66,9 +66,8 @@ class MooreRun(SampledRun[Moore]):
         if (against := settings.against) is not None:
             name, self._expected = read_reference(against, "For a language, pass --kind dfa.")
             draft = Draft.of(numbered(self._expected, name, model.alphabet, self.labels).minimize())
-            skips = tags or self._expected.tags
             target = Target.of_table(
-                name, model.alphabet, draft.table, draft.classes, skips_empty=skips
+                name, model.alphabet, draft.table, draft.classes, skips_empty=self._expected.tags
             )
         compile_kernels()
         super().__init__(model, settings, context, examples, ClassMetric(), target)
@@ -131,15 +130,13 @@ class MooreRun(SampledRun[Moore]):
     def target(self, automaton: Moore) -> Target:
         draft = self._draft(automaton)
         table = draft.table[:, self.groups.of]
-        return Target.of_table(
-            "the automaton", self.alphabet, table, draft.classes, skips_empty=self.tags
-        )
+        return Target.of_table("the automaton", self.alphabet, table, draft.classes)
 
     def claim(self, automaton: Moore) -> FormalClaim | None:
         if self.grouped:
             return None
         machine = numbered(automaton, "the automaton", self.alphabet, self.labels)
-        return FormalClaim.about(self.model, machine, tags=self.tags)
+        return FormalClaim.about(self.model, machine)
 
     def measure(self, automaton: Moore, departures: Counterexamples) -> Measured:
         draft, sets = self._draft(automaton), fresh_sets(self.inputs)

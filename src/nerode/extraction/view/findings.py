@@ -1,5 +1,7 @@
 """What an extraction found, in plain words. Each finding says whether it was proved or sampled."""
 
+from dataclasses import replace
+
 from nerode.automata import DFA, PDFA, CounterMachine
 from nerode.base import (
     Status,
@@ -9,20 +11,18 @@ from nerode.base import (
     visible,
 )
 from nerode.extraction.result import MOSTLY, Equivalence, Extraction, Fidelity, FidelityScore
-from nerode.report import URGENT, Finding, describe, quoted
+from nerode.report import Finding, describe, quoted
 from nerode.search import (
     SHORT,
     Agreement,
-    Disagreement,
     answer_text,
     coverage_text,
-    is_proved_shortest,
     longest_measured,
     nothing_found,
     on_short_words,
     pooled,
-    shortest_witness_text,
     too_little_tested,
+    witness_finding,
 )
 from nerode.verification import proof_finding
 
@@ -337,11 +337,8 @@ def _undecided(result: Extraction) -> bool:
 def _errors(result: Extraction, against: Equivalence) -> Finding:
     name, checked = language_name(against), against.checked_up_to
     if result.errors:
-        first = result.errors[0]
-        which = _shortest(first, checked, "error")
-        headline = f"The network is wrong: the {which} has length {len(first.symbols):,}."
-        detail = shortest_witness_text(first, result.automaton.alphabet, name, checked)
-        return Finding(headline, detail, "errors", adverse=True, priority=URGENT)
+        alphabet = result.automaton.alphabet
+        return witness_finding("The network is wrong", result.errors[0], alphabet, name, checked)
     headline = f"No error against {name} was found."
     passed = Finding(headline, coverage_text(checked), "search", priority=_MAIN)
     return nothing_found(passed, result.floor, f"the network follows {name}")
@@ -350,14 +347,12 @@ def _errors(result: Extraction, against: Equivalence) -> Finding:
 def _departures(result: Extraction) -> Finding:
     checked, probabilistic = result.checked_up_to, result.tolerance is not None
     if result.departures:
-        first = result.departures[0]
+        first, alphabet = result.departures[0], result.automaton.alphabet
         lead = "The network departs from the automaton"
         if probabilistic:
             lead = f"Some probabilities differ by more than {result.tolerance:g}"
-        which = _shortest(first, checked, "departure")
-        headline = f"{lead}: the {which} has length {len(first.symbols):,}."
-        detail = shortest_witness_text(first, result.automaton.alphabet, "the automaton", checked)
-        return Finding(headline, detail, "departures", adverse=True, priority=_SECOND)
+        found = witness_finding(lead, first, alphabet, "the automaton", checked, noun="departure")
+        return replace(found, priority=_SECOND)
     if _undecided(result) and result.search_stopped_by is not Status.COMPLETE:
         departs = "the network departs from the automaton"
         return too_little_tested(departs, coverage_text(checked), "search", _SECOND)
@@ -372,11 +367,6 @@ def _departures(result: Extraction) -> Finding:
             headline = f"The automaton gives no probability over {result.tolerance:g}."
             return Finding(headline, "So no departure says little. Lower --tolerance.", "search")
     return Finding(headline, coverage_text(checked), "search", priority=_BACKGROUND)
-
-
-def _shortest(first: Disagreement, checked: int | None, noun: str) -> str:
-    proved = is_proved_shortest(first.symbols, checked)
-    return f"shortest {noun}" if proved else f"shortest {noun} found"
 
 
 def _search(result: Extraction) -> Finding:

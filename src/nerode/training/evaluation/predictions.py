@@ -17,6 +17,7 @@ from nerode.core import (
     Scorer,
     answers_of,
     full_precision,
+    has_answer,
     logits_per,
     steps_per_batch,
 )
@@ -207,12 +208,6 @@ def _losses(outputs: Tensor, targets: Tensor) -> Tensor:
     if targets.is_floating_point():
         return losses(outputs, targets)
     return losses(outputs, targets.clamp(min=0)).where(targets != UNKNOWN_LABEL, math.nan)
-
-
-def has_answer(outputs: Tensor, classifies: bool) -> Tensor:
-    """Says which rows are finite, but for a logit of minus infinity, which rules a class out."""
-    # The maximum keeps any NaN.
-    return outputs.amax(1).isfinite() if classifies else outputs.isfinite().all(1)
 
 
 def _share(part: int, whole: int) -> float | None:

@@ -15,6 +15,7 @@ from nerode.core import (
     Scorer,
     TaskKind,
     class_scores,
+    has_answer,
 )
 from nerode.data import UnknownTokens
 from nerode.training.datasets.dataset import DataSplit, TrivialBaseline
@@ -22,7 +23,6 @@ from nerode.training.datasets.examples import NO_TARGET, Examples
 from nerode.training.evaluation.metrics import MAX_LOSS, perplexity
 from nerode.training.evaluation.predictions import (
     Predictions,
-    has_answer,
     model_inputs,
     run_model,
 )

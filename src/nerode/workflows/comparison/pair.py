@@ -93,9 +93,7 @@ class Pair(Scorer):
         (first, second), self.alignment = _aligned(first, second)
         self.checked_length = _least(first.checked_length, second.checked_length)
         self.info = ModelInfo(
-            judges_empty=all(
-                it.info.judges_empty and it.info.task != "tagger" for it in (first, second)
-            ),
+            judges_empty=first.info.answers_empty and second.info.answers_empty,
             max_length=_least(first.info.max_length, second.info.max_length),
         )
         # A tagger that reads ahead gives a symbol a tag that need not be the last of any prefix.

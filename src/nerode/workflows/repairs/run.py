@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from dataclasses import fields
 
 from nerode.automata import DFA
-from nerode.base import Context, Status, verb
-from nerode.core import Scorer, check_acceptor, checked_model, symbolic
+from nerode.base import Context, InputError, Status, verb
+from nerode.core import Scorer, check_acceptor, checked_model, may_look_ahead, symbolic
 from nerode.data import Language, resolve_language
 from nerode.extraction import Extraction, ExtractSettings, extract
 from nerode.models import Trainable, trainable_copy, with_trained
@@ -51,13 +51,18 @@ def repair(model: Scorer, settings: RepairSettings, context: Context) -> Repair:
     networks are then checked with a seed that no round used. Ctrl-C returns the best copy so far.
 
     Args:
-        model: An acceptor, from `nerode.wrap` or `nerode.load`. It is left unchanged.
+        model: An acceptor or a one-way tagger with two tags. It is left unchanged.
         progress: Called with the title of each stage as it begins.
 
     Raises:
         InputError: If the model is no acceptor or cannot be trained, or an option is wrong.
     """
     check_acceptor(checked_model(model, "repair"), "Give a network that accepts or rejects.")
+    if may_look_ahead(model):
+        raise InputError(
+            "This tagger also reads what follows a symbol, and repair would correct only the last "
+            "tag of each string. Train it in one direction."
+        )
     work = _Repairer(model, settings, context)
     with context.stage():
         if not (settings.prove and work.prove()):
@@ -93,7 +98,8 @@ class _Repairer:
         self.language = resolve_language(settings.against, model.alphabet)
         self.check_seed = self._seed("checks")
         self.rounds: list[Round] = []
-        self.best: Scorer = with_trained(model, trainable_copy(model, "repair"), task="acceptor")
+        self._task = "tagger" if model.info.task == "tagger" else "acceptor"
+        self.best: Scorer = with_trained(model, trainable_copy(model, "repair"), task=self._task)
         self.kept, self.rewritten = 0, False
         self.proof: Proof | None = None
         self.why_no_proof: str | None = None
@@ -228,7 +234,7 @@ class _Repairer:
 
     def _tuned(self, network: Trainable) -> Scorer:
         training = {**self._model.info.training, "repaired_against": self.language.name}
-        return with_trained(self._model, network, task="acceptor", training=training)
+        return with_trained(self._model, network, task=self._task, training=training)
 
 
 def _accuracies(model: Scorer, language: Language, context: Context) -> Iterator[Agreement]:

@@ -1,7 +1,10 @@
 """The report of a repair."""
 
+from dataclasses import replace
+
 from nerode.base import Status, label, percent, plural
 from nerode.report import (
+    URGENT,
     Column,
     Columns,
     Finding,
@@ -16,7 +19,7 @@ from nerode.search import (
     error_table,
     nothing_found,
     pooled,
-    shortest_witness_text,
+    witness_finding,
 )
 from nerode.verification import proof_finding, proof_section
 from nerode.workflows.repairs.result import Check, Repair
@@ -52,7 +55,8 @@ def _outcome(result: Repair) -> list[Finding]:
             ),
         ]
     updates = plural(sum(one.updates for one in tuned), "update")
-    found = [_errors(after, "The copy"), _errors(before, "The original")]
+    copy = _errors(after, "The copy")  # It comes first, even where only the original is wrong.
+    found = [copy, replace(_errors(before, "The original"), priority=copy.priority)]
     if result.moved is not None:
         detail = "The copy has learned the language alone, and may have lost anything else."
         if result.rewritten:
@@ -128,7 +132,7 @@ def _errors(check: Check, subject: str) -> Finding:
     if not check.errors and (slips := [row for row in check.by_length if row.rate < 1]):
         detail = "A fresh search found no error, but a fresh sample did. A shorter one may exist."
         headline = f"{subject} is wrong at length {slips[0].length:,}."
-        return Finding(headline, detail, "accuracy", adverse=True)
+        return Finding(headline, detail, "accuracy", adverse=True, priority=URGENT)
     if check.proof:
         return proof_finding(check.proof, f"{subject} is proved right on every string.")
     if not check.errors:
@@ -136,9 +140,8 @@ def _errors(check: Check, subject: str) -> Finding:
         passed = Finding(f"{subject} made no error in a fresh search.", searched, "errors")
         return nothing_found(passed, check.floor, f"{subject.lower()} is right")
     first, alphabet = check.errors[0], check.automaton.alphabet
-    detail = shortest_witness_text(first, alphabet, "the language", check.checked_up_to)
-    headline = f"{subject} is wrong at length {len(first.symbols):,}."
-    return Finding(headline, detail, "errors", adverse=True)
+    lead = f"{subject} is wrong"
+    return witness_finding(lead, first, alphabet, "the language", check.checked_up_to)
 
 
 def _summary(checks: dict[str, Check]) -> Table:
