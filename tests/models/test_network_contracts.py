@@ -234,6 +234,16 @@ def test_a_long_input_has_the_same_logits_at_each_position(monkeypatch):
         close(found, wanted)
 
 
+def test_the_positions_of_a_long_input_keep_their_type_and_warn_of_overflow(monkeypatch):
+    stack = as_model(network(layer("stack", memory_size=2)).double(), None)
+    with pytest.warns(RuntimeWarning, match="overflows"):
+        expected = stack.position_logits([[0, 1] * 20])
+    monkeypatch.setattr("nerode.core.batching.BATCH_BYTES", 160)
+
+    with pytest.warns(RuntimeWarning, match="overflows"):
+        torch.testing.assert_close(stack.position_logits([[0, 1] * 20]), expected)
+
+
 def test_a_model_declares_its_facts_and_shows_them():
     stack = network(layer(), layer("rnn_relu", 3), input="real")
     real = as_model(stack, None, task="regression")

@@ -13,6 +13,8 @@ from torch.testing import assert_close
 from user_models import EXAMPLES, RECURRENT, TRACEABLE, Net, OneHot, gru, lstm, seeded
 
 from nerode import InputError, Recurrent, Traceable, trace, wrap
+from nerode.models.importers.torch import check
+from nerode.nn import GRU
 
 WORDS = ["a", "cb", "abcab", "bbbbbbb", "cabbacaabcb" * 3]
 
@@ -178,6 +180,74 @@ def test_a_conventional_token_can_be_switched_off():
 def test_an_alphabet_may_leave_out_the_padding_row():
     module = seeded(lambda: Net(embed=nn.Embedding(4, 4, padding_idx=0)))
     assert_logits(wrap(module, "abc"), module, encode=lambda word: ids(word, 1))
+
+
+@pytest.mark.parametrize("alphabet", ["<pad>,a,b", {"a": 1, "b": 2}])
+def test_an_alphabet_with_room_for_padding_is_never_moved_up_to_fit(alphabet):
+    with pytest.raises(InputError, match="covers 3 ids"):
+        wrap(seeded(lambda: Net(embed=nn.Embedding(4, 4, padding_idx=0))), alphabet)
+
+
+class Tagger(nn.Module):
+    def __init__(self, kind=nn.GRU):
+        super().__init__()
+        self.embed, self.rnn = nn.Embedding(3, 4), kind(4, 5, batch_first=True)
+        self.head = nn.Linear(5, 4)
+
+    def forward(self, x):
+        return self.head(self.rnn(self.embed(x))[0])
+
+
+@pytest.mark.parametrize("final", [lambda x: x, lambda x: x.softmax(-1)])
+def test_positions_past_the_checked_length_come_from_the_module(monkeypatch, final):
+    class GivesUp(Tagger):
+        def forward(self, x):
+            return final(super().forward(x) * (1 if x.shape[1] <= 100 else -1))
+
+    monkeypatch.setattr(check, "_MOST_WORK", 1)  # As for a large layer.
+    module, words = seeded(GivesUp), ["abc" * 40, "ab"]
+    model = wrap(module, "abc")
+
+    found = model.position_logits([model.vocabulary.encode(word) for word in words])
+    for logits, word in zip(found, words, strict=True):
+        assert_close(final(logits), module(ids(word))[0])
+
+
+def test_a_subclass_of_our_own_layer_is_traced_as_torchs_is():
+    class Own(GRU):
+        def forward(self, x):
+            return super().forward(x.tanh())
+
+    module = seeded(lambda: Tagger(Own))
+    model = wrap(module, "abc")
+
+    expected = module.rnn(module.embed(ids(WORDS[-1])))[0]
+    assert_close(trace(model, WORDS[-1:])["layer0.h"], expected)
+    assert model.gate_sites
+
+
+def test_a_custom_cell_knows_the_vectors_of_tokens_that_it_is_never_fed():
+    class Cell(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.embed, self.mix = nn.Embedding(4, 3), nn.Linear(5, 3)
+            self.head = nn.Linear(5, 1)
+
+        def initial(self, batch):
+            return torch.zeros(batch, 5)
+
+        def step(self, state, x):
+            return (state + torch.cat([x * self.mix(state), x[:, :2]], 1)).tanh()
+
+        def readout(self, state):
+            return self.head(state)
+
+    module = seeded(Cell)
+    model = wrap(module, "<pad>,a,b,</s>", end="")
+
+    assert model.info.origin == "custom cell"
+    assert_close(model.embed_pad(), module.embed.weight[:1])
+    assert_close(model.embed_end(), module.embed.weight[3:])
 
 
 @pytest.mark.parametrize("build", [Net, OneHot, lambda: OneHot(inside=True)])

@@ -176,6 +176,13 @@ def test_a_function_over_characters_and_an_unknown_token_writes_characters(targe
     assert model.transduce(["abbabab", "az"]) == ["abbabababbabab", "a<unk>a<unk>"]
 
 
+def test_the_special_tokens_of_a_functions_target_are_no_symbols():
+    model = wrap(lambda text: text + text, "ab", target_alphabet="<pad>,<s>,</s>,a,b")
+
+    assert model.target.symbols == ("a", "b")
+    assert model.logits(["ba"]).argmax() == 1
+
+
 def test_the_unknown_token_hides_no_symbol_that_a_function_writes():
     model = wrap(lambda text: text + "!", "a,b", target_alphabet="a,b,<unk>")
 

@@ -1,6 +1,7 @@
 """The activation that each name in an architecture stands for."""
 
 from collections.abc import Callable
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -19,6 +20,11 @@ ACTIVATIONS: dict[Activation, Callable[[Tensor], Tensor]] = {
     "selu": functional.selu,
     "leaky_relu": functional.leaky_relu,
     "softplus": functional.softplus,
+}
+HEAD_ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
+    **dict(ACTIVATIONS.items()),
+    "softmax": partial(torch.softmax, dim=-1),
+    "log_softmax": partial(torch.log_softmax, dim=-1),
 }
 
 

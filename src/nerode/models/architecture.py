@@ -12,6 +12,9 @@ Activation = Literal[
     "identity", "relu", "tanh", "sigmoid", "gelu", "silu", "elu", "selu", "leaky_relu", "softplus"
 ]
 
+HeadActivation = Literal[Activation, "softmax", "log_softmax"]
+"""An imported regression may end in a softmax."""
+
 Masked = Literal["repeat", "zero", "read"]
 TORCH_SLOPE = 0.01
 """The slope of torch's leaky ReLU, which is the one that a head has."""
@@ -172,8 +175,8 @@ class Head(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     hidden: tuple[Width, ...] = ()
-    activations: tuple[Activation, ...] = ()
-    input_activation: Activation = "identity"
+    activations: tuple[HeadActivation, ...] = ()
+    input_activation: HeadActivation = "identity"
     reads: Literal["last_layer", "all_layers", "last_position", "mean", "max"] = "last_layer"
 
     @model_validator(mode="after")

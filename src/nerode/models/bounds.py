@@ -10,8 +10,8 @@ from pydantic import BaseModel
 from torch import Tensor
 from torch.nn import functional
 
-from nerode.models.activations import ACTIVATIONS
-from nerode.models.architecture import Activation
+from nerode.models.activations import ACTIVATIONS, HEAD_ACTIVATIONS
+from nerode.models.architecture import HeadActivation
 from nerode.models.cells.base import Block
 from nerode.models.flat_state import FlatState
 from nerode.models.intervals import Interval, SoundInterval, Watch
@@ -42,6 +42,8 @@ def why_no_bounds(network: Network) -> str | None:
         return f"The bounds do not model its setting {min(odd)}."
     if design.head.reads not in ("last_layer", "last_position", "all_layers"):
         return f"The bounds do not model its readout, {design.head.reads}."
+    if {design.head.input_activation, *design.head.activations} - set(ACTIVATIONS):
+        return "The bounds do not model the softmax in its head."
     if network.dtype != torch.float32:
         return f"Its weights are {network.dtype}, and the bounds on rounding are for float32."
     return None
@@ -122,9 +124,9 @@ def _by_block(network: Network, boxes: Kind) -> list[tuple[Block, tuple[Kind, ..
     return [(block, tuple(islice(parts, len(block.parts)))) for block in blocks]
 
 
-def _activated(name: Activation, x: Kind) -> Kind:
+def _activated(name: HeadActivation, x: Kind) -> Kind:
     if name == "identity":
         return x
     if name in ("relu", "tanh", "sigmoid"):
         return getattr(x, name)()
-    return x.through(ACTIVATIONS[name], _LOWEST_AT.get(name, -math.inf))
+    return x.through(HEAD_ACTIVATIONS[name], _LOWEST_AT.get(name, -math.inf))

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from nerode.base import InputError, in_one_line
 from nerode.core import Recurrent, full_precision
-from nerode.models.cells.base import Cell, Side
+from nerode.models.cells.base import Cell, Side, row_jacobians
 from nerode.models.importers.onnx.streaming import NO_DERIVATIVES
 from nerode.models.network_model import RecurrentNetworkModel
 
@@ -114,13 +114,10 @@ def _closed_form(model: RecurrentNetworkModel, states: Tensor, x: Tensor, side: 
 
 
 def _vectorized(model: Recurrent, states: Tensor, x: Tensor, side: Side) -> Tensor:
-    def step(state: Tensor, one: Tensor) -> Tensor:
-        return model.step(state[None], one[None])[0]
-
     with warnings.catch_warnings():
         # An operation without a batching rule only warns, and then loops slowly.
         warnings.simplefilter("error")
-        found = torch.func.vmap(torch.func.jacrev(step, int(side == "input")))(states, x)
+        found = row_jacobians(model.step, states, x, side)
     if not found.any():  # A detached step also gives zeros, and the other way refuses it.
         raise RuntimeError("no gradient")
     return found.clone(memory_format=torch.contiguous_format)

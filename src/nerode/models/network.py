@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from nerode.base import InputError
 from nerode.core import check_ids, checked_lengths, live_positions
-from nerode.models.activations import ACTIVATIONS
+from nerode.models.activations import HEAD_ACTIVATIONS
 from nerode.models.architecture import Architecture
 from nerode.models.block_stack import BlockStack, RunBlock, concatenated, run_fused
 from nerode.models.cells.base import at_last_step, draw_linear, weight
@@ -112,7 +112,7 @@ class Network(nn.Module):
         head = self.architecture.head
         features = self._drop(features)
         for name, layer in zip((head.input_activation, *head.activations), self.head, strict=True):
-            features = layer(ACTIVATIONS[name](features))
+            features = layer(HEAD_ACTIVATIONS[name](features))
         return features
 
     def read(self, outputs: list[Tensor]) -> Tensor:

@@ -1,7 +1,7 @@
 """A `Network` behind the contracts."""
 
 import copy
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -39,7 +39,7 @@ from nerode.models.folder import ModelFile, StoredModel, StoredVocabulary, fille
 from nerode.models.masking import Mask
 from nerode.models.network import BACKWARDS, Network, no_symbols
 from nerode.models.notes import assumptions_without
-from nerode.models.stepping import PassStepper, compiled_stepper, is_compiled
+from nerode.models.stepping import PassStepper, compiled_stepper, is_compiled, read_pieces
 from nerode.models.tracing import trace_network
 
 SourceModel = Callable[[Sequence[Encoded]], Tensor]
@@ -135,8 +135,14 @@ class _NetworkFile(ModelFile):
 
 
 class NetworkModel(StoredModel, Traceable):
-    """A network that can be scored and traced. `as_model` builds it."""
+    """A network that can be scored and traced. `as_model` builds it.
 
+    Attributes:
+        source_positions: The `position_logits` of the model that it was converted from, for inputs
+            past `checked_length`. It returns None if that model scores no position but the last.
+    """
+
+    source_positions: Callable[[Sequence[Encoded]], list[Tensor] | None] | None = None
     format = Format(NETWORK_FORMAT, 1, _NetworkFile)
 
     def __init__(
@@ -176,10 +182,9 @@ class NetworkModel(StoredModel, Traceable):
         return self.network.rows.device
 
     def score(self, inputs: Sequence[Encoded]) -> Tensor:
-        most = self.checked_length
-        if most is None or not (long := [row for row, one in enumerate(inputs) if len(one) > most]):
+        if not (long := _longer(inputs, self.checked_length)):
             return self._score(inputs)
-        logits = self._score([[] if len(one) > most else one for one in inputs])
+        logits = self._score(_without(inputs, long))
         logits[long] = self.score_source([inputs[row] for row in long]).to(logits)
         return logits
 
@@ -233,6 +238,16 @@ class NetworkModel(StoredModel, Traceable):
     def position_logits(
         self, inputs: Sequence[Encoded], edits: Sequence[Edit] = ()
     ) -> list[Tensor]:
+        source, long = self.source_positions, _longer(inputs, self.checked_length)
+        theirs = source([inputs[row] for row in long]) if source and long and not edits else None
+        if theirs is None:
+            return self._positions(inputs, edits)
+        logits = self._positions(_without(inputs, long), edits)
+        for row, found in zip(long, theirs, strict=True):
+            logits[row] = found.to(logits[row])
+        return logits
+
+    def _positions(self, inputs: Sequence[Encoded], edits: Sequence[Edit]) -> list[Tensor]:
         rows: dict[int, Tensor] = {}
         step_bytes = max(self._step_bytes, self.outputs * self.network.dtype.itemsize)
         for group in batches(inputs, step_bytes, self._state_bytes):
@@ -356,13 +371,25 @@ class RecurrentNetworkModel(NetworkModel, Recurrent):
         self.layout = self._flat.layout
 
     def _score(self, inputs: Sequence[Encoded]) -> Tensor:
-        most = steps_per_batch(self._step_bytes)
-        long = {row for row, one in enumerate(inputs) if len(one) > most}
+        long = _longer(inputs, self._piece_length)
         if not long or not self.architecture.skips_masked:
             return super()._score(inputs)
-        logits = super()._score([[] if row in long else one for row, one in enumerate(inputs)])
+        logits = super()._score(_without(inputs, long))
         for row in long:
-            logits[row] = self._score_in_pieces(inputs[row], most)
+            state = self.initial(1)
+            for x in self._pieces(inputs[row]):
+                state = self._through_blocks(state, x, _whole_piece)
+            logits[row] = self.readout(state)[0]
+        return logits
+
+    def _positions(self, inputs: Sequence[Encoded], edits: Sequence[Edit]) -> list[Tensor]:
+        long = _longer(inputs, self._piece_length)
+        if not long or edits or self.architecture.mask_value is not None:
+            return super()._positions(inputs, edits)
+        logits = super()._positions(_without(inputs, long), edits)
+        for row in long:
+            pieces = self._pieces(inputs[row])
+            logits[row] = read_pieces(self._read_piece, self.initial(1), pieces)[0][0]
         return logits
 
     def initial(self, batch: int) -> Tensor:
@@ -401,27 +428,11 @@ class RecurrentNetworkModel(NetworkModel, Recurrent):
         with full_precision(self.device):
             return self.network.read(self._flat.outputs(state))
 
-    def position_logits(
-        self, inputs: Sequence[Encoded], edits: Sequence[Edit] = ()
-    ) -> list[Tensor]:
-        design, most = self.architecture, steps_per_batch(self._step_bytes)
-        # The stepper needs no memory for each step, but it reads an end token after every one.
-        if (
-            edits
-            or design.input == "real"
-            or design.end is not None
-            or all(len(it) <= most for it in inputs)
-        ):
-            return super().position_logits(inputs, edits)
-        stepper = self.stepper()
-        ids = (pad_ids([one], design.symbols)[0].int().numpy() for one in inputs)
-        return [torch.from_numpy(stepper.run(stepper.start[None], one)[0][0]) for one in ids]
-
     def stepper(self) -> Stepper:
         design = self.architecture
         in_one_pass = design.end is None and design.mask_value is None
         if in_one_pass and all(block.has_fast_run for block in self._blocks.values()):
-            return PassStepper(self, self._read_piece, steps_per_batch(self._step_bytes))
+            return PassStepper(self, self._read_piece, self._piece_length)
         plain = super().stepper()
         return compiled_stepper(self.network, plain) if is_compiled(self.network) else plain
 
@@ -455,18 +466,21 @@ class RecurrentNetworkModel(NetworkModel, Recurrent):
                 x = self.network.projection(x)
             return self._flat.advance(state, x, masked)
 
-    def _score_in_pieces(self, one: Encoded, most: int) -> Tensor:
-        """Carries the state from piece to piece, so that memory does not grow with the length."""
+    @property
+    def _piece_length(self) -> int:
+        return steps_per_batch(self._step_bytes)
+
+    def _pieces(self, one: Encoded) -> Iterator[Tensor]:
+        """Yields the vectors of an input's unmasked steps in pieces, which bounds the memory."""
         for name, block in self._blocks.items():
             warn_of_overflow(name, block, torch.tensor([len(one)]))
-        state = self.initial(1)
+        design, most = self.architecture, self._piece_length
         for first in range(0, len(one), most):
             piece, lengths = self.pad([one[first : first + most]])
-            if mask := Mask.of(piece, lengths, self.architecture.mask_value):
+            if mask := Mask.of(piece, lengths, design.mask_value):
                 piece = piece[:, mask.kept[0]]
-            x = piece.to(state) if self.architecture.input == "real" else self.embed(piece)
-            state = self._through_blocks(state, x, _whole_piece) if x.shape[1] else state
-        return self.readout(state)[0]
+            if piece.shape[1]:
+                yield piece.to(self.network.dtype) if design.input == "real" else self.embed(piece)
 
     def _after(self, state: Tensor, row: int | None) -> Tensor:
         """Reads a start or end token, if there is one."""
@@ -474,6 +488,16 @@ class RecurrentNetworkModel(NetworkModel, Recurrent):
             return state
         x = self.network.embed_rows(torch.tensor(row, device=self.device))
         return self.step(state, x.expand(*state.shape[:-1], -1))
+
+
+def _longer(inputs: Sequence[Encoded], most: int | None) -> list[int]:
+    return [] if most is None else [row for row, one in enumerate(inputs) if len(one) > most]
+
+
+def _without(inputs: Sequence[Encoded], rows: list[int]) -> list[Encoded]:
+    """Empties these rows, which are answered in another way."""
+    emptied = set(rows)
+    return [[] if row in emptied else one for row, one in enumerate(inputs)]
 
 
 def _one_step(block: Block, x: Tensor, state: State) -> tuple[Tensor, State]:

@@ -115,14 +115,18 @@ def as_predictor(model: Scorer) -> NextSymbolPredictor:
 
 
 def _outputs(model: Scorer) -> Numbering | None:
-    """Finds what the outputs cover: the user's ids, or the symbols, and perhaps a last to stop."""
     vocabulary = symbolic(model)
-    plain = Numbering(tuple(range(len(vocabulary.symbols))), len(vocabulary.symbols), None)
-    own = vocabulary.numbering or plain
-    if model.outputs == own.size:
+    return numbering_of_outputs(model.outputs, len(vocabulary.symbols), vocabulary.numbering)
+
+
+def numbering_of_outputs(outputs: int, symbols: int, given: Numbering | None) -> Numbering | None:
+    """Finds what the outputs cover: the user's ids, or the symbols, and perhaps a last to stop."""
+    plain = Numbering(tuple(range(symbols)), symbols, None)
+    own = given or plain
+    if outputs == own.size:
         return own
-    if model.outputs == plain.size > 1:
+    if outputs == plain.size > 1:
         return plain
-    if model.outputs == own.size + 1 and own.end is None:
+    if outputs == own.size + 1 and own.end is None:
         return replace(own, end=own.size)
     return None

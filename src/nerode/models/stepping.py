@@ -1,6 +1,6 @@
 """The steppers that are faster than a network's own `step`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import cast
 
 import numpy as np
@@ -14,6 +14,9 @@ from nerode.models.network import Network
 
 # A pass has more overhead than a single step, and repays it only on larger batches of states.
 _FEWEST_VALUES = 200_000
+
+ReadPiece = Callable[[Tensor, Tensor], tuple[Tensor, Tensor]]
+"""From a state and (batch, time, input) vectors: the logits at each position, and the new state."""
 
 
 def is_compiled(network: Network) -> bool:
@@ -54,15 +57,19 @@ def compiled_stepper(network: Network, plain: Stepper) -> Stepper:
     )
 
 
+def read_pieces(read: ReadPiece, state: Tensor, pieces: Iterable[Tensor]) -> tuple[Tensor, Tensor]:
+    """Carries the state from piece to piece. Returns all the logits, and the last state."""
+    logits = []
+    for x in pieces:
+        found, state = read(state, x)
+        logits.append(found)
+    return torch.cat(logits, 1), state
+
+
 class PassStepper(TorchStepper):
     """Reads many symbols in one pass through each block, of at most `most_steps` in all."""
 
-    def __init__(
-        self,
-        model: Recurrent,
-        read: Callable[[Tensor, Tensor], tuple[Tensor, Tensor]],
-        most_steps: int,
-    ) -> None:
+    def __init__(self, model: Recurrent, read: ReadPiece, most_steps: int) -> None:
         super().__init__(model)
         self._read, self._most_steps = read, most_steps
 
@@ -75,12 +82,11 @@ class PassStepper(TorchStepper):
     def run(self, states: Floats, ids: Symbols) -> tuple[Floats, Floats]:
         if not ids.size:
             return np.empty((*ids.shape, self.outputs), np.float32), states
-        state, logits = self._to_torch(states), []
+        state = self._to_torch(states)
         symbols = torch.from_numpy(ids.astype(np.int64)).to(state.device)
-        for piece in symbols.split(max(1, self._most_steps // len(ids)), 1):
-            found, state = self._read(state, self._inputs[piece])
-            logits.append(found)
-        return as_floats(torch.cat(logits, 1)), as_floats(state)
+        pieces = symbols.split(max(1, self._most_steps // len(ids)), 1)
+        logits, state = read_pieces(self._read, state, (self._inputs[it] for it in pieces))
+        return as_floats(logits), as_floats(state)
 
 
 class TwoWayStepper:

@@ -6,7 +6,7 @@ from typing import Any
 
 from torch import nn
 
-from nerode.base import InputError, keeping_generators
+from nerode.base import InputError, Vocabulary, keeping_generators
 from nerode.core import Scorer, TaskKind, Transducer, WeightReading
 from nerode.models.next_symbol import (
     as_predictor,
@@ -74,15 +74,20 @@ def with_task(model: Scorer, task: TaskKind) -> Scorer:
         model.info = model.info.replace(task=None, assumptions=notes)
         predictor = as_predictor(model)
         model, notes = predictor.model, predictor.assumptions
-    if task == "tagger" and (own_symbols := model.vocabulary) and own_symbols.skipped:
-        why = own_symbols.why_refused or (
-            "Skipping it would shift the tags. Name it in the alphabet, and open the file with "
-            f"{flag('task', task)}."
-        )
-        model.vocabulary = replace(own_symbols, why_refused=why)
     labels = None if task == "regression" else model.info.labels
     model.info = model.info.replace(task=task, labels=labels, assumptions=notes)
+    if model.info.has_step_outputs and model.vocabulary and model.vocabulary.skipped:
+        model.vocabulary = refusing_pad(model.vocabulary)
     return model
+
+
+def refusing_pad(vocabulary: Vocabulary) -> Vocabulary:
+    """Refuses a pad symbol that would be skipped, for a model with outputs at each step."""
+    why = (
+        "Skipping it would shift the outputs. List it first in the alphabet, and give "
+        f"{flag('task')} when you open the file."
+    )
+    return replace(vocabulary, why_refused=vocabulary.why_refused or why)
 
 
 def gives_several_labels(model: Scorer) -> bool:

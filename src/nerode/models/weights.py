@@ -17,13 +17,15 @@ from nerode.base import InputError, Vocabulary, keeping_generators
 from nerode.core import Traceable, require
 from nerode.models.network import Network
 from nerode.models.network_model import network_of, with_network
+from nerode.models.seq2seq.build import build_network
+from nerode.models.seq2seq.networks.base import TransducerNetwork
 from nerode.models.tasks import in_place_of
 
 Holder = TypeVar("Holder")
 
 _PLAIN = (bool, int, float, str)
 # These say how a model was made or checked, and not what it computes.
-_NOT_COMPUTED = frozenset({"info", "_source", "source", "training"})
+_NOT_COMPUTED = frozenset({"info", "_source", "source", "source_positions", "training"})
 _LIBRARIES = ("torch", "builtins", "abc", "typing", "transformers", "tokenizers", "nerode")
 
 
@@ -116,11 +118,8 @@ def _redrawn(holder: Holder, seed: int) -> Holder:
 
 def _redraw(module: nn.Module, seed: int) -> list[nn.Parameter]:
     """Initializes a module as its maker would, where that is known, and lists what it set."""
-    if isinstance(module, Network):
-        module.load_state_dict(Network(module.architecture, seed=seed).state_dict())
-        return list(module.parameters())
-    if hasattr(module, "_from_config") and hasattr(module, "config"):  # From Hugging Face.
-        module.load_state_dict(type(module)(module.config).state_dict())
+    if (fresh := _built_again(module, seed)) is not None:
+        module.load_state_dict(fresh.state_dict())
         return list(module.parameters())
     own = list(module.parameters(recurse=False))
     for weight in own:
@@ -129,6 +128,16 @@ def _redraw(module: nn.Module, seed: int) -> list[nn.Parameter]:
     if own and callable(reset := getattr(module, "reset_parameters", None)):
         reset()
     return own
+
+
+def _built_again(module: nn.Module, seed: int) -> nn.Module | None:
+    if isinstance(module, Network):
+        return Network(module.architecture, seed=seed)
+    if isinstance(module, TransducerNetwork):
+        return build_network(module.architecture, seed=seed)
+    if hasattr(module, "_from_config") and hasattr(module, "config"):  # From Hugging Face.
+        return type(module)(module.config)
+    return None
 
 
 def _parts(model: object) -> Iterator[Any]:

@@ -10,10 +10,14 @@ from contracts import check_contracts
 from keras_files import CELL, entry, functional, save_keras2, sequential
 from onnx_graphs import export
 from safetensors.torch import load_file
+from tokenizers import Tokenizer
+from tokenizers.models import WordPiece
 from torch import nn
 
 import nerode
 from nerode import InputError
+from nerode.models.bounds import why_no_bounds
+from nerode.models.tasks import with_task
 
 os.environ["KERAS_BACKEND"] = "torch"
 import keras
@@ -338,6 +342,61 @@ def test_weights_alone_run_only_once_their_activation_is_known(tmp_path):
     close(nerode.load(path, "abc", nonlinearity="relu").logits(WORDS), model(IDS))
     with pytest.raises(InputError, match=r"--nonlinearity tanh\|relu"):
         nerode.load(path, "abc").logits(WORDS)
+
+
+def test_weights_alone_may_have_a_leaky_head(tmp_path):
+    head = layers.Dense(4, "leaky_relu"), layers.Dense(2)
+    model = stack(layers.Embedding(3, 4), layers.GRU(3), *head)
+    path = saved(model, tmp_path, "m.weights.h5")
+
+    close(nerode.load(path, "abc", head_activation="leaky_relu").logits(WORDS), model(IDS))
+
+
+@pytest.mark.parametrize("final", ["softmax", "log_softmax"])
+def test_a_regression_keeps_a_final_softmax(tmp_path, final):
+    model = stack(layers.Embedding(3, 4), layers.GRU(3), layers.Dense(2, final))
+    path = saved(model, tmp_path)
+    declared = nerode.load(path, "abc", task="regression")
+    declared.save(tmp_path / "saved")
+
+    close(nerode.load(tmp_path / "saved").logits(WORDS), model(IDS))
+    close(with_task(nerode.load(path, "abc"), "regression").logits(WORDS), model(IDS))
+    check_contracts(declared)
+    assert "softmax" in why_no_bounds(declared.network)
+
+
+@pytest.mark.parametrize("alphabet", [None, "ab"])
+def test_a_dense_layer_and_its_activation_may_come_first(tmp_path, alphabet):
+    first = layers.Dense(5, "leaky_relu"), layers.Dense(4)
+    model = stack(*first, layers.LSTM(3), layers.Dense(2), shape=(None, 2))
+    ours = nerode.load(saved(model, tmp_path), alphabet)
+
+    x = np.eye(2, dtype=np.float32)[IDS % 2] if alphabet else X
+    close(ours.score(list(torch.tensor(x)) if alphabet is None else (IDS % 2).tolist()), model(x))
+    check_contracts(ours, features=ours.info.features)
+
+
+def test_a_masking_model_splits_text_as_its_tokenizer_file_does(tmp_path):
+    ids = {"[PAD]": 0, "[UNK]": 1, "play": 2, "##ing": 3}
+    Tokenizer(WordPiece(ids, unk_token="[UNK]")).save(file := str(tmp_path / "tokenizer.json"))
+    model = stack(layers.Embedding(4, 4, mask_zero=True), layers.GRU(3), layers.Dense(2))
+
+    close(nerode.load(saved(model, tmp_path), file).logits(["playing"]), model(np.array([[2, 3]])))
+
+
+@pytest.mark.parametrize("task", ["multilabel", "regression"])
+def test_no_output_at_each_step_loses_its_position_to_padding(tmp_path, task):
+    head = layers.Dense(2, "sigmoid")
+    model = stack(layers.Embedding(4, 4, mask_zero=True), sequences(layers.GRU), head)
+    path = saved(model, tmp_path)
+    declared = nerode.load(path, "<pad>,a,b,c", task=task)
+    later = with_task(nerode.load(path, "<pad>,a,b,c"), task)
+
+    for ours, words, ids in (declared, PADDED_WORDS, PADDED), (later, WORDS, IDS + 1):
+        found = torch.stack(ours.position_logits([ours.vocabulary.encode(it) for it in words]))
+        close(found.sigmoid() if task == "multilabel" else found, model(ids))
+    with pytest.raises(InputError, match="would shift the outputs"):
+        later.logits(PADDED_WORDS)
 
 
 def test_a_tagger_and_a_regression_are_told_from_a_classifier(tmp_path):

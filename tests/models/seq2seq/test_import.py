@@ -11,11 +11,16 @@ from contracts import close
 from plain_seq2seq import PlainEncoderDecoder
 from safetensors.torch import load_file
 from seq2seq_models import transducer
+from tokenizers import Tokenizer
+from tokenizers.models import WordPiece
 from typer.testing import CliRunner
 
 import nerode
 from nerode import InputError
 from nerode.cli.app import app
+from nerode.models.seq2seq.build import build_network
+from nerode.models.seq2seq.model import as_transducer
+from nerode.models.weights import untrained
 
 SOURCE, TARGET = "<s>,</s>,a,b,c", "<s>,</s>,x,y"
 
@@ -65,6 +70,27 @@ def test_the_activation_of_elman_cells_is_asked_for_and_never_assumed(nonlineari
 
     assert model.network.architecture.cell == f"rnn_{nonlinearity}"
     assert not model.assumptions
+
+
+def test_a_tokenizer_file_splits_the_text_of_both_sides(tmp_path):
+    for name, pieces in ("source", ["a", "##b", "c"]), ("target", ["x", "##y"]):
+        ids = {piece: at for at, piece in enumerate(["<s>", "</s>", *pieces])}
+        Tokenizer(WordPiece(ids, unk_token=pieces[0])).save(str(tmp_path / f"{name}.json"))
+
+    files = tmp_path / "source.json", tmp_path / "target.json"
+    nerode.encoder_decoder(plain_weights("gru"), *files).save(tmp_path / "saved")
+
+    model = nerode.load(tmp_path / "saved")
+    assert model.vocabulary.encode("abb") == [0, 1, 1]
+    assert model.target.encode("xy") == [0, 1]
+
+
+def test_an_untrained_encoder_is_drawn_as_a_new_transducer_is():
+    model = transducer("transformer")
+    fresh = build_network(model.architecture, seed=3)
+    expected = as_transducer(fresh, model.vocabulary, model.target).encoder
+
+    close(untrained(model.encoder, seed=3).logits(["abc"]), expected.logits(["abc"]))
 
 
 def pairs_in(path):

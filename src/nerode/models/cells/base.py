@@ -217,11 +217,21 @@ class Cell(Block):
     def jacobian(self, x: Tensor, state: State, side: Side) -> Tensor:
         """Differentiates the flat new state by the flat old one, or by x: (batch, state, width)."""
 
-        def step(flat: Tensor, one: Tensor) -> Tensor:
-            return self.layout.join(self.step(one[None], self.layout.split(flat[None])))[0]
+        def step(flat: Tensor, x: Tensor) -> Tensor:
+            return self.layout.join(self.step(x, self.layout.split(flat)))
 
-        derivative = torch.func.jacrev(step, int(side == "input"))
-        return torch.func.vmap(derivative)(self.layout.join(state), x).contiguous()
+        return row_jacobians(step, self.layout.join(state), x, side).contiguous()
+
+
+def row_jacobians(
+    step: Callable[[Tensor, Tensor], Tensor], states: Tensor, x: Tensor, side: Side
+) -> Tensor:
+    """Differentiates a step on flat states by autograd, for all rows at once."""
+
+    def of_row(state: Tensor, one: Tensor) -> Tensor:
+        return step(state[None], one[None])[0]
+
+    return torch.func.vmap(torch.func.jacrev(of_row, int(side == "input")))(states, x)
 
 
 def at_last_step(values: Tensor, lengths: Tensor, before: Tensor, reverse: bool = False) -> Tensor:

@@ -15,7 +15,7 @@ from nerode.models.cells.affine import (
 from nerode.models.cells.base import Side, Tap, untouched
 from nerode.models.kernels.autograd import compilable
 from nerode.models.kernels.dense import Linear
-from nerode.models.kernels.moves import Batch, Moves, run_memory
+from nerode.models.kernels.moves import Batch, Moves, memory_step, run_memory
 
 
 class MemoryCell(AffineCell):
@@ -42,8 +42,8 @@ class MemoryCell(AffineCell):
         return RELU_HAS_NO_LIMIT
 
     def step(self, x: Tensor, state: State, tap: Tap = untouched) -> State:
-        h, action = self._control(x, state, tap)
-        memory = self._moves(state).mixed(action, tap("value", self.value(h)), state[1])
+        total = self._total(x, state)
+        h, memory = memory_step(self._moves(state), total, state[1], self._later, tap)
         return h, tap(self.layer.cell, memory), *state[2:]
 
     def run(self, x: Tensor, lengths: Tensor, state: State, reverse: bool) -> tuple[Tensor, State]:
@@ -55,9 +55,7 @@ class MemoryCell(AffineCell):
             return self.run_steps(x, lengths, state, reverse)
         how = Batch(self._moves(state), lengths_array(lengths, *x.shape[:2]), reverse)
         from_x, from_read = self.weight_ih.tensor_split([-width], 1)
-        layers: list[Tensor | None] = [torch.cat([self.weight_hh, from_read], 1), self.bias_hh]
-        for layer in (self.action, *self.value.modules()):
-            layers += [layer.weight, layer.bias] if isinstance(layer, nn.Linear) else []
+        layers = [torch.cat([self.weight_hh, from_read], 1), self.bias_hh, *self._later]
         terms = functional.linear(x, from_x, self.bias_ih)
         outputs, h, memory = run_memory(how, terms, state[0], state[1], layers)
         return outputs, (h, memory, *state[2:])
@@ -65,7 +63,8 @@ class MemoryCell(AffineCell):
     def jacobian(self, x: Tensor, state: State, side: Side) -> Tensor:
         """The new memory is a mix, by the actions, of moves that are linear in value and memory."""
         (_, memory), width = state, self.layer.memory_width
-        h, action = self._control(x, state, untouched)
+        h = self._total(x, state).relu()
+        action = self.action(h).softmax(-1)
         from_x, from_read = self.weight_ih.tensor_split([-width], 1)
         unread = memory.shape[1] - width
         from_state = functional.pad(torch.cat([self.weight_hh, from_read], 1), (0, unread))
@@ -91,11 +90,17 @@ class MemoryCell(AffineCell):
             total.addcmul_(share[:, None, None], moved)
         return torch.cat([of_h, total], 1)
 
-    def _control(self, x: Tensor, state: State, tap: Tap) -> tuple[Tensor, Tensor]:
-        """Returns the new h, and the probability of each action."""
+    def _total(self, x: Tensor, state: State) -> Tensor:
+        """Returns the new h before its ReLU."""
         read = state[1][..., : self.layer.memory_width]
-        h = tap("h", torch.add(*self._affine(torch.cat([x, read], -1), state[0])).relu())
-        return h, tap("action", self.action(h).softmax(-1))
+        return torch.add(*self._affine(torch.cat([x, read], -1), state[0]))
+
+    @property
+    def _later(self) -> list[Tensor]:
+        """The weight and the bias of the actions' layer, and of each layer of the value."""
+        writer = self.value if isinstance(self.value, nn.Sequential) else [self.value]
+        layers = (it for it in (self.action, *writer) if isinstance(it, nn.Linear))
+        return [values for layer in layers for values in (layer.weight, layer.bias)]
 
     def _moves(self, state: State) -> Moves:
         """Says what each action does to the memory."""

@@ -73,10 +73,8 @@ class CustomCell(Recurrent):
         self.layout, self.sites = wiring.layout, wiring.layout.sites
         self._device = wiring.start.device
         self._rows = torch.tensor(tokens.rows if tokens else (), device=self._device).long()
-        self._start_token, self._end_token = (
-            None if row is None else wiring.embed(self._rows.new_tensor([row]))
-            for row in ((tokens.start, tokens.end) if tokens else (None, None))
-        )
+        self._start_token = self._token(tokens.start if tokens else None)
+        self._end_token = self._token(tokens.end if tokens else None)
         self._start = self._after(wiring.start, self._start_token)
 
     def initial(self, batch: int) -> Tensor:
@@ -87,9 +85,15 @@ class CustomCell(Recurrent):
             ids = self._rows.index_select(0, ids.to(self._device).long())
         return self._wiring.embed(ids)
 
+    def embed_pad(self) -> Tensor | None:
+        tokens = self._tokens
+        if tokens is None or tokens.added:  # What the module adds itself is not fed either.
+            return self._token(tokens.pad[0] if tokens and tokens.pad else None)
+        return self._token(tokens.first_unfed)
+
     def embed_end(self) -> Tensor | None:
-        end = self._tokens.end if self._tokens else None
-        return None if end is None else self._wiring.embed(self._rows.new_tensor([end]))
+        numbering = self.vocabulary.numbering if self.vocabulary else None
+        return self._token(numbering.end if numbering else None)
 
     def step(self, state: Tensor, x: Tensor) -> Tensor:
         shape = state.shape  # A small step takes little longer than the checks below.
@@ -120,6 +124,9 @@ class CustomCell(Recurrent):
     def _token_steps(self) -> TokenSteps:
         ends = self._start_token, self._end_token
         return TokenSteps(self._wiring.start, *ends, self._head, len(self._rows))
+
+    def _token(self, row: int | None) -> Tensor | None:
+        return None if row is None else self._wiring.embed(self._rows.new_tensor([row]))
 
     def _head(self, state: Tensor) -> Tensor:
         if not len(state):

@@ -4,13 +4,13 @@ from dataclasses import replace
 from functools import partial
 from itertools import count, product
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import torch
 
 from nerode.base import InputError, preview
-from nerode.core import Scorer, TaskKind, WeightReading
+from nerode.core import ModelInfo, Scorer, TaskKind, WeightReading
 from nerode.models.architecture import Architecture
 from nerode.models.importers.convert import to_network
 from nerode.models.importers.graph.assemble import assemble, final_activation
@@ -34,11 +34,10 @@ from nerode.models.importers.options import usable_device
 from nerode.models.importers.scales import FINAL_SCALES, record_scale
 from nerode.models.importers.tokens import ONE_HOT, TokenIds
 from nerode.models.network_model import NetworkModel, as_model
+from nerode.models.next_symbol import numbering_of_outputs
 from nerode.models.notes import verdict_notes
 from nerode.models.options import ModelOptions, flag
 from nerode.models.readings import activation_choices, with_readings
-
-_PER_POSITION = ("tagger", "regression")
 
 
 def is_exported(path: Path) -> bool:
@@ -197,18 +196,34 @@ def _built(
     *,
     headless: bool,
 ) -> NetworkModel:
-    dtype = torch.float64 if source.double else torch.float32
+    """Settles what depends on the task: the final activation, and how padding is read."""
     # A sigmoid at each step of real values is a mask or a level, and no verdict.
     is_level = tokens is None and chain.per_step and not isinstance(chain.steps[0], Embedding)
-    if options.task == "regression" or (options.task is None and is_level):
-        chain = replace(chain, regression=True)
-    given = tokens
+    is_likely = chain.regression or (options.task is None and is_level)
+    # A final softmax outweighs such signs. Only a declared regression keeps it.
+    final = final_activation(replace(chain, regression=False))
+    chain = replace(chain, regression=is_likely and final in (None, "sigmoid"))
     if tokens is not None:
-        plain = (
-            to_network(assemble(chain, tokens), tokens).architecture if chain.masks_zero else None
-        )
-        does = options.task or (plain and not headless and _task(chain, plain))
-        tokens = with_padding(tokens, chain, options, chain.per_step and does in _PER_POSITION)
+        task = None if options.task == "transducer" else options.task  # That is refused later.
+        if task is None and chain.masks_zero:
+            plain = to_network(assemble(chain, tokens), tokens).architecture
+            task = "regression" if headless else _task(chain, plain, tokens)
+        info = ModelInfo(task=task, targets_per=_targets_per(chain))
+        tokens = with_padding(tokens, chain, options, chain.per_step and info.has_step_outputs)
+    return _assembled(source, chain, tokens, options, headless=headless)
+
+
+def _assembled(
+    source: GraphSource,
+    chain: Chain,
+    tokens: TokenIds | None,
+    options: ModelOptions,
+    *,
+    headless: bool,
+) -> NetworkModel:
+    dtype = torch.float64 if source.double else torch.float32
+    if options.task == "regression":
+        chain = replace(chain, regression=True)
     parts = assemble(chain, tokens)
     if chain.masks_zero and tokens and parts.embedding is not None and chain.masked[0] != "read":
         # Keras leaves this row untrained and random. As zeros it marks a masked step, and is
@@ -237,7 +252,7 @@ def _built(
     if headless:
         notes.append("The file's head is left out. The outputs are the last layer's h.")
     else:
-        task = _task(chain, architecture)
+        task = _task(chain, architecture, tokens)
         if final := final_activation(chain):
             notes.append(f"The outputs are logits: the file's final {final} is left out.")
         notes += verdict_notes(architecture.outputs) if task is None else ()
@@ -246,15 +261,19 @@ def _built(
         tokens.vocabulary if tokens else None,
         assumptions=notes,
         task=task,
-        targets_per="position" if chain.per_step else "sequence",
+        targets_per=_targets_per(chain),
     )
     if not headless and (final := final_activation(chain)):
-        reopen = partial(_built, source, chain, given, headless=False)
+        reopen = partial(_assembled, source, chain, tokens, headless=False)
         record_scale(model, FINAL_SCALES[final], options, reopen)
     return model
 
 
-def _task(chain: Chain, architecture: Architecture) -> TaskKind | None:
+def _targets_per(chain: Chain) -> Literal["position", "sequence"]:
+    return "position" if chain.per_step else "sequence"
+
+
+def _task(chain: Chain, architecture: Architecture, tokens: TokenIds | None) -> TaskKind | None:
     """Names a task only where the file shows it. Commands judge the rest as for a checkpoint."""
     final = final_activation(chain)
     if final is None and (chain.regression or not isinstance(chain.steps[-1], Affine)):
@@ -264,9 +283,7 @@ def _task(chain: Chain, architecture: Architecture) -> TaskKind | None:
     if architecture.input == "real":
         return "tagger" if final in ("softmax", "log_softmax") else "regression"
     # Outputs at each step may also be an acceptor's verdicts on prefixes, or the next symbol.
-    sizes = (1, 2, *range(architecture.symbols, max(_rows(chain), architecture.input_size) + 2))
-    return None if architecture.causal and architecture.outputs in sizes else "tagger"
-
-
-def _rows(chain: Chain) -> int:
-    return len(table.rows) if isinstance(table := chain.steps[0], Embedding) else 0
+    symbols, outputs = architecture.symbols, architecture.outputs
+    numbering = tokens.vocabulary.numbering if tokens else None
+    is_open = outputs <= 2 or numbering_of_outputs(outputs, symbols, numbering) is not None
+    return None if architecture.causal and is_open else "tagger"

@@ -3,7 +3,10 @@
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import torch
 from torch import Tensor
+
+from nerode.models.activations import ACTIVATIONS
 
 
 @dataclass
@@ -69,9 +72,7 @@ class ImportedNetwork:
         activations: What comes before each of those maps.
         reads: Which of the layers' outputs the head reads, as `Head` names it.
         mask_value: As in `Architecture`.
-        projection: A linear map of real values before the first layer, for a state dict. There an
-            activation may follow the map, so it cannot be folded into the layer's weights. A
-            graph's affine steps are folded, as they may come before any layer, not only the first.
+        projection: A linear map of real values before the first layer, which `with_input_map` sets.
     """
 
     embedding: Tensor | None
@@ -81,3 +82,14 @@ class ImportedNetwork:
     reads: str = "last_layer"
     mask_value: float | None = None
     projection: Dense | None = None
+
+    def with_input_map(self, dense: Dense, activation: str | None = None) -> "ImportedNetwork":
+        """Puts a dense layer, and any activation after it, before the first recurrent layer."""
+        if self.embedding is None:
+            first, *others = self.layers
+            first = first.with_settings(input_activation=activation) if activation else first
+            return replace(self, projection=dense, layers=[first, *others])
+        wide = torch.promote_types(dense.weight.dtype, torch.float32)
+        table = self.embedding.to(dense.weight.device, wide) @ dense.weight.to(wide).T
+        table = table if dense.bias is None else table + dense.bias
+        return replace(self, embedding=ACTIVATIONS[activation or "identity"](table))  # type: ignore[index]

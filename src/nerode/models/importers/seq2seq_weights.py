@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -110,7 +111,7 @@ def _side(side: str, read: TokenIds | None) -> tuple[Vocabulary, TokenRows]:
     tokens = TokenRows(
         symbols=len(read.rows), start=read.start, end=read.end, pad=min(unnamed, default=None)
     )
-    return Vocabulary.of(read.vocabulary.symbols, unknown=read.vocabulary.unknown), tokens
+    return replace(read.vocabulary, numbering=None), tokens
 
 
 def _check_fit(given: Mapping[str, Tensor], own: Mapping[str, Tensor]) -> None:

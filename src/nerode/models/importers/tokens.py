@@ -55,6 +55,7 @@ class TokenIds:
         notes: What was assumed, by topic.
         added: Which of `start` and `end` the module adds itself.
         pad: The id and the name of the pad token, if the alphabet has one.
+        has_room: Whether the alphabet has an id for padding: a pad token's, or one without a name.
     """
 
     vocabulary: Vocabulary
@@ -63,6 +64,7 @@ class TokenIds:
     notes: Mapping[str, str]
     added: tuple[str, ...] = ()
     pad: tuple[int, str] | None = None
+    has_room: bool = False
 
     @property
     def _numbering(self) -> Numbering:
@@ -120,14 +122,19 @@ class TokenIds:
         start, end = ("start" in self.added, "end" in self.added)
         return int(start or self.start is not None), int(end or self.end is not None)
 
-    def around_padding(self, row: int) -> "TokenIds":
-        """Moves the ids past an embedding's padding row, which the alphabet left out."""
+    def around_padding(self, row: int, size: int) -> "TokenIds":
+        """Moves the ids past the padding row of an embedding, if the alphabet left that out.
+
+        An alphabet with room for padding means its ids as they are, even if it is one short.
+        """
+        if self.size != size - 1 or (self.has_room and row < self.size):
+            return self
 
         def moved(at: int | None) -> int | None:
             return None if at is None else at + (at >= row)
 
         rows = tuple(at + (at >= row) for at in self.rows)
-        numbering = Numbering(rows, self.size + 1, moved(self._numbering.end))
+        numbering = Numbering(rows, size, moved(self._numbering.end))
         note = f"Id {row} is the embedding's padding_idx, so the alphabet's ids pass over it."
         vocabulary, notes = (
             replace(self.vocabulary, numbering=numbering),
@@ -216,7 +223,8 @@ def read_tokens(options: ModelOptions) -> TokenIds | None:
     rows = tuple(ids[symbol] for symbol in symbols)
     numbering = Numbering(rows, size, next(unfed_ends, None) if end is None else end)
     vocabulary = replace(vocabulary, numbering=numbering)
-    return TokenIds(vocabulary, start, end, notes, pad=pad)
+    has_room = bool(pad) or size > len(names) or any(is_named_as("pad", it) for it in idle)
+    return TokenIds(vocabulary, start, end, notes, pad=pad, has_room=has_room)
 
 
 def read_target(options: ModelOptions) -> TokenIds | None:
@@ -227,15 +235,15 @@ def read_target(options: ModelOptions) -> TokenIds | None:
     is_shared = options.target_alphabet is None
     if (alphabet := options.alphabet if is_shared else options.target_alphabet) is None:
         return None
-    ids = {symbol: row for row, symbol in read_alphabet(alphabet, options.encoding).items()}
+    names = read_alphabet(alphabet, options.encoding).values()
     special: dict[str, Any] = {}
     for role in SPECIAL_TOKENS:
-        named, usual = getattr(options, role), [it for it in ids if is_named_as(role, it)]
+        named, usual = getattr(options, role), [it for it in names if is_named_as(role, it)]
         if named and (is_shared or named in usual):
             special[role] = named
         elif not usual:
-            special[role] = next((it for it in ids if is_named_as(role, it, bare=True)), None)
-    return read_tokens(ModelOptions(alphabet=ids, **special))
+            special[role] = next((it for it in names if is_named_as(role, it, bare=True)), None)
+    return read_tokens(ModelOptions(alphabet=alphabet, encoding=options.encoding, **special))
 
 
 def _special(role: str, named: str | None, usual: list[str], ids: Mapping[str, int]) -> str | None:

@@ -20,12 +20,24 @@ from nerode.models.kernels.layer import run_compiled
 from nerode.models.kernels.plain import Initial
 from nerode.models.kernels.schedule import Schedule
 
+_AS_TORCH = "_runs_as_torch"
+
+
+def use_torchs_layers(module: torch.nn.Module) -> None:
+    """Leaves every call of `nerode.nn`'s layers in our copy of a module to torch, so it is seen.
+
+    Their classes stay, since a user's subclass may add to them.
+    """
+    for part in module.modules():
+        if isinstance(part, torch.nn.RNNBase):
+            setattr(part, _AS_TORCH, True)
+
 
 def tuned_forward(
     module: torch.nn.RNNBase, kernel: CellKernel, given: Any, hx: Any
 ) -> tuple[Any, Any] | None:
     """Returns what the module's `forward` returns, or None where torch should compute it."""
-    if recording():
+    if recording() or _AS_TORCH in module.__dict__:
         return None
     # torch's fused LSTM and its in-place GRU lack rules for vmap and forward-mode derivatives.
     plain = transforming()

@@ -5,7 +5,7 @@ twice over the tape with the value written at its start. The controller is a lis
 from h and cell 0 to the new h, from that to the actions, and from that too a chain to the value.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache, partial
 from itertools import accumulate as running_sums
 from typing import Any, NamedTuple
@@ -83,6 +83,23 @@ def _rotated(values: Tensor, start: Tensor | int, axis: int) -> Tensor:
     return values.gather(axis, (torch.arange(size, device=values.device) + start) % size)
 
 
+def memory_step(
+    moves: Moves,
+    total: Tensor,
+    memory: Tensor,
+    layers: Sequence[Any],
+    tap: Callable[[str, Tensor], Tensor] = lambda site, values: values,
+) -> tuple[Tensor, Tensor]:
+    """Returns the new h and memory, from h before its ReLU and the layers that read h."""
+    act, first, *writer = zip(layers[::2], layers[1::2], strict=True)
+    h = tap("h", total.relu())
+    action = tap("action", functional.linear(h, *act).softmax(-1))
+    value = functional.linear(h, *first)
+    for layer in writer:
+        value = functional.linear(value.relu(), *layer)
+    return h, moves.mixed(action, tap("value", value), memory)
+
+
 class Batch(NamedTuple):
     """How a batch runs."""
 
@@ -110,17 +127,14 @@ def run_memory(
 def _plain(
     how: Batch, terms: Tensor, h: Tensor, memory: Tensor, *layers: Any
 ) -> tuple[Tensor, ...]:
-    """For higher derivatives. `MemoryCell.step` cannot serve: autograd hands back bare tensors."""
-    control, act, *writer = zip(layers[::2], layers[1::2], strict=True)
+    """For higher derivatives."""
     width = len(layers[-2])
 
     def step(term: Tensor, state: tuple[Tensor, ...]) -> tuple[Tensor, tuple[Tensor, ...]]:
         h, memory = state
-        h = (term + functional.linear(torch.cat([h, memory[:, :width]], 1), *control)).relu()
-        value = functional.linear(h, *writer[0])
-        for layer in writer[1:]:
-            value = functional.linear(value.relu(), *layer)
-        return h, (h, how.moves.mixed(functional.linear(h, *act).softmax(1), value, memory))
+        total = term + functional.linear(torch.cat([h, memory[:, :width]], 1), *layers[:2])
+        state = memory_step(how.moves, total, memory, layers[2:])
+        return state[0], state
 
     lengths = torch.tensor(how.lengths)
     outputs, state = through_time(step, terms.unbind(1), lengths, (h, memory), how.reverse)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import takewhile
 from typing import Any, TypeGuard
 
 import numpy as np
@@ -31,8 +32,7 @@ def final_activation(chain: Chain) -> str | None:
     """Returns the last step's name if it only turns logits into probabilities, and so is left."""
     last = chain.steps[-1]
     function = last.function if isinstance(last, Nonlinearity) else None
-    is_value = chain.regression and function == "sigmoid"
-    return function if function in FINAL_SCALES and not is_value else None
+    return function if function in FINAL_SCALES and not chain.regression else None
 
 
 def assemble(chain: Chain, tokens: TokenIds | None) -> ImportedNetwork:
@@ -43,9 +43,10 @@ def assemble(chain: Chain, tokens: TokenIds | None) -> ImportedNetwork:
     """
     steps = list(chain.steps[:-1] if final_activation(chain) else chain.steps)
     table = _table(steps, tokens)
+    leading = _before_activation(steps) if table is None else []
     layers: list[ImportedLayer] = []
     waiting: list[Operation] = []
-    for step in steps:
+    for step in steps[len(leading) :]:
         if isinstance(step, RecurrentLayer):
             layers.append(_folded(step, waiting, layers[-1].outputs if layers else None))
             waiting = []
@@ -58,14 +59,22 @@ def assemble(chain: Chain, tokens: TokenIds | None) -> ImportedNetwork:
             it.with_settings(masked=how) for it, how in zip(layers, chain.masked, strict=True)
         ]
     first = chain.layers[0].name
+    dense = _into(first, layers[0].inputs, leading) if leading else None
     if table is not None:
         _check_width(first, layers[0].inputs, table.shape[1])
     elif tokens is not None:
-        tokens.check_size(layers[0].inputs)
+        tokens.check_size(dense[0].shape[1] if dense else layers[0].inputs)
         table = _identity(first, tokens.size)
     width = sum(it.outputs for it in (layers if chain.reads == "all_layers" else layers[-1:]))
     head, activations = _head(waiting, width, chain.layers[-1].name)
-    return ImportedNetwork(table, layers, head, activations, chain.reads, chain.mask_value)
+    parts = ImportedNetwork(table, layers, head, activations, chain.reads, chain.mask_value)
+    return parts.with_input_map(Dense(*dense)) if dense else parts
+
+
+def _before_activation(steps: Sequence[Operation]) -> list[Operation]:
+    """Returns the first affine steps, if an activation keeps them from being folded."""
+    leading = list(takewhile(lambda it: isinstance(it, Affine), steps))
+    return leading if isinstance(steps[len(leading)], Nonlinearity) else []
 
 
 def _table(steps: list[Operation], tokens: TokenIds | None) -> Tensor | None:
@@ -162,6 +171,17 @@ def _composed(steps: Sequence[Operation], width: int) -> tuple[Tensor, Tensor]:
     return total if total.ndim == 2 else total.diag(), shift
 
 
+def _into(
+    name: str, reads: int, steps: Sequence[Operation], width: int | None = None
+) -> tuple[Tensor, Tensor]:
+    """Composes the affine steps before a layer. They may show the `width` of their own input."""
+    matrices = (it.weight for it in steps if isinstance(it, Affine) and it.weight.ndim == 2)
+    first = next(matrices, None)
+    weight, bias = _composed(steps, width or (reads if first is None else first.shape[1]))
+    _check_width(name, reads, len(weight))
+    return weight, bias
+
+
 def _folded(step: RecurrentLayer, before: Sequence[Operation], width: int | None) -> ImportedLayer:
     """Joins a layer's directions, and takes the affine steps before it into its input weights."""
     layer = _joined(step)
@@ -173,10 +193,7 @@ def _folded(step: RecurrentLayer, before: Sequence[Operation], width: int | None
     if not before:
         _check_width(step.name, layer.inputs, width or layer.inputs)
         return layer
-    matrices = (it.weight for it in before if isinstance(it, Affine) and it.weight.ndim == 2)
-    first = next(matrices, None)
-    weight, bias = _composed(before, width or (layer.inputs if first is None else first.shape[1]))
-    _check_width(step.name, layer.inputs, len(weight))
+    weight, bias = _into(step.name, layer.inputs, before, width)
     directions = [
         own
         | {
@@ -218,10 +235,13 @@ def _head(steps: Sequence[Operation], width: int, below: str) -> tuple[list[Dens
     for step in _without_slopes(steps, width):
         if not isinstance(step, Nonlinearity):
             runs[-1].append(step)
-        elif not runs[-1] and activations[-1] == "identity":
-            activations[-1] = _function(step)
+            continue
+        is_final = step is steps[-1] and step.function in FINAL_SCALES
+        function = step.function if is_final else _function(step)
+        if not runs[-1] and activations[-1] == "identity":
+            activations[-1] = function
         else:
-            activations.append(_function(step))
+            activations.append(function)
             runs.append([])
     head = []
     for run in runs:

@@ -7,25 +7,25 @@ from nerode.models.importers.alphabet import read_alphabet
 from nerode.models.importers.graph.steps import Chain, Embedding, Unsupported
 from nerode.models.importers.tokens import TokenIds, read_tokens
 from nerode.models.options import ModelOptions, flag
+from nerode.models.tasks import refusing_pad
 
 
 def tokens_for(chain: Chain, options: ModelOptions) -> TokenIds | None:
     """Reads the alphabet. An id that the model masks is padding, whatever its name."""
     if not chain.masks_zero or options.alphabet is None:
         return read_tokens(options)
-    names = _names(chain, options)
-    if 0 in names and options.pad not in (None, "", names[0]):
-        raise InputError(
-            f"The embedding masks id 0, which is {names[0]!r}. Leave out {flag('pad')}."
-        )
-    ids = {symbol: index for index, symbol in names.items()}
-    tokens = read_tokens(options.replace(alphabet=ids, pad=names.get(0, options.pad)))
+    names, table = read_alphabet(options.alphabet, options.encoding), chain.steps[0]
+    rows = len(table.rows) if isinstance(table, Embedding) else 0
+    pad = names.get(0) if max(names) + 1 >= rows else None  # A short one may leave out id 0.
+    if pad is not None and options.pad not in (None, "", pad):
+        raise InputError(f"The embedding masks id 0, which is {pad!r}. Leave out {flag('pad')}.")
+    tokens = read_tokens(options.replace(pad=pad or options.pad))
     assert tokens is not None
-    named = f"{names[0]!r} is padding" if 0 in names else "the alphabet starts at id 1"
+    named = "the alphabet starts at id 1" if pad is None else f"{pad!r} is padding"
     notes = {**tokens.notes, "mask": f"The embedding masks id 0, so {named}."}
     if len(names) + 1 == tokens.size and 0 not in names:
         del notes["unnamed"]
-    return replace(tokens, notes=notes)
+    return replace(tokens.around_padding(0, rows), notes=notes)
 
 
 def with_padding(
@@ -37,7 +37,10 @@ def with_padding(
     """
     if not isinstance(chain.steps[0], Embedding) or not (chain.masks_zero or chain.length):
         return tokens
-    names, vocabulary = _names(chain, options), tokens.vocabulary
+    assert options.alphabet is not None
+    names, vocabulary = read_alphabet(options.alphabet, options.encoding), tokens.vocabulary
+    if chain.masks_zero:  # Only id 0 matters, and the alphabet may have been moved past it.
+        names = dict([tokens.pad] if tokens.pad else [])
     pads = [at for at, name in names.items() if name == options.pad or is_named_as("pad", name)]
     row = 0 if chain.masks_zero else next(iter(pads), 0)
     name = names.get(row, PAD)
@@ -47,9 +50,8 @@ def with_padding(
         refusing = replace(vocabulary, skipped=name, why_refused=chain.mask_in_doubt)
         return replace(tokens, vocabulary=refusing)
     if chain.skips_padding and not (keeps_positions and row in names):
-        why = "Skipping it would shift the outputs. List it first in the alphabet."
-        skipping = replace(vocabulary, skipped=name, why_refused=why if keeps_positions else None)
-        return replace(tokens, vocabulary=skipping)
+        skipping = replace(vocabulary, skipped=name, why_refused=None)
+        return replace(tokens, vocabulary=refusing_pad(skipping) if keeps_positions else skipping)
     if row not in names and (not chain.length or (chain.per_step and "read" not in chain.masked)):
         return tokens
     if chain.reads == "last_position" and chain.masked[-1:] == ("zero",) and chain.causal:
@@ -63,15 +65,3 @@ def with_padding(
     length = chain.length if depends and options.pad != "" else None
     notes = {key: it for key, it in tokens.notes.items() if key != "unnamed" or row in names}
     return replace(tokens, vocabulary=replace(tokens.vocabulary, length=length), notes=notes)
-
-
-def _names(chain: Chain, options: ModelOptions) -> dict[int, str]:
-    """Returns the symbol of each id. The alphabet may leave out an id 0 that is masked."""
-    assert options.alphabet is not None
-    names, embedding = read_alphabet(options.alphabet, options.encoding), chain.steps[0]
-    if not (chain.masks_zero and isinstance(embedding, Embedding) and 0 in names):
-        return names
-    is_padding = names[0] == options.pad or is_named_as("pad", names[0])
-    if is_padding or max(names) + 2 != len(embedding.rows):
-        return names
-    return {index + 1: symbol for index, symbol in names.items()}

@@ -85,7 +85,7 @@ class Chain:
         masked: For each recurrent layer, if there is a mask.
         length: The length that inputs must be padded to, if the file fixes one.
         mask_in_doubt: Why it is not known what a masked id does, with the remedy.
-        regression: Whether the file records a loss that is one of regression.
+        regression: Whether its outputs are values, as a loss that the file records may show.
         notes: What was assumed.
     """
 

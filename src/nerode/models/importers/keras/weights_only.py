@@ -67,7 +67,7 @@ def infer(file: KerasFile, layers: list[KerasLayer], options: ModelOptions) -> l
         _assume_activations(layer, file.version, options)
     dense = [it for it in layers if it.kind == "Dense"]
     above_all = dense and recurrent and layers.index(dense[0]) > layers.index(recurrent[-1])
-    inner = choice("head_activation", options.head_activation or "relu", FUNCTIONS)
+    inner = choice("head_activation", options.head_activation or "relu", [*FUNCTIONS, "leaky_relu"])
     for layer in dense[:-1] if dense and dense[-1] is layers[-1] else dense:
         layer.config["activation"] = inner
     if dense[1:] or (dense and not above_all):

@@ -121,8 +121,8 @@ def _fitted(forward: Forward, tokens: TokenIds) -> TokenIds:
 
 
 def _sized(tokens: TokenIds, rows: int, padding: int | None) -> TokenIds:
-    if padding is not None and tokens.size == rows - 1:
-        return tokens.around_padding(padding)
+    if padding is not None:
+        tokens = tokens.around_padding(padding, rows)
     tokens.check_size(rows, "the embedding")
     if padding not in tokens.rows:
         return tokens

@@ -396,9 +396,8 @@ class SubmoduleSites(HookedModule):
         Those of the user's own classes are preferred to torch's, which only pass memory on.
         """
         parts = {name: part for name, part in calling.forward.module.named_modules() if name}
-        own = [
-            name for name, part in parts.items() if not type(part).__module__.startswith("torch")
-        ]
+        libraries = "torch", "nerode.nn"
+        own = [name for name, it in parts.items() if not type(it).__module__.startswith(libraries)]
         for candidates in (own, [name for name in parts if name not in own]):
             names: list[str] = []
             for name in reversed(candidates):

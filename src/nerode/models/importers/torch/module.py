@@ -50,11 +50,11 @@ from nerode.models.importers.torch.repeatable import (
 from nerode.models.importers.torch.streaming import Looped, looped, streaming_wirings
 from nerode.models.importers.torch.structure import structures
 from nerode.models.importers.torch.trainable import TrainableModule
-from nerode.models.importers.torch.unrolling import use_torchs_layers
 from nerode.models.importers.torch.user_code import embeddings, precision, private_copy
 from nerode.models.importers.torch.wiring import find_step, wirings
+from nerode.models.kernels.modules import use_torchs_layers
 from nerode.models.network import BACKWARDS, Network
-from nerode.models.network_model import SourceModel, as_model
+from nerode.models.network_model import as_model
 from nerode.models.notes import empty_note, verdict_notes
 from nerode.models.options import ModelOptions
 
@@ -386,11 +386,12 @@ def _as_network(source: ModuleSource, exact: ModuleSource) -> Scorer:
         source, notes = _with_empty(source, model)
         notes = [*_notes(source, tokens), *notes, checked]
         vocabulary = tokens.vocabulary if tokens else None
-        model = as_model(network, vocabulary, assumptions=notes, source=_shifted(source, model))
+        scores, positions = partial(_scores, source, model), partial(_positions, source, model)
+        model = as_model(network, vocabulary, assumptions=notes, source=scores)
         # Only a causal model reads on from its start state. For others, that answer is our own.
         if not isinstance(model, Recurrent) and source.empty is not None:
             model.info = model.info.replace(judges_empty=False)
-        model.checked_length = longest_checked(exact)
+        model.checked_length, model.source_positions = longest_checked(exact), positions
         return model
     raise problems[0]
 
@@ -535,15 +536,27 @@ def _empty_notes(source: ModuleSource) -> list[str]:
     return [empty_note(source.forward.outputs)] if source.tokens else []
 
 
-def _shifted(source: ModuleSource, model: Scorer) -> SourceModel:
+def _scores(source: ModuleSource, model: Scorer, inputs: Sequence[Encoded]) -> Tensor:
+    theirs = source(inputs)
+    return _shifted(theirs, model.score(inputs)) if _ends_in_softmax(source) else theirs
+
+
+def _positions(
+    source: ModuleSource, model: Scorer, inputs: Sequence[Encoded]
+) -> list[Tensor] | None:
+    theirs = source.position_logits(inputs)
+    if theirs is None or not _ends_in_softmax(source):
+        return theirs
+    return list(map(_shifted, theirs, model.position_logits(inputs)))
+
+
+def _ends_in_softmax(source: ModuleSource) -> bool:
+    return source.scale.kind != "logits" and source.scale.joint
+
+
+def _shifted(theirs: Tensor, ours: Tensor) -> Tensor:
     """A softmax forgets the logits' common offset, which has no bearing on a verdict."""
-    if source.scale.kind == "logits" or not source.scale.joint:
-        return source
-
-    def shifted(inputs: Sequence[Encoded]) -> Tensor:
-        return source(inputs).log_softmax(1) + model.score(inputs).logsumexp(1, keepdim=True)
-
-    return shifted
+    return theirs.to(ours.device).log_softmax(1) + ours.logsumexp(1, keepdim=True)
 
 
 def _notes(source: ModuleSource, tokens: TokenIds | None) -> list[str]:

@@ -119,19 +119,9 @@ def _with_activations(
         chosen |= {"head_activation": inner} if len(between) > 1 else {}
         choices, flags = activation_choices(chosen)
         if before:
-            parts = _with_input_map(parts, before, first)
+            parts = parts.with_input_map(before, first)
             choices += (f"{first} after {order.before!r}",)
         yield Candidate(parts, choices, flags, tuple(notes))
-
-
-def _with_input_map(parts: ImportedNetwork, dense: Dense, activation: str) -> ImportedNetwork:
-    if parts.embedding is None:
-        first = parts.layers[0].with_settings(input_activation=activation)
-        return replace(parts, projection=dense, layers=[first, *parts.layers[1:]])
-    wide = torch.promote_types(dense.weight.dtype, torch.float32)
-    table = parts.embedding.to(dense.weight.device, wide) @ dense.weight.to(wide).T
-    table = table if dense.bias is None else table + dense.bias
-    return replace(parts, embedding=ACTIVATIONS[activation](table))  # type: ignore[index]
 
 
 def check_finite(tensors: Mapping[str, Tensor]) -> None:

@@ -14,7 +14,6 @@ from nerode.base import (
     InputError,
     Vocabulary,
     Word,
-    is_named_as,
     keeping_generators,
     preview,
     user_errors,
@@ -35,7 +34,6 @@ from nerode.core import (
     step_limit,
     steps_per_batch,
 )
-from nerode.models.importers.alphabet import read_alphabet
 from nerode.models.importers.tokens import TokenIds, read_target, read_tokens
 from nerode.models.importers.torch.black_box import ONLY_ANSWERS, BlackBoxModel, ModuleSource
 from nerode.models.importers.torch.discover import TrialSizes, remembers
@@ -385,11 +383,10 @@ def wrap_rewriting(function: Callable[[Any], Any], options: ModelOptions) -> Sco
             f"score for each. If it rewrites its input, pass {flag('task', 'transducer')}."
         )
     if options.target_alphabet is not None:
-        symbols = [*read_alphabet(options.target_alphabet, options.encoding).values()]
-    else:
+        target = _needed(read_target(options)).vocabulary
+    else:  # Unlike a module, it may write symbols that it does not read.
         split = Vocabulary.of(vocabulary.symbols, unknown=vocabulary.unknown).tokenize
         seen = sorted({it for text in outputs for it in split(text)})
         symbols = [*dict.fromkeys([*vocabulary.symbols, *seen])]
-    unknown = (it for it in symbols if it == vocabulary.unknown or is_named_as("unknown", it))
-    target = Vocabulary.of(symbols, unknown=next(unknown, None))
+        target = Vocabulary.of(symbols, unknown=vocabulary.unknown)
     return _FunctionTransducer(function, vocabulary, target)

@@ -31,13 +31,6 @@ def _in_turns(passes: int, call: int, length: int) -> tuple[int, int]:
     return call % passes, call // passes
 
 
-def use_torchs_layers(module: nn.Module) -> None:
-    """Turns nerode.nn's layers in our copy into torch's, whose calls can be seen."""
-    for part in module.modules():
-        if isinstance(part, RECURRENT) and type(part).__module__.startswith("nerode."):
-            part.__class__ = getattr(nn, type(part).__name__)
-
-
 class Unrolling(TorchFunctionMode):
     """Passes every gate and state through `tap`. Layers are numbered as they are first called.
 
