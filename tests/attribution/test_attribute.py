@@ -12,9 +12,10 @@ from typer.testing import CliRunner
 
 import nerode
 from nerode.attribution import Attributions
+from nerode.attribution.chapter import plan
 from nerode.attribution.result import DeletionCheck
 from nerode.attribution.shapley import groups_of
-from nerode.base import InputError, Status, Vocabulary
+from nerode.base import InputError, Kind, Status, Subject, Vocabulary
 from nerode.cli.app import app
 from nerode.core import ModelInfo, Scorer
 from nerode.data import TASKS
@@ -418,3 +419,31 @@ def test_a_language_models_outputs_go_by_their_symbols():
 
     assert (one.predicted, one.target) == ("good", "the score of 'film'")
     assert one.contributions == pytest.approx([0, 0, 1])
+
+
+class UnnamedReviews(Reviews):
+    info = ModelInfo(task="classifier")
+
+
+def test_classes_take_the_names_of_the_files_labels_unless_the_file_is_scored(tmp_path):
+    rows = [(" ".join(it), "good" in it) for it in permutations(WORDS[:6], 3)]
+    rows[0] = rows[0][0], True
+    lines = (f"{text}\t{'politics' if good else 'sports'}\n" for text, good in rows)
+    (path := tmp_path / "a.tsv").write_text("text\tlabel\n" + "".join(lines))
+    unnamed = UnnamedReviews()
+
+    found = nerode.attribute(unnamed, data=path, examples=4)
+
+    assert (found.scored, found.wrong) == (120, 1)
+    assert any("taken to be 'sports', 'politics'" in it for it in found.assumptions)
+    with pytest.raises(InputError, match="--labels"):
+        nerode.evaluate(unnamed, path)
+
+
+def test_the_inputs_that_explain_draws_follow_the_seed():
+    def drawn(seed):
+        subject = Subject(Lagged(), Kind.REAL_VALUED, None, 60, None, None, None, seed=seed)
+        return plan(subject).options["data"].inputs[0]
+
+    assert torch.equal(drawn(1), drawn(1))
+    assert not torch.equal(drawn(1), drawn(2))

@@ -301,3 +301,15 @@ def test_the_gates_of_a_layer_inside_a_forward_pass_are_found():
     found = collect(wrap(Pooled(), "ab"), ["ab"], sites="gates")
 
     assert set(found.sites) == {f"layer0.{gate}" for gate in "ifgo"}
+
+
+def test_steps_that_the_model_masks_have_no_rows(tmp_path):
+    model = small.model(input="real", input_size=2, mask_value=0.0)
+    values = np.random.default_rng(0).normal(size=(3, 4, 2)).astype(np.float32)
+    values[0, 2:] = values[1, 0] = values[2] = 0
+    np.save(tmp_path / "x.npy", values)
+
+    found = collect(model, tmp_path / "x.npy")
+
+    assert list(found.sentences.words) == [("1", "2"), ("2", "3", "4")]
+    assert np.allclose(found.values[:], collect(model, [values[0, :2], values[1, 1:]]).values[:])

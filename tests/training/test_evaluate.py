@@ -120,7 +120,7 @@ def test_classes_are_named_after_labels_only_if_they_agree_beyond_chance(telling
     model = DFAModel(ENDS_IN_A)
     model.info = model.info.replace(task="classifier", labels=None)
 
-    named, _ = with_class_names(model, read_for(model, table(tmp_path / "a.tsv", *rows), None))
+    named = with_class_names(model, read_for(model, table(tmp_path / "a.tsv", *rows), None))
 
     assert named.info.labels == names
 

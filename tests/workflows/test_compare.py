@@ -17,9 +17,10 @@ import nerode
 from nerode import DFA, InputError
 from nerode.cli.app import app
 from nerode.data.languages.regular import random_dfa, tomita
-from nerode.models import as_model
+from nerode.models import ModelOptions, as_model
 from nerode.search import floor
 from nerode.workflows import Comparison
+from nerode.workflows.comparison.pair import open_pair
 from nerode.workflows.comparison.result import Difference
 from nerode.workflows.comparison.view.page import findings
 
@@ -286,3 +287,26 @@ def test_regressions_with_an_output_at_each_step_are_compared_at_each():
     assert (found.status, found.each_step) == ("different", True)
     assert np.abs(np.subtract(*found.traces)).max() == pytest.approx(found.outputs[0].largest, 1e-3)
     assert nerode.compare(first, first, seconds=0.3).status == "no_difference_found"
+
+
+def test_a_model_that_reads_no_short_strings_is_refused_as_in_any_search():
+    free, fixed = (nerode.wrap(lambda word: word.count("a") - 1.5, "ab") for _ in range(2))
+    fixed.info = fixed.info.replace(min_length=6, max_length=6, task="classifier")
+    free.vocabulary = nerode.base.Vocabulary.of("abc")  # So that no automaton is extracted.
+
+    with pytest.raises(InputError, match="none of under 6 symbols"):
+        nerode.compare(free, fixed, **QUICK)
+
+
+def test_only_a_folder_that_records_its_alphabet_goes_without_the_given_one(tmp_path):
+    (bare := tmp_path / "bare").mkdir()
+    for path in (tmp_path / "a.safetensors", bare / "model.safetensors"):
+        save_file(state_dict(tomita(4)), path)
+    recurrent_model(tomita(4)).save(tmp_path / "stored")
+    options = ModelOptions(alphabet="x,y", nonlinearity="relu")
+
+    def alphabet(other):
+        return open_pair([str(tmp_path / "a.safetensors"), str(other)], options)[1].alphabet
+
+    assert alphabet(bare) == ("x", "y")
+    assert alphabet(tmp_path / "stored") == alphabet(tmp_path / "stored/model.json") == ("0", "1")

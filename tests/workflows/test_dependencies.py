@@ -78,7 +78,7 @@ def test_a_tag_may_depend_on_a_later_token_and_tags_are_named_by_the_data():
     found = nerode.explain(model, data=data, **QUICK)
 
     assert found.analyses["evaluation"].accuracy == 1
-    assert any("'other', 'alone', 'before b'" in note for note in found.notes)
+    assert any("'other', 'alone', 'before b'" in note for note in found.assumptions)
     assert {(it.token, it.distance) for it in found.dependencies.strongest} == {("a", -2)}
     assert {it.output for it in found.dependencies.strongest if it.old == "b"} == {"before b"}
 

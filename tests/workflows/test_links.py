@@ -10,11 +10,12 @@ from set_weights import recurrent_model
 
 import nerode
 from nerode import DFA
-from nerode.base import Context
+from nerode.base import Context, Kind, NotApplicable
 from nerode.data.languages.regular import tomita
 from nerode.workflows.explanation.drift import trace_drift
 from nerode.workflows.explanation.state_map import map_states
 from nerode.workflows.explanation.state_neurons import StateNeurons, find_state_neurons
+from nerode.workflows.explanation.steps import all_steps
 from nerode.workflows.explanation.view import links
 
 HAS_A = DFA("ab", [[1, 0], [1, 1]], [1])
@@ -136,3 +137,17 @@ def test_the_cause_of_a_departure_follows_the_finding_that_there_is_one():
 
     evidence = [it.evidence for it in found]
     assert evidence.index("extraction-departures") < evidence.index("drift")
+
+
+@pytest.mark.parametrize("name", ["state_map", "drift"])
+def test_a_link_that_needs_derivatives_is_skipped_without_them(name):
+    model = forgetful(0.9)
+    model.info = model.info.replace(differentiable=False)
+    (step,) = (it for it in all_steps() if it.name == name)
+    extraction = SimpleNamespace(
+        automaton=HAS_A, departures=[SimpleNamespace(symbols="a" + "b" * 40)]
+    )
+    work = step.prepare(SimpleNamespace(model=model, kind=Kind.ACCEPTOR))
+
+    with pytest.raises(NotApplicable, match="derivatives"):
+        work({"extraction": extraction}, Context())

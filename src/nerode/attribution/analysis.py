@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from scipy.special import softmax
 
 from nerode.attribution.cases import Case, Masker, classes_of
 from nerode.attribution.deletion import deletion_check, deletion_falls, find_modifiers
@@ -27,6 +26,7 @@ from nerode.core import (
     Transducer,
     as_floats,
     checked_model,
+    class_probabilities,
     class_scores,
     growing_batches,
     unmasked_steps,
@@ -90,7 +90,7 @@ class _Run:
         self.names = output_labels(model)
         self.followed = followed_output(model, settings.output, classes=self.classifies)
         self.by_label = model.info.task == "multilabel" and settings.output is None
-        if self.classifies and len(self.names) == 1:
+        if self.classifies and len(self.names) == 1:  # Results store these, not `class_labels`.
             self.names = ["rejected", "accepted"] if model.info.task == "acceptor" else ["0", "1"]
         if not model.info.labels:
             self.names = [sample.class_names.get(at, it) for at, it in enumerate(self.names)]
@@ -214,7 +214,7 @@ class _Run:
         if self.classifies and classes_of(logits[None])[0] >= 0:
             scores = class_scores(logits[None])[0]
             case.predicted, case.rival = np.argsort(-scores, kind="stable")[:2].tolist()
-            case.confidence = float(softmax(scores).max())
+            case.confidence = float(class_probabilities(logits[None]).max())
             if row in self.margins and self.sample.classes is not None:
                 case.rival = int(self.sample.classes[row])
             case.followed = self.followed or FollowedOutput(case.predicted, (case.rival,))

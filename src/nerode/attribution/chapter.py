@@ -28,7 +28,7 @@ def plan(subject: Subject) -> Plan:
     elif (task := training_task(model)) in TASKS:
         options["data"] = task
     elif not has_automaton:
-        options["data"] = sample_for(model, None)
+        options["data"] = sample_for(model, None, subject.seed)
     else:
         raise NotApplicable("It needs inputs to explain. Give some with --data.")
     if model.vocabulary is None and not model.info.differentiable:

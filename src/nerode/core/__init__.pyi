@@ -6,6 +6,7 @@ from .batching import checked_lengths as checked_lengths
 from .batching import enough_for as enough_for
 from .batching import equal_lengths as equal_lengths
 from .batching import evenly_spaced as evenly_spaced
+from .batching import fitting_in as fitting_in
 from .batching import lengths_array as lengths_array
 from .batching import live_positions as live_positions
 from .batching import pad_ids as pad_ids
@@ -49,6 +50,7 @@ from .scoring import answers_of as answers_of
 from .scoring import check_acceptor as check_acceptor
 from .scoring import check_reads_inputs as check_reads_inputs
 from .scoring import class_count as class_count
+from .scoring import class_probabilities as class_probabilities
 from .scoring import class_scores as class_scores
 from .scoring import gives_verdicts as gives_verdicts
 from .scoring import has_answer as has_answer

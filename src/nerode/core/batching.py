@@ -176,6 +176,11 @@ def enough_for(sizes: ArrayLike, total: float) -> int:
     return int(np.searchsorted(np.cumsum(sizes), total)) + 1
 
 
+def fitting_in(sizes: ArrayLike, total: float) -> int:
+    """Counts the first sizes that together do not pass a total."""
+    return int(np.searchsorted(np.cumsum(sizes), total, "right"))
+
+
 def steps_per_batch(step_bytes: int) -> int:
     """Returns how many steps of this size fit in one batch."""
     return max(1, BATCH_BYTES // step_bytes)

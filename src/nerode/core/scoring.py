@@ -79,6 +79,11 @@ def class_scores(logits: np.ndarray) -> np.ndarray:
     return np.pad(logits, ((0, 0), (1, 0))) if logits.shape[1] == 1 else logits
 
 
+def class_probabilities(logits: np.ndarray) -> np.ndarray:
+    """Turns (rows, outputs) logits into (rows, classes) probabilities."""
+    return torch.from_numpy(class_scores(logits)).softmax(1).numpy()
+
+
 def class_count(model: Scorer) -> int:
     """Returns how many classes its outputs stand for. One logit has two."""
     return max(model.outputs, 2)

@@ -11,6 +11,7 @@ from .modifier_neurons import ModifierNeurons as ModifierNeurons
 from .modifier_neurons import find_modifier_neurons as find_modifier_neurons
 from .modifiers.ranking import Ranking as Ranking
 from .modifiers.ranking import rank_modifiers as rank_modifiers
+from .modifiers.ranking import rates_text as rates_text
 from .modifiers.ranking import word_effects as word_effects
 from .modifiers.sentences import Reading as Reading
 from .modifiers.sentences import read_sentence as read_sentence

@@ -32,7 +32,7 @@ from nerode.dynamics.memory import LongStream, Memory
 from nerode.dynamics.modifiers.carriers import Carriers
 from nerode.dynamics.modifiers.edges import Beginning, End
 from nerode.dynamics.modifiers.profiles import Modifier
-from nerode.dynamics.modifiers.ranking import Ranking
+from nerode.dynamics.modifiers.ranking import Ranking, rates_text
 from nerode.dynamics.modifiers.sentences import Reading
 from nerode.dynamics.modifiers.subspace import Bilinear, Subspace
 from nerode.dynamics.perturbations import Perturbation
@@ -99,6 +99,12 @@ class Dynamics(Result):
 
     _view: ClassVar[str] = "nerode.dynamics.view.page:report"
     _files: ClassVar[tuple[str, ...]] = (RESULT_FILE, ARRAYS_FILE)
+
+    @property
+    def of_text_rater(self) -> bool:
+        """Whether it has the attractor of a model that `rates_text`."""
+        attractor = self.attractor
+        return attractor is not None and rates_text(self.task, len(attractor.logit.weights))
 
     def to_dict(self) -> dict[str, Any]:
         """Returns the fields of `result.json`, where `{"array": name}` stands for each array."""

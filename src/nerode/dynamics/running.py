@@ -18,7 +18,7 @@ from nerode.core import (
     walk,
     walk_to_end,
 )
-from nerode.models import row_gradients, step_jacobian
+from nerode.models import jacobian_product, step_jacobian
 
 _FULL_EFFORT_UP_TO = 700_000  # The `step_cost` of one layer of 256 units, with some to spare.
 
@@ -85,8 +85,10 @@ class Runner:
 
     def pulled_back(self, states: Tensor, x: Tensor, vectors: Tensor) -> Tensor:
         """Returns each vector times the recurrent Jacobian at its own state."""
-        x = x.clone()  # Autograd cannot keep a tensor that was made in inference mode.
-        return row_gradients(lambda rows: self.step(rows, x), states, vectors).nan_to_num(0, 0, 0)
+        self.context.check()
+        x = x.expand(len(states), -1)
+        found = jacobian_product(self.model, states, x, "state", vectors, left=True)
+        return found.nan_to_num(0, 0, 0)
 
     def final_states(
         self,

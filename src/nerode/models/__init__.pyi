@@ -62,6 +62,7 @@ from .loading import load as load
 from .loading import load_with as load_with
 from .loading import open_models as open_models
 from .loading import open_stacks as open_stacks
+from .loading import records_reading as records_reading
 from .network import Network as Network
 from .network_model import NetworkModel as NetworkModel
 from .network_model import as_model as as_model

@@ -13,6 +13,7 @@ from nerode.base import (
     InputError,
     beside,
     errors_in,
+    file_of,
     format_name,
     import_name,
     names_code,
@@ -92,18 +93,31 @@ def load_folder(folder: Path, *, device: str | torch.device = "cpu") -> StoredMo
     return kind.read(fields, folder, usable_device(device))
 
 
-def _open(adapter: Adapter, reference: str, options: ModelOptions) -> Scorer:
+def records_reading(reference: str) -> bool:
+    """Whether a MODEL is a folder that holds its own alphabet and wiring, unlike bare weights."""
+    is_pretrained = Path(reference).is_dir() and is_hugging_face(reference)
+    return is_pretrained or _stored_folder(reference) is not None
+
+
+def _stored_folder(reference: str) -> Path | None:
+    """Returns the folder for `load_folder`, which also says what is wrong with an empty one."""
     file = Path(reference)
     if file.name in (SETTINGS_FILE, WEIGHTS_FILE) and is_model_folder(file.parent):
-        file = file.parent
+        return file.parent
+    if not file.is_dir() or is_exported(file):
+        return None
+    return file if is_model_folder(file) or weights_in(file) is None else None
+
+
+def _open(adapter: Adapter, reference: str, options: ModelOptions) -> Scorer:
     if not names_code(reference):
         options.refuse(f"{reference}, which holds its own weights", "weights")
-    if is_exported(file):
+    if is_exported(file := Path(reference)):
         options.refuse(f"{reference}, which is no transducer's folder", "part")
         return declared(open_exported(file, options), options)
-    if file.is_dir() and (is_model_folder(file) or weights_in(file) is None):
-        stored = load_folder(file, device=options.device or "cpu")
-        model = reopened(stored, options, f"{file}, which records how it was trained")
+    if folder := _stored_folder(reference):
+        stored = load_folder(folder, device=options.device or "cpu")
+        model = reopened(stored, options, f"{folder}, which records how it was trained")
         model = declared(model, options)
     else:
         model = _adapted(adapter, reference, options)
@@ -159,7 +173,6 @@ def _from_code(reference: str, options: ModelOptions) -> tuple[object, ModelOpti
 def _built(reference: str, saved: Mapping[str, object] | None = None) -> tuple[object, Notes]:
     """Returns what a file.py:name stands for, or what it builds from the `saved` arguments."""
     found = import_name(reference)
-    file, _, name = reference.rpartition(":")
     if isinstance(found, nn.Module) or not callable(found):
         return found, ()
     needs = required_parameters(found)
@@ -173,8 +186,9 @@ def _built(reference: str, saved: Mapping[str, object] | None = None) -> tuple[o
         )
     if missing or needs is None:
         return found, ()
-    with beside(Path(file)), user_errors(f"{reference}: calling it"):
+    with beside(file_of(reference)), user_errors(f"{reference}: calling it"):
         built = found(**given)
+    name = reference.rpartition(":")[2]
     note = f"The weights are whatever {name}() sets, so they are random unless it loads some."
     return built, (note,) if isinstance(found, type) else ()
 

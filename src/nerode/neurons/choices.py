@@ -9,7 +9,7 @@ import numpy as np
 from torch import Tensor
 
 from nerode.base import Context, Effort, InputError, did_you_mean, stream
-from nerode.core import Layout, Scorer, Traceable, step_cost
+from nerode.core import Layout, Scorer, Traceable, fitting_in, step_cost
 from nerode.data import FileOptions
 from nerode.neurons.ablation.curves import SHARES, experiment
 from nerode.neurons.ablation.trials import Trials, trials_for
@@ -162,8 +162,7 @@ def _sampled(sentences: Sentences, model: Traceable, most: int | None, seed: int
     # In a stream, lines from all over would each need the text before them.
     total = len(sentences)
     order = np.arange(total) if sentences.stream else stream(seed, "sentences").permutation(total)
-    ends = sentences.row_numbers.lengths[order].cumsum()
-    count = max(1, int(np.searchsorted(ends, most, side="right")))
+    count = max(1, fitting_in(sentences.row_numbers.lengths[order], most))
     if sentences.stream:
         note = f"Used the first {count:,} of the {total:,} lines (--tokens)."
         return sentences.take(range(count), note)

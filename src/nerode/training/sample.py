@@ -20,7 +20,7 @@ from nerode.base import (
     did_you_mean,
     stream,
 )
-from nerode.core import Encoded, Scorer, may_classify, unmasked_steps
+from nerode.core import Encoded, Scorer, fitting_in, may_classify, unmasked_steps
 from nerode.data import (
     TASKS,
     Corpus,
@@ -95,7 +95,7 @@ class InputSample:
         lengths = np.array([len(self.inputs[row]) for row in order])
         longest = int(lengths.max())
         if steps is not None and lengths.sum() > steps:
-            count = int(np.searchsorted(lengths.cumsum(), steps, "right"))
+            count = fitting_in(lengths, steps)
             order = order[: max(count, _FEWEST_INPUTS)]
             if count < _FEWEST_INPUTS:
                 longest = min(longest, steps // len(order))

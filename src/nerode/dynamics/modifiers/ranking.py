@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from nerode.base import InputError, Word
-from nerode.core import Scorer, evenly_spaced, rows_at_once, symbolic
+from nerode.core import Scorer, TaskKind, evenly_spaced, rows_at_once, symbolic
 from nerode.dynamics.arrays import Array, array
 from nerode.dynamics.modifiers.system import StateFunction, System
 from nerode.dynamics.settings import DynamicsSettings, takes_options
@@ -96,6 +96,11 @@ class Probes:
         effects = self._system.effects(torch.cat([baseline, states]), self.x, change)
         sizes = effects @ self.signs / max(len(self.signs), 1)
         return array(sizes[1:] - sizes[0])
+
+
+def rates_text(task: TaskKind | None, outputs: int) -> bool:
+    """Whether a model keeps one running score of a text, which is what a modifier acts on."""
+    return outputs <= 2 if task is None else task in ("acceptor", "classifier", "regression")
 
 
 def ids_of(system: System, words: Sequence[str]) -> list[int]:

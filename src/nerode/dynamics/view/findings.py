@@ -28,12 +28,7 @@ def findings(result: Dynamics) -> list[Finding]:
     """States the regime, what the slow points form, the modifiers, and what the tests showed."""
     attractor, ranking = result.attractor, result.ranking
     # Only a model that rates its text has words with a valence, and they are then the main answer.
-    rates_text = (
-        ranking is not None
-        and attractor is not None
-        and result.task not in ("language_model", "tagger")
-        and (result.task is not None or len(attractor.logit.weights) <= 2)
-    )
+    rates_text = ranking is not None and result.of_text_rater
     found = list(_regimes(result.conditions, rates_text))
     if attractor is not None:
         found.append(_attractor(attractor))

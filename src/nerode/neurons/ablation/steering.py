@@ -16,7 +16,7 @@ from nerode.core import (
     Scorer,
     Transducer,
     answers_of,
-    class_scores,
+    class_probabilities,
     unit_name,
 )
 from nerode.models import class_labels, output_labels
@@ -148,6 +148,6 @@ def _classified(outputs: Outputs, edits: Sequence[Edit]) -> tuple[_Answers, _Sha
             answers[index], weights = tuple(f"{it:.3g}" for it in last), logits
         else:
             answers[index] = tuple(names[answer] for answer in answers_of(logits).tolist())
-            weights = torch.from_numpy(class_scores(logits.numpy())).softmax(1)
+            weights = torch.from_numpy(class_probabilities(logits.numpy()))
         total, rows = total + weights.sum(0), rows + len(logits)
     return answers, dict(zip(names, (total / max(rows, 1)).tolist(), strict=True))

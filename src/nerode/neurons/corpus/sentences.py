@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import chain, pairwise
+from itertools import chain, compress, pairwise
 from pathlib import Path
 from typing import Any, Literal
 
@@ -23,7 +23,7 @@ from nerode.base import (
     plural,
     without_markers,
 )
-from nerode.core import Scorer
+from nerode.core import Scorer, unmasked_steps
 from nerode.data import (
     Corpus,
     FileOptions,
@@ -204,6 +204,8 @@ def read_sentences(
         found = _as_stream(corpus, model, lines) if lines else found
     if vocabulary is not None and not found.stream:
         found = _without_padding(found, vocabulary)
+    if isinstance(model, Scorer) and model.info.mask_value is not None:
+        found = _without_masked(found, model.info.mask_value)
     kept = [index for index, words in enumerate(found.words) if words]
     if not kept:
         raise InputError(f"{name}: there is no word in it. Give sentences like those of training.")
@@ -217,14 +219,25 @@ def _without_padding(found: Sentences, vocabulary: Vocabulary) -> Sentences:
     pad = vocabulary.skipped
     if pad is None or vocabulary.why_refused or not any(pad in it for it in found.words):
         return found
+    found = _only_rows(found, [[word != pad for word in words] for words in found.words])
+    texts = found.texts and list(map(vocabulary.join, found.words))
+    return replace(found, texts=texts, padding=pad)
 
-    def kept(values: Words, words: Words) -> Words:
-        return tuple(it for it, word in zip(values, words, strict=True) if word != pad)
 
-    words = list(map(kept, found.words, found.words))
-    tags = found.tags and list(map(kept, found.tags, found.words))
-    texts = found.texts and list(map(vocabulary.join, words))
-    return replace(found, words=words, tags=tags, texts=texts, padding=pad)
+def _without_masked(found: Sentences, mask_value: float) -> Sentences:
+    """As `_without_padding`, for real values. The other steps keep their numbers."""
+    if found.values is None:
+        return found
+    return _only_rows(found, [unmasked_steps(it, mask_value).tolist() for it in found.values])
+
+
+def _only_rows(found: Sentences, kept: Sequence[list[bool]]) -> Sentences:
+    def parts(sentences: Sequence[Words]) -> list[Words]:
+        return list(map(tuple, map(compress, sentences, kept)))
+
+    values = found.values and [it[rows] for it, rows in zip(found.values, kept, strict=True)]
+    tags = found.tags and parts(found.tags)
+    return replace(found, words=parts(found.words), tags=tags, values=values)
 
 
 def _as_stream(corpus: Corpus, model: Scorer, texts: list[str]) -> Sentences:

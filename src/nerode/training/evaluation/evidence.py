@@ -1,4 +1,4 @@
-"""Settling a model's task, and the wiring of bare weights, on what an analysis is given."""
+"""Settling the task, wiring and class names of a model on what an analysis is given."""
 
 import math
 from collections.abc import Iterator
@@ -25,6 +25,7 @@ from nerode.models import (
 )
 from nerode.training.datasets.step_tasks import named_task
 from nerode.training.datasets.targets import kinds_for, number_in, written_labels
+from nerode.training.evaluation.naming import with_class_names
 from nerode.training.evaluation.predictions import run_model
 from nerode.training.evaluation.wiring import MOST_INPUTS, random_part, thinned, with_reading
 from nerode.training.model_data.reading import read_for, split_for
@@ -32,7 +33,7 @@ from nerode.training.sources import scored_data
 
 
 def settled(model: Any, evidence: Evidence, context: Context | None = None) -> Any:
-    """Returns the model with the task and the reading that the evidence shows.
+    """Returns the model with the task, the reading and the class names that the evidence shows.
 
     Past the time limit, the readings are tested on a small part of the evidence.
 
@@ -41,16 +42,22 @@ def settled(model: Any, evidence: Evidence, context: Context | None = None) -> A
     """
     if not isinstance(model, Scorer) or isinstance(model, Transducer):
         return model
-    if model.info.task is not None and not model.info.readings:
+    # A score on the labels that named the classes would be the best of all their orders.
+    may_name = evidence.are_targets and not evidence.is_scored and model.info.labels is None
+    may_name &= model.info.task in (None, "classifier", "tagger")
+    if model.info.task is not None and not model.info.readings and not may_name:
         return model
     corpus = _corpus(model, evidence, context)
     if model.info.task is None and (task := _evident_task(model, corpus, evidence, context)):
         model = with_task(model, task)
     if evidence.against is None and gives_several_labels(model):
         model = with_task(model, "multilabel")
-    if not model.info.readings:
-        return model
-    return with_reading(model, corpus, evidence, context)
+    if model.info.readings:
+        model = with_reading(model, corpus, evidence, context)
+    if may_name and corpus is not None:
+        with suppress(InputError):
+            return with_class_names(model, corpus)
+    return model
 
 
 def task_to_score(model: Scorer, corpus: Corpus) -> TaskKind:

@@ -19,24 +19,24 @@ _MOST_TEXTS = 500
 _COVERED, _CLEAR = 0.95, 4
 
 
-def with_class_names(model: Scorer, corpus: Corpus) -> tuple[Scorer, list[str]]:
-    """Returns the model with names for its classes, and a note, where only its answers show them.
+def with_class_names(model: Scorer, corpus: Corpus) -> Scorer:
+    """Returns the model with names for its classes, where only its answers show them.
 
     An output takes a label's name if most inputs of either have the other.
     """
     task, classes = model.info.task, class_count(model)
     if task not in ("classifier", "tagger") or not corpus.has_targets:
-        return model, []
+        return model
     try:
         class_names(model, corpus, task, None)
     except UnnamedClasses:
         labels = ordered_labels(written_labels(corpus))
     except InputError:
-        return model, []
+        return model
     else:
-        return model, []
+        return model
     if len(labels) > classes:
-        return model, []
+        return model
     if not isinstance(corpus, RealSequences):
         corpus = corpus.take(stream(0, "evidence").permutation(len(corpus))[:_MOST_TEXTS].tolist())
     unnamed = [f"output {at}" for at in range(classes)]
@@ -55,7 +55,7 @@ def with_class_names(model: Scorer, corpus: Corpus) -> tuple[Scorer, list[str]]:
     matched[outputs] = rows
     answers = np.where(found.finite, matched[found.answers.clip(min=0)], classes)
     if true[rows].sum() < _COVERED or errors_above_chance(answers, found.targets) <= _CLEAR:
-        return model, []
+        return model
     own = dict(zip(outputs.tolist(), (labels[row] for row in rows), strict=True))
     names = tuple(own.get(at, it) for at, it in enumerate(unnamed))
     note = (
@@ -63,5 +63,5 @@ def with_class_names(model: Scorer, corpus: Corpus) -> tuple[Scorer, list[str]]:
         "are the labels of most of what it puts in each."
     )
     named = copy(model)
-    named.info = model.info.replace(labels=names)
-    return named, [note]
+    named.info = model.info.replace(labels=names, assumptions=(*model.assumptions, note))
+    return named

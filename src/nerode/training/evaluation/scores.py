@@ -14,7 +14,7 @@ from nerode.core import (
     Rounds,
     Scorer,
     TaskKind,
-    class_scores,
+    class_probabilities,
     has_answer,
 )
 from nerode.data import UnknownTokens
@@ -165,8 +165,8 @@ def _mistakes(
     if not (worst := list(distinct.values())):
         return ()
     inputs, words = model_inputs(examples, found.rows[worst]), model.vocabulary
-    logits = class_scores(model.score(inputs).cpu().double().numpy())
-    chances = torch.from_numpy(logits).softmax(1).amax(1)
+    likeliest = class_probabilities(model.score(inputs).cpu().double().numpy()).max(1)
+    chances = np.nan_to_num(likeliest, nan=1).tolist()
     return tuple(
         Mistake(
             int(found.rows[at]),
@@ -175,5 +175,5 @@ def _mistakes(
             labels[found.answers[at]],
             chance,
         )
-        for at, one, chance in zip(worst, inputs, chances.nan_to_num(1).tolist(), strict=True)
+        for at, one, chance in zip(worst, inputs, chances, strict=True)
     )

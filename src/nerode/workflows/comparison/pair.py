@@ -4,7 +4,6 @@ Every search for an acceptor's errors then serves as a search for their differen
 """
 
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 import torch
@@ -26,7 +25,7 @@ from nerode.core import (
     may_look_ahead,
     symbolic,
 )
-from nerode.models import ModelOptions, as_predictor, load
+from nerode.models import ModelOptions, as_predictor, load, records_reading
 from nerode.search import BlackBox, Oracle, WhiteBox
 from nerode.workflows.comparison.alignment import Alignment
 
@@ -91,11 +90,12 @@ class Pair(Scorer):
             )
         self.vocabulary, self.outputs = Vocabulary.of(shared), 1
         (first, second), self.alignment = _aligned(first, second)
-        self.checked_length = _least(first.checked_length, second.checked_length)
-        self.info = ModelInfo(
-            judges_empty=first.info.answers_empty and second.info.answers_empty,
-            max_length=_least(first.info.max_length, second.info.max_length),
-        )
+        checked = (it.checked_length for it in (first, second))
+        self.checked_length = min((it for it in checked if it is not None), default=None)
+        infos = first.info, second.info
+        self.info = ModelInfo(judges_empty=all(it.answers_empty for it in infos))
+        for info in infos:
+            self.info = self.info.within(info.min_length, info.max_length)
         # A tagger that reads ahead gives a symbol a tag that need not be the last of any prefix.
         self._all_tags = may_look_ahead(first) or may_look_ahead(second)
         self.sides = (
@@ -165,10 +165,6 @@ def _choices(logits: Floats) -> tuple[Indices, Floats]:
     return answers_of(logits), best[..., -1] - best[..., -2]
 
 
-def _least(*limits: int | None) -> int | None:
-    return min((it for it in limits if it is not None), default=None)
-
-
 def _aligned(first: Scorer, second: Scorer) -> tuple[list[Scorer], Alignment]:
     """A language model's answer is a symbol, whichever output stands for it. It is fed no end."""
     if {first.info.task, second.info.task} - {None} != {"language_model"}:
@@ -194,10 +190,10 @@ def _alignment(first: Scorer, second: Scorer) -> Alignment:
 
 
 def open_pair(paths: Sequence[str], options: ModelOptions) -> list[Scorer]:
-    """A folder records how it reads, so beside a checkpoint it leaves such options to that."""
-    mixed = Path(paths[0]).is_dir() != Path(paths[1]).is_dir()
+    """Beside a checkpoint, a folder that records how it reads leaves such options to that."""
+    recorded = [records_reading(path) for path in paths]
     unrecorded = {name: it for name, it in options if name in ("tokenizer", "part", "device")}
     return [
-        load(path, **(unrecorded if mixed and Path(path).is_dir() else dict(options)))
-        for path in paths
+        load(path, **(unrecorded if records and not all(recorded) else dict(options)))
+        for path, records in zip(paths, recorded, strict=True)
     ]

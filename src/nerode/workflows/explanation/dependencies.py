@@ -17,7 +17,7 @@ from nerode.base import Context, NotApplicable, Word
 from nerode.core import (
     Floats,
     Scorer,
-    class_scores,
+    class_probabilities,
     growing_batches,
     steps_per_batch,
     symbolic,
@@ -183,8 +183,8 @@ class _Tally:
             self._compare(trial, before, after)
 
     def _probabilities(self, logits: torch.Tensor) -> Floats:
-        scores = torch.from_numpy(class_scores(logits.float().cpu().numpy()))
-        return (scores.softmax(1) if self._exclusive else scores.sigmoid()).numpy()
+        logits = logits.float().cpu()
+        return class_probabilities(logits.numpy()) if self._exclusive else logits.sigmoid().numpy()
 
     def _compare(self, trial: _Trial, before: Floats, after: Floats) -> None:
         ids, at, predicts = trial.ids, trial.at, self._next is not None

@@ -21,7 +21,7 @@ from nerode.base import (
     Subject,
 )
 from nerode.core import Recurrent, Scorer, Traceable, Transducer
-from nerode.dynamics import find_modifier_neurons
+from nerode.dynamics import find_modifier_neurons, rates_text
 from nerode.workflows.explanation.dependencies import answers_at_each_position, find_dependencies
 from nerode.workflows.explanation.drift import trace_drift
 from nerode.workflows.explanation.state_map import map_states
@@ -145,8 +145,14 @@ def _small(dfa: DFA) -> DFA:
     return dfa
 
 
+def _differentiable(model: Recurrent) -> Recurrent:
+    if not model.info.differentiable:
+        raise NotApplicable("It needs the derivatives of a step, and this model gives none.")
+    return model
+
+
 def _state_map(model: Recurrent, extraction: Any, context: Context) -> Any:
-    return map_states(model, _small(extraction.automaton), context)
+    return map_states(_differentiable(model), _small(extraction.automaton), context)
 
 
 def _state_neurons(model: Recurrent, extraction: Any, context: Context) -> Any:
@@ -157,7 +163,7 @@ def _drift(model: Recurrent, extraction: Any, context: Context) -> Any:
     departures = [one.symbols for one in extraction.departures]
     if not departures:
         raise NotApplicable("No departure from the automaton was found.")
-    if drift := trace_drift(model, extraction.automaton, departures, context):
+    if drift := trace_drift(_differentiable(model), extraction.automaton, departures, context):
         return drift
     raise NotApplicable(
         "None of the departures found comes from repeating a loop of the automaton."
@@ -165,8 +171,8 @@ def _drift(model: Recurrent, extraction: Any, context: Context) -> Any:
 
 
 def _prepare_modifier_neurons(subject: Subject) -> Work:
-    rates_text = subject.model.info.task not in ("tagger", "multilabel")
-    if subject.kind not in (Kind.ACCEPTOR, Kind.CLASSIFIER, Kind.REGRESSION) or not rates_text:
+    rates = rates_text(subject.model.info.task, subject.model.outputs)
+    if subject.kind not in (Kind.ACCEPTOR, Kind.CLASSIFIER, Kind.REGRESSION) or not rates:
         raise NotApplicable("It needs a model that classifies or rates text.")
     if not isinstance(subject.model, Recurrent):
         raise NotApplicable(_NOT_STEPPED)

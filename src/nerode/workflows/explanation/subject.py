@@ -20,7 +20,6 @@ from nerode.training import (
     read_training_file,
     sample_for,
     training_task,
-    with_class_names,
 )
 from nerode.workflows.settings import ExplainSettings
 
@@ -73,11 +72,9 @@ def subject_of(
     corpus = None if data is None else read_any_for(model, data, options, context)
     if corpus is not None:
         labeled = corpus.has_targets or kind is Kind.LANGUAGE_MODEL
-        model, said = with_class_names(model, corpus)
-        notes += said
         file: Any = corpus if labeled or model.vocabulary is None else None
         file = Path(data) if isinstance(data, str | os.PathLike) else file
-        subject = replace(subject, model=model, file=file, labeled=labeled)
+        subject = replace(subject, file=file, labeled=labeled)
     elif kind is not Kind.TRANSDUCER:  # Its evaluation finds the training file itself.
         own, why = read_training_file(model, lambda it: read_any_for(model, it, options, context))
         subject = replace(subject, file=own and own.path)

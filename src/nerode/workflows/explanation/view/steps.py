@@ -81,10 +81,7 @@ def _counter_findings(extraction: Extraction, found: Found) -> list[Finding]:
 
 def _dynamics_findings(dynamics: Dynamics, found: Found) -> list[Finding]:
     own = _own_findings(dynamics, found)
-    if "dependencies" in found and dynamics.task:
-        # Negators and the like are about one running score, which such a model does not keep.
-        return [it for it in own if it.evidence != "modifiers"]
-    return own
+    return [it for it in own if it.evidence != "modifiers" or dynamics.of_text_rater]
 
 
 def _drift_findings(drift: Drift, found: Found) -> list[Finding]:
