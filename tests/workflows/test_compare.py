@@ -310,3 +310,24 @@ def test_only_a_folder_that_records_its_alphabet_goes_without_the_given_one(tmp_
 
     assert alphabet(bare) == ("x", "y")
     assert alphabet(tmp_path / "stored") == alphabet(tmp_path / "stored/model.json") == ("0", "1")
+
+
+def test_differences_in_tags_are_confirmed_on_the_users_own_models():
+    first, second = (nerode.wrap(TwoWayTagger(1), "ab", task="tagger") for _ in range(2))
+    second.network.head[-1].weight.neg_()  # As if the conversion were wrong.
+
+    assert nerode.compare(first, second, **QUICK).differences == ()
+
+
+def test_a_class_that_is_ruled_out_is_no_overflow():
+    def classifier(third):
+        built = network(input="real", input_size=2, outputs=3)
+        built.head[-1].bias.data[2] = third
+        return as_model(built, None, task="classifier")
+
+    ruled_out, data = classifier(-np.inf), list(np.ones((4, 5, 2), np.float32))
+
+    same, other = (nerode.compare(ruled_out, it, data=data) for it in (ruled_out, classifier(50)))
+
+    assert (same.status, same.inputs, same.agreement) == ("no_difference_found", 4, 1)
+    assert (other.status, other.not_finite, other.agreement) == ("different", 0, 0)

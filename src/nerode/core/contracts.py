@@ -93,6 +93,10 @@ class Scorer(ABC):
         """Scores on the user's own model, where this one is a conversion of it."""
         return self.score(inputs)
 
+    def source_position_logits(self, inputs: Sequence[Encoded]) -> list[Tensor]:
+        """As `score_source`, for `position_logits`."""
+        return self.position_logits(inputs)
+
     def score_faded(self, inputs: Sequence[Encoded], weights: Tensor) -> Tensor | None:
         """Scores equally long ids, each embedding multiplied by its (batch, length) weight.
 

@@ -15,7 +15,15 @@ from nerode.base import (
     mean_of,
     without_markers,
 )
-from nerode.core import Scorer, StateChange, answers_of, checked_model, rows_at_once, scores
+from nerode.core import (
+    Scorer,
+    StateChange,
+    answers_of,
+    checked_model,
+    has_answer,
+    rows_at_once,
+    scores,
+)
 from nerode.dynamics.arrays import Array, array
 from nerode.dynamics.modifiers.system import PADS, System
 from nerode.dynamics.settings import DynamicsSettings, takes_options
@@ -139,9 +147,9 @@ class _Comparison:
     def perturbation(
         self, name: str, outputs: Tensor, control: Tensor | None = None
     ) -> Perturbation | None:
-        """Returns None if any output is not finite."""
+        """Returns None if any input has no answer."""
         given = [self._plain, *(array(it) for it in (outputs, control) if it is not None)]
-        if not all(np.isfinite(it).all() for it in given):
+        if not all(has_answer(it, self._classes).all() for it in given):
             return None
         baseline = (
             None if self._truth is None else fraction_of(answers_of(self._plain) == self._truth)
@@ -150,7 +158,9 @@ class _Comparison:
         return Perturbation(name, len(outputs), baseline, self._outcome(array(outputs)), beside)
 
     def _outcome(self, outputs: Array) -> AnswerChanges:
-        shift = mean_of(np.abs(outputs - self._plain).mean(1, dtype=float), least=0)
+        scored = np.isfinite(outputs) & np.isfinite(self._plain)  # Not a class that is ruled out.
+        moves = np.subtract(outputs, self._plain, out=np.zeros_like(outputs), where=scored)
+        shift = mean_of(np.abs(moves).mean(1, dtype=float), least=0)
         changed = (
             fraction_of(answers_of(outputs) != answers_of(self._plain)) if self._classes else None
         )

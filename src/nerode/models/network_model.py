@@ -138,8 +138,8 @@ class NetworkModel(StoredModel, Traceable):
     """A network that can be scored and traced. `as_model` builds it.
 
     Attributes:
-        source_positions: The `position_logits` of the model that it was converted from, for inputs
-            past `checked_length`. It returns None if that model scores no position but the last.
+        source_positions: The `position_logits` of the model that it was converted from. It returns
+            None if that model scores no position but the last.
     """
 
     source_positions: Callable[[Sequence[Encoded]], list[Tensor] | None] | None = None
@@ -199,6 +199,10 @@ class NetworkModel(StoredModel, Traceable):
             lambda *batch: self.network.score_with(run_by_steps, *batch), inputs
         )
 
+    def source_position_logits(self, inputs: Sequence[Encoded]) -> list[Tensor]:
+        theirs = self.source_positions(inputs) if self.source_positions else None
+        return self.position_logits(inputs) if theirs is None else theirs
+
     def score_faded(self, inputs: Sequence[Encoded], weights: Tensor) -> Tensor | None:
         with full_precision(self.device):
             return self.network.score_with(run_fused, *self.pad(inputs), weights)
@@ -232,7 +236,8 @@ class NetworkModel(StoredModel, Traceable):
         view, changes = copy.copy(self), {"end": None, "unused": (*self.architecture.unused, end)}
         view.network = copy.copy(self.network)
         view.architecture = view.network.architecture = self.architecture.model_copy(update=changes)
-        view._source = view.checked_length = None  # Its source would read the end token.
+        # Its source would read the end token.
+        view._source = view.source_positions = view.checked_length = None
         return view
 
     def position_logits(

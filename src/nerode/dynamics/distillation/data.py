@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from nerode.base import Context, InputError, Ragged
-from nerode.core import Scorer, answers_of, has_two_classes, scores
+from nerode.core import Scorer, answers_of, has_answer, has_two_classes, scores
 from nerode.data import FileOptions
 from nerode.dynamics.arrays import Array, array
 from nerode.dynamics.logit import Logit
@@ -93,14 +93,14 @@ def read_texts(
 def answers(model: Scorer, examples: Examples, logit: Logit | None, context: Context) -> Array:
     """Returns a model's (inputs, 1) values of `logit`, or without one its (inputs,) classes."""
     outputs = array(scores(model, examples.tolist(), context))
-    if not np.isfinite(outputs).all():
+    if logit is not None:  # A class that it leaves out may be ruled out.
+        outputs = np.where(logit.weights != 0, outputs, 0) @ logit.weights[:, None]
+    if not has_answer(outputs, logit is None).all():
         raise InputError(
             "The model's outputs overflow to NaN or infinity on these inputs, so there is nothing "
             "to distill. Give shorter ones."
         )
-    if logit is not None:
-        return outputs @ logit.weights[:, None]
-    return answers_of(outputs).astype(np.int32)
+    return answers_of(outputs).astype(np.int32) if logit is None else outputs
 
 
 def _all_of(

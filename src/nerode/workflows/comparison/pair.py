@@ -61,9 +61,10 @@ class Side:
         return score(self.own(words)).float().cpu().numpy()
 
     @torch.no_grad()
-    def position_logits(self, words: Sequence[Encoded]) -> list[Floats]:
-        """Returns each word's (length, outputs) logits."""
-        found = self.model.position_logits(self.own(words)) if words else []
+    def position_logits(self, words: Sequence[Encoded], *, source: bool) -> list[Floats]:
+        """As `logits`, with (length, outputs) for each word."""
+        score = self.model.source_position_logits if source else self.model.position_logits
+        found = score(self.own(words)) if words else []
         return [one.float().cpu().numpy() for one in found]
 
     def answers(self, words: Sequence[Encoded]) -> list[str]:
@@ -72,7 +73,7 @@ class Side:
         if isinstance(model, Transducer):
             return [model.target.join(one.symbols) for one in model.decode(self.own(words))]
         if self.all_tags:
-            tags = map(answers_of, self.position_logits(words))
+            tags = map(answers_of, self.position_logits(words, source=True))
             return [" ".join(self.names[at] for at in one) for one in tags]
         return [self.names[at] for at in _choices(self.logits(words, source=True))[0]]
 
@@ -126,7 +127,8 @@ class Pair(Scorer):
             return torch.tensor([1.0 if a == b else -1.0 for a, b in outputs]).view(-1, 1)
         if self._all_tags:
             rows = [row for row, word in enumerate(inputs) if len(word)]
-            tagged = (side.position_logits([inputs[row] for row in rows]) for side in self.sides)
+            words = [inputs[row] for row in rows]
+            tagged = (side.position_logits(words, source=source) for side in self.sides)
             least = np.ones((len(inputs), 1), np.float32)
             least[rows, 0] = [self.joined(*both).min() for both in zip(*tagged, strict=True)]
             return torch.from_numpy(least)

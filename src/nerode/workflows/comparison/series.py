@@ -16,7 +16,7 @@ from nerode.core import (
     answers_of,
     check_reads_inputs,
     growing_batches,
-    logits_per,
+    has_answer,
     scores,
 )
 from nerode.dynamics import Regime, find_regimes
@@ -121,24 +121,27 @@ def compare_series(
     each_step = all(it.info.has_step_outputs for it in models)
     answers = _outputs(models, inputs, each_step, context)
     both = np.stack([answers.values[:, 0], aligned(answers.values[:, 1])])
-    not_finite = np.unique(answers.rows[~np.isfinite(both).all((0, 2))])
+    classes = all(map(gives_classes, models))
+    unanswered = ~has_answer(both, classes).all(0)
+    not_finite = np.unique(answers.rows[unanswered])
     kept = np.flatnonzero(~np.isin(answers.rows, not_finite))
     if not len(kept):
         raise InputError("An output is not finite on every input. Check the weights and the data.")
-    one, other = both[:, kept]
-    lopsided = (np.isfinite(both[0]) != np.isfinite(both[1])).any(1)
+    # A class that is ruled out counts as just below every other, which keeps the gaps finite.
+    lowest = float(both[np.isfinite(both)].min()) - 1
+    one, other = both[:, kept].clip(min=lowest)
+    lopsided = unanswered & (np.isfinite(both[0]) != np.isfinite(both[1])).any(1)
     only_one_finite = len(np.unique(answers.rows[lopsided]))
     gaps = np.abs(one - other)
     row = gaps.max(1).argmax()
     worst = inputs[answers.rows[kept[row]]]
     traced_from = _traced_from(worst, answers.positions[kept[row]] if each_step else len(worst))
     traced = sorted(np.argsort(-gaps[row], kind="stable")[:_TRACED_OUTPUTS].tolist())
-    ours, theirs = (_trace(it, worst, traced_from) for it in models)
+    ours, theirs = (_trace(it, worst, traced_from, lowest) for it in models)
     regimes = [
         context.attempt(f"Finding the regimes of {name}", partial(_regimes, it, sample), share=part)
         for name, it, part in zip(names, models, (0.5, 1.0), strict=True)
     ]
-    classes = all(map(gives_classes, models))
     # An output near zero is as exact as the others, but a large one excuses no small one.
     sizes = np.abs(one).mean(0).clip(min=1).clip(max=np.abs(one).mean())
     same = not only_one_finite and (gaps <= _ROUNDING * (sizes + np.abs(other))).all()
@@ -171,7 +174,7 @@ def _outputs(
     def answered(model: Scorer, batch: Sequence[Encoded], part: Context) -> Sequence[torch.Tensor]:
         part.check()
         if each_step:
-            return logits_per(model, batch, "position")
+            return model.source_position_logits(batch)
         return scores(model, batch, part, source=True).split(1)
 
     def scored(batch: Sequence[Encoded], part: Context) -> list[np.ndarray]:
@@ -190,14 +193,14 @@ def _traced_from(values: Encoded, step: int) -> int:
     return max(min(int(step) - _TRACED_STEPS // 2, len(values) - _TRACED_STEPS), 0)
 
 
-def _trace(model: Scorer, values: Encoded, first: int) -> np.ndarray:
+def _trace(model: Scorer, values: Encoded, first: int, lowest: float) -> np.ndarray:
     """Returns the outputs from step `first` on, having read the input from its start."""
     steps = range(len(values))[first : first + _TRACED_STEPS]
     if isinstance(model, Recurrent) or model.info.has_step_outputs:
         found = model.position_logits([values])[0][steps.start : steps.stop]
     else:  # Its `position_logits` may look ahead, and then does not end in its answer.
         found = model.score([values[: end + 1] for end in steps])
-    return found.nan_to_num().cpu().double().numpy()
+    return found.nan_to_num(neginf=lowest).cpu().double().numpy()
 
 
 def _gap(name: str, one: np.ndarray, other: np.ndarray) -> OutputGap:
