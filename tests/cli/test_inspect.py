@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 
 import torch
 from typer.testing import CliRunner
@@ -67,3 +69,18 @@ def test_an_automaton_is_described(tmp_path):
 
     assert (facts["kind"], facts["states"], facts["minimal_states"]) == ("dfa", 3, 2)
     assert "3 (2 when minimized)" in text
+
+
+def test_a_data_file_is_read_as_training_would_read_it(tmp_path):
+    (path := tmp_path / "a.tsv").write_text("a b\tx\nb a\ty\n" * 20)
+    code = (
+        "import sys; from nerode.cli.app import app; app(sys.argv[1:], standalone_mode=False); "
+        "assert '--tokenizer' in sys.argv or 'torch' not in sys.modules"
+    )
+
+    def facts(*options):
+        command = [sys.executable, "-c", code, "inspect", str(path), "--json", *options]
+        return json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
+
+    assert facts("--task", "transducer")["options"]["format"] == "parallel"
+    assert "'chars' (as asked)" in facts("--tokenizer", "chars")["notes"][-1]

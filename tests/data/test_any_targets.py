@@ -8,7 +8,7 @@ import pytest
 import nerode
 from nerode.base import InputError, Vocabulary
 from nerode.core import ModelInfo, Scorer
-from nerode.data import FileOptions
+from nerode.data import FileOptions, InputFile, text_batches
 from nerode.neurons import read_sentences
 from nerode.training import read_any_for, read_for, sample_for
 
@@ -129,3 +129,35 @@ def test_a_stream_that_looks_like_a_damaged_table_is_text_to_every_analysis(tmp_
     assert read_for(model, path, None).inputs == [tuple(text)]
     assert read_sentences(path, model).stream == tuple(text)
     assert sample_for(model, path).given == text.splitlines()
+
+
+def test_the_training_file_alone_is_read_again_with_its_own_options(tmp_path):
+    rows = [("é" * n + "a", "odd" if n % 2 else "even") for n in range(1, 41)]
+    texts, labels = map(list, zip(*rows, strict=True))
+    x, y = tmp_path / "x.txt", tmp_path / "y.txt"
+    for path, lines in (x, texts), (y, labels):
+        path.write_text("\n".join(["title", *lines]), encoding="cp1252")
+    options = FileOptions(encoding="cp1252", skip_rows=1, targets=y)
+    model = nerode.train(x, file_options=options, hidden=2, epochs=1).model
+
+    for read in read_for, read_any_for:
+        corpus = read(model, x, None)
+        assert (list(corpus.inputs), list(corpus.targets)) == (texts, labels)
+    assert sample_for(model, None).given[0] in texts
+    (other := tmp_path / "other.txt").write_text("éa\naé\n", encoding="utf-8")
+    assert read_any_for(model, other, None).inputs == ["éa", "aé"]
+    y.write_text("changed")
+    corpus = read_any_for(model, x, None)
+    assert corpus.inputs == texts and "changed since" in corpus.notes[-1]
+
+
+@pytest.mark.parametrize(
+    ("text", "inputs"),
+    [("ab\t0\nba\t1\nbb\t0\n", ["ab", "ba", "bb"]), ("a\tb\nb\t\ta\nb\tb\n", None)],
+)
+def test_predict_and_analyses_agree_on_tabs_that_may_be_symbols(tmp_path, text, inputs):
+    model, path = trained("ab\t", None), write(tmp_path, "a.txt", text)
+
+    (batch,) = text_batches(InputFile(str(path), FileOptions(), print), model.vocabulary)
+
+    assert list(batch.inputs) == sample_for(model, path).given == (inputs or text.splitlines())

@@ -283,3 +283,16 @@ def test_rows_are_not_reordered_by_a_time_without_its_year(tmp_path, name, times
 
     with pytest.raises(InputError, match="full year"):
         read_corpus(path)
+
+
+@pytest.mark.parametrize("in_file", [True, False])
+def test_labels_of_series_are_checked_wherever_they_come_from(tmp_path, in_file):
+    def labeled(*labels):
+        path = tmp_path / "a.ts"
+        rows = "".join(f"0.5,1.5:{label}\n" for label in labels)
+        path.write_text(f"@problemName a\n@classLabel true 1 2\n@data\n{rows}")
+        return read_corpus(path if in_file else (np.ones((3, 2, 1)), list(labels))).labels
+
+    assert list(labeled("1", "1.0", "2")) == ["1", "1", "2"]
+    with pytest.raises(InputError, match="label is empty"):
+        labeled("up", "", "down")

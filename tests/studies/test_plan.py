@@ -187,6 +187,12 @@ TRAIN = '[train]\ntask = "tomita1"\n'
         (TRAIN + "grid.seed = [0]\n[extract]\nwhere.sed = 0", "Did you mean 'seed'"),
         (TRAIN + "grid.seed = [0]\n[extract]\nwhere.seed = 1", "no run of .* has seed = 1"),
         (TRAIN + "hidden = [8, 16]", "hidden takes one value.*grid"),
+        (TRAIN + 'device = "cuda"', "Remove the key, and pass --device"),
+        (TRAIN + '[extract]\nload_options.device = "cpu"', "pass --device"),
+        (
+            'based_on = "chomsky"\n[train]\ntask = "reversal"\n[lengths]\nlongest = 9\nstrings = 9',
+            "'reversal' is not a task of .* reverse_string",
+        ),
         (TRAIN + "hidden = 0", "hidden is 0"),
         (TRAIN + "hidden = true", "hidden is true. Give a number"),
         (TRAIN + "learning_rate = nan", "learning_rate is nan"),

@@ -8,10 +8,11 @@ from training_data import delayed, reviews, same_weights, tagged
 import nerode
 from nerode import InputError
 from nerode.base import Context
-from nerode.data import describe_corpus, read_corpus
+from nerode.data import read_corpus
 from nerode.data.corpus import FileOptions
-from nerode.training import Status
-from nerode.training.datasets.files import TokenOptions, file_dataset, read_training
+from nerode.training import Status, describe_corpus
+from nerode.training.datasets.files import file_dataset
+from nerode.training.datasets.reading import TokenOptions, read_training
 from nerode.training.datasets.targets import LONGEST_LINE
 
 LABELLED = FileOptions(format="labelled")

@@ -20,9 +20,9 @@ from nerode.models.seq2seq.build import build_network
 from nerode.training import Status, Training
 from nerode.training import run as run_module
 from nerode.training.datasets import transductions as pair_tasks
-from nerode.training.datasets.files import TokenOptions
 from nerode.training.datasets.pair_files import pair_file_dataset
 from nerode.training.datasets.pairs import EncodedPairs
+from nerode.training.datasets.reading import TokenOptions
 from nerode.training.datasets.transductions import splits_for, transduction_dataset
 from nerode.training.settings import TrainSettings
 from nerode.training.tasks.seq2seq import Seq2SeqTask
@@ -426,3 +426,14 @@ def test_any_one_of_an_inputs_targets_is_right_in_training_too(tmp_path):
 
     assert run.curve[-1].dev_accuracy == run.dev.accuracy == 1
     assert run.status is Status.CONVERGED
+
+
+def test_the_curve_and_the_score_agree_on_targets_in_another_case(tmp_path):
+    rows = [("ab", "yes sir"), ("ba", "no sir")]
+    train = write(tmp_path / "a.tsv", rows * 60 + [("aa", "rare")])
+    dev = write(tmp_path / "b.tsv", [rows[0], ("ba", "No sir")])
+    how = {"target_tokenizer": "words", "hidden": 16, "epochs": 15, "learning_rate": 0.03}
+
+    result = nerode.train(train, kind="transducer", dev=dev, **how)
+
+    assert max(epoch.dev_accuracy for epoch in result.curve) == 0.5

@@ -34,16 +34,13 @@ def inspect(
 
     It may be an automaton file. For a data file, say how it is read, without training.
     """
-    from nerode.data import describe_corpus, file_kind, read_corpus
+    from nerode.data import file_kind
 
     if reading.model_fields_set - {"encoding"} or file_kind(Path(model)) == "data":
-        corpus = read_corpus(
-            model,
-            reading,
-            regression=options.task == "regression",
-            classification=options.task in ("classifier", "acceptor"),
-        )
-        _print(describe_corpus(corpus), _data_rows, json)
+        from nerode.training import describe_corpus, read_training
+
+        corpus = read_training(model, reading, options.task)
+        _print(describe_corpus(corpus, options.tokenizer), _data_rows, json)
         return
     if automaton := automaton_at(model, options):
         _print(_automaton_facts(automaton), _automaton_rows, json)

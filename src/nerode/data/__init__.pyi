@@ -46,7 +46,6 @@ from .readers.folders import has_class_folders as has_class_folders
 from .readers.objects import is_data as is_data
 from .readers.readings import MayBeTagged as MayBeTagged
 from .readers.source import shorten as shorten
-from .readers.summary import describe_corpus as describe_corpus
 from .readers.vocabularies import names_vocabulary_file as names_vocabulary_file
 from .readers.vocabularies import read_vocabulary_table as read_vocabulary_table
 from .signatures import file_signature as file_signature

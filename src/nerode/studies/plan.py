@@ -204,6 +204,11 @@ class _Planner:
         step = self._kinds[kind]
         chosen = checked(step.settings, fields, table.place, self._places)
         written = chosen.model_dump(exclude_unset=True)
+        if "device" in written or "device" in (written.get("load_options") or ()):
+            raise InputError(
+                f"{table.place}: a step does not choose its device. Remove the key, and pass "
+                "--device, or on Ray set gpus under [resources]."
+            )
         counted = _given(step.id_defaults(chosen)) | _given(written)
         files: dict[Path, str] = {}
 

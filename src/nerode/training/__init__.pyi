@@ -11,7 +11,9 @@ from .datasets.held_out import validation_rows as validation_rows
 from .datasets.languages import spread_over_lengths as spread_over_lengths
 from .datasets.pairs import has_multiword_targets as has_multiword_targets
 from .datasets.pairs import is_prose as is_prose
+from .datasets.reading import read_training as read_training
 from .datasets.step_tasks import named_task as named_task
+from .datasets.summary import describe_corpus as describe_corpus
 from .datasets.targets import LONGEST_LINE as LONGEST_LINE
 from .datasets.targets import class_indices as class_indices
 from .datasets.targets import next_symbols as next_symbols
@@ -42,6 +44,7 @@ from .loss import losses as losses
 from .model_data.class_names import UnnamedClasses as UnnamedClasses
 from .model_data.class_names import class_numbers as class_numbers
 from .model_data.reading import encode_for as encode_for
+from .model_data.reading import options_for as options_for
 from .model_data.reading import read_any_for as read_any_for
 from .model_data.reading import read_for as read_for
 from .model_data.reading import trained_options as trained_options

@@ -115,6 +115,11 @@ def is_training_file(model: "Scorer", path: object) -> bool:
     return path.is_file() and digest(path) == recorded
 
 
+def is_unchanged(model: "Scorer", path: Path) -> bool:
+    """Whether this is its training file by the recorded contents, and not only by name."""
+    return bool(model.info.training.get("data_sha256")) and is_training_file(model, path)
+
+
 def training_task(model: "Scorer") -> str | None:
     """Returns the language or task that it was trained on. A file of the same name is neither."""
     return None if model.info.trained_on_file else model.info.trained_on
@@ -125,8 +130,8 @@ def training_file(model: "Scorer") -> Path | None:
 
     A model's record is not trusted to name a file, unless it knows what the file holds.
     """
-    path, is_hashed = Path(str(model.info.trained_on)), model.info.training.get("data_sha256")
-    return path if is_hashed and is_training_file(model, path) else None
+    path = Path(str(model.info.trained_on))
+    return path if is_unchanged(model, path) else None
 
 
 def training_targets(model: "Scorer", path: Path) -> Path:

@@ -66,7 +66,10 @@ def predict(
         settings.refuse("an automaton", "beam", "max_output")
         predictions = walks(automaton, inputs, options.tokenizer)
     else:
+        from nerode.training import options_for
+
         opened = open_model(model, options)
+        inputs = InputFile(file, options_for(opened, file, reading), _note)
         print_assumptions(opened.assumptions)
         predictor, assumptions = _predictor(opened, settings), list(opened.assumptions)
         predictions = predictor.predictions(inputs)

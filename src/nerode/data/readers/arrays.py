@@ -134,7 +134,9 @@ def read_arrays(
         inputs=_trim(path, inputs, lengths),
         **found,
         notes=(summary, *notes),
-        choices=FileOptions(format="arrays", text_column=text, label_column=label),
+        choices=FileOptions(
+            format="arrays", text_column=text, label_column=label, targets=options.targets
+        ),
     )
 
 

@@ -254,7 +254,7 @@ def holds_more_than_lines(source: DataSource, alphabet: Collection[str]) -> bool
     """Whether `read_inputs` would find a layout, records, columns or a fence in these lines."""
     if source.opens_code_fence or _format_reader(source, None, alphabet):
         return True
-    return "\t" not in alphabet and _find_input_table(source, alphabet) is not None
+    return _find_input_table(source, alphabet) is not None
 
 
 def _find_table(source: DataSource, format: FileFormat | None) -> DataTable | None:
@@ -315,6 +315,9 @@ def _find_input_table(source: DataSource, alphabet: Collection[str] | None) -> D
     tabs = any("\t" in line.strip() for line in lines)
     if alphabet and not (expected or named_table or tabs) and is_spelled_in(alphabet, lines):
         return None
+    if tabs and "\t" in (alphabet or ()) and not (expected or named_table or _has_columns(lines)):
+        source.note("Read tabs as symbols. If they separate columns, pass --separator tab.")
+        return None
     separator = find_separator(source, expected=expected)
     if separator is None and (expected or named_table):
         # One column needs a table's care only if it has a header or quotes.
@@ -322,6 +325,11 @@ def _find_input_table(source: DataSource, alphabet: Collection[str] | None) -> D
         if headed or options.text_column or any(line.startswith('"') for line in lines):
             separator = "\t" if source.suffix == ".tsv" else ","
     return read_table(source, separator) if separator else None
+
+
+def _has_columns(lines: Sequence[str]) -> bool:
+    """Whether lines have equally many tabs. Those of source code look like a damaged table."""
+    return len({line.rstrip().count("\t") for line in lines if line.strip()}) == 1
 
 
 def _stripped(source: DataSource, table: DataTable) -> DataTable:

@@ -12,6 +12,7 @@ from nerode.data.readers import examples
 from nerode.data.readers.arrays import real_sequences
 from nerode.data.readers.cells import numbers
 from nerode.data.readers.readings import question
+from nerode.data.readers.series import series_labels
 from nerode.data.readers.source import DataSource, shorten
 
 # A layout that fits this share of the lines is the file's, and the other lines are damaged.
@@ -184,4 +185,5 @@ def _read_ts(source: DataSource) -> Corpus:
     source.note("Format: .ts, with a series on each line.")
     source.choose(format="series")
     lines = [number for number, _ in rows]
-    return real_sequences(source, series, lines, labels=labels if labeled else None)
+    checked = series_labels(source, labels, lines) if labeled and not source.inputs_only else None
+    return real_sequences(source, series, lines, labels=checked)

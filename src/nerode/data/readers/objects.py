@@ -15,6 +15,7 @@ from nerode.data.readers.cells import cell_text, plain
 from nerode.data.readers.columns import is_spelled_in
 from nerode.data.readers.readings import question
 from nerode.data.readers.records import by_column, header_of, read_records
+from nerode.data.readers.series import series_labels
 from nerode.data.readers.source import DataSource
 
 GIVEN = "the data given"
@@ -240,7 +241,8 @@ def _read_real(source: DataSource, items: list[Any], targets: list[Any] | None) 
     shapes = [_shape(it) for it in targets]
     if (kind := target_kind(shapes, list(map(len, inputs)))) == "label":
         alone = [np.ravel(plain(it))[0] if len(_shape(it)) > 1 else it for it in targets]
-        return real_sequences(source, inputs, rows, labels=_labels(source, alone))
+        labels = series_labels(source, _labels(source, alone), rows)
+        return real_sequences(source, inputs, rows, labels=labels)
     values = [_values(source, one, row, "target") for row, one in enumerate(targets, 1)]
     if kind == "steps":
         source.note("Targets: one for each step.")

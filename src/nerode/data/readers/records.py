@@ -136,6 +136,7 @@ def sheet_table(source: DataSource, data: bytes) -> DataTable:
             None, f"which sheet holds the data? Pass --sheet with one of: {preview(filled)}."
         )
     source.note(f"Sheet: {name!r}.")
+    source.choose(sheet=source.options.sheet)
     cells = [[(cell_text(it) or "").strip(" ") for it in row] for row in sheets[name]]
     margin = next((at for at, it in enumerate(zip(*cells, strict=True)) if any(it)), 0)
     rows = [TableRow(number, row[margin:]) for number, row in enumerate(cells, 1)]

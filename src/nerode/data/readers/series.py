@@ -312,11 +312,18 @@ def _check_packed(source: DataSource, table: DataTable, index: int) -> None:
 
 def _labels(source: DataSource, table: DataTable, target: int) -> Sequence[str]:
     table.check(source, [target])
-    cells = table.columns[target]
+    subject = f"column {shorten(title(table, target))}"
+    return series_labels(source, table.columns[target], table.lines, subject)
+
+
+def series_labels(
+    source: DataSource, cells: Sequence[str], lines: Sequence[int], subject: str = "the target"
+) -> Sequence[str]:
+    """Checks the one target of each real-valued sequence, which is a value or a class."""
     if _are_numbers(cells) and _are_reals(cells):
-        return list(map(number_text, _column(source, table, target)))
+        return list(map(number_text, numbers(source, cells, lines, subject)))
     # Among numbers, 01 and 1,0 are numbers too, where beside text they may be symbols.
-    return examples.checked_labels(source, [whole_number(it) or it for it in cells], table.lines)
+    return examples.checked_labels(source, [whole_number(it) or it for it in cells], lines)
 
 
 def _column(source: DataSource, table: DataTable, index: int) -> Array:

@@ -79,7 +79,7 @@ class DataSource:
         place = {"start": start, "trailing_blanks": blanks[::-1], "unit": "line"}
         source = replace(self, path=path, lines=lines, notes=[], **place)  # type: ignore[arg-type]
         source.note(f"Encoding: {decoder.encoding}.")
-        source.choose(encoding=options.encoding)
+        source.choose(encoding=options.encoding, skip_rows=options.skip_rows)
         if start:
             source.note(f"Left out the first {plural(start, 'line')}, as asked.")
         source._drop_code_fence()

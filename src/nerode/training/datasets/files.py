@@ -1,25 +1,21 @@
 """Training, validation and test examples read from the user's files."""
 
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from nerode.base import END_OF_LINE, Context, InputError, Tokenize, Vocabulary, Word
+from nerode.base import END_OF_LINE, Context, InputError, Vocabulary
 from nerode.core import TrainedTask
 from nerode.data import (
-    MAX_SYMBOLS,
     Corpus,
     FileOptions,
     RealSequences,
     Windows,
-    build_vocabulary,
     may_be_values,
     read_corpus,
 )
-from nerode.models import with_tokenizer
 from nerode.training.datasets.dataset import (
     Dataset,
     DataSplit,
@@ -27,6 +23,7 @@ from nerode.training.datasets.dataset import (
 )
 from nerode.training.datasets.examples import Examples
 from nerode.training.datasets.held_out import HeldOutRows, hold_out, repeats_note
+from nerode.training.datasets.reading import TokenOptions, vocabulary_of
 from nerode.training.datasets.series import split_windows
 from nerode.training.datasets.targets import (
     check_kind,
@@ -37,23 +34,6 @@ from nerode.training.datasets.targets import (
     written_labels,
 )
 from nerode.training.held_out_files import with_own_options
-
-
-@dataclass(frozen=True)
-class TokenOptions:
-    """How to cut text up, and which tokens to keep. None leaves the choice to the data."""
-
-    tokenizer: str | Tokenize | None
-    min_count: int | None
-    vocabulary_size: int | None
-
-
-def read_training(data: Any, options: FileOptions, kind: str | None, context: Context) -> Corpus:
-    """Reads training data in the way that suits the task, if one is asked for."""
-    if kind == "transducer":
-        options = options.over(FileOptions(format="parallel"))
-    values, classes = kind == "regression", kind in ("classifier", "acceptor")
-    return read_corpus(data, options, regression=values, classification=classes, context=context)
 
 
 def file_dataset(
@@ -121,24 +101,6 @@ def _usual_kind(corpus: Corpus) -> TrainedTask:
             "values or classes. Pass --task regression or --task classifier."
         )
     return kind
-
-
-def vocabulary_of(
-    texts: Sequence[Word], tokens: TokenOptions, context: Context
-) -> tuple[Vocabulary, str]:
-    """Builds a vocabulary, and says what was chosen."""
-    name, custom = None, None
-    if tokens.tokenizer is not None:
-        cutter = with_tokenizer(Vocabulary.of("x"), tokens.tokenizer)
-        name, custom = cutter.tokenizer, cutter.custom
-    return build_vocabulary(
-        texts,
-        tokenizer=name,
-        custom=custom,
-        min_count=tokens.min_count,
-        max_size=tokens.vocabulary_size or MAX_SYMBOLS,
-        context=context,
-    )
 
 
 def _labels(

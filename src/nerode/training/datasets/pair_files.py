@@ -6,13 +6,10 @@ from typing import Any
 from nerode.base import Context, InputError, Tokenize
 from nerode.data import FileOptions, Pairs, ParallelTexts, choose_tokenizer, encode_all
 from nerode.training.datasets.dataset import DataSplit, PairDataset, pair_dataset
-from nerode.training.datasets.files import (
-    TokenOptions,
-    read_held_out,
-    vocabulary_of,
-)
+from nerode.training.datasets.files import read_held_out
 from nerode.training.datasets.held_out import hold_out, repeats_note
 from nerode.training.datasets.pairs import EncodedPairs, as_examples, tokenized
+from nerode.training.datasets.reading import TokenOptions, vocabulary_of
 
 # Every step of the decoder scores the whole vocabulary.
 _VOCABULARY_SIZE = 8000

@@ -2,17 +2,25 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain, repeat
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from nerode.base import Indices, Ragged, Vocabulary
+from nerode.base import Bools, Indices, Ragged, Vocabulary, offsets_of
 from nerode.core import equal_lengths
 from nerode.data import Pairs, ParallelTexts, encode_all
 from nerode.models import Blanks
 from nerode.training.datasets.examples import Examples
+
+UNWRITABLE = -1
+
+
+def encode_target(target: Vocabulary, symbols: Iterable[str]) -> list[int]:
+    """Returns a target's ids, or `UNWRITABLE`. Unlike an input, it counts only as it is written."""
+    return list(map(target.ids.get, symbols, repeat(UNWRITABLE)))
 
 
 class PairBatch(NamedTuple):
@@ -30,6 +38,7 @@ class EncodedPairs:
 
     Attributes:
         source: The vocabulary of `sources`, and `target` that of `targets`.
+        writable: Which targets lack no symbol. The others have the unknown token in its place.
         blanks: Where the output is read at blanks after the input, how many there are.
         fresh: Draws this many new pairs of one length. These pairs are then only a sample.
     """
@@ -38,15 +47,23 @@ class EncodedPairs:
     targets: Examples
     source: Vocabulary
     target: Vocabulary
+    writable: Bools
     blanks: Blanks | None = None
     fresh: Callable[[int, np.random.Generator], Pairs] | None = None
 
     @classmethod
     def of(cls, pairs: Pairs, source: Vocabulary, target: Vocabulary) -> "EncodedPairs":
         """Turns symbols into ids."""
-        sides = (pairs.sources, source), (pairs.targets, target)
-        sources, targets = (as_examples(encode_all(*side)) for side in sides)
-        return cls(sources, targets, source, target)
+        sources = as_examples(encode_all(pairs.sources, source))
+        rows = [encode_target(target, target.tokenize(text)) for text in pairs.targets]
+        ids = np.fromiter(chain.from_iterable(rows), np.int32)
+        writable = np.array([UNWRITABLE not in row for row in rows], bool)
+        if target.unknown is not None:
+            ids[ids == UNWRITABLE] = target.ids[target.unknown]
+        elif not writable.all():
+            encode_all(pairs.targets, target)  # It names the symbol that has no loss.
+        targets = as_examples(Ragged(ids, offsets_of(list(map(len, rows)))))
+        return cls(sources, targets, source, target, writable)
 
     @property
     def is_prose(self) -> bool:

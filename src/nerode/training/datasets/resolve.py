@@ -21,9 +21,10 @@ from nerode.data import (
 )
 from nerode.models import read_alphabet
 from nerode.training.datasets.dataset import Dataset
-from nerode.training.datasets.files import TokenOptions, file_dataset, read_training
+from nerode.training.datasets.files import file_dataset
 from nerode.training.datasets.languages import EXAMPLES, MAX_LENGTH, language_dataset
 from nerode.training.datasets.pair_files import pair_file_dataset
+from nerode.training.datasets.reading import TokenOptions, read_training
 from nerode.training.datasets.step_tasks import named_task, task_dataset
 from nerode.training.datasets.transductions import transduction_dataset
 from nerode.training.settings import (

@@ -19,7 +19,7 @@ from nerode.base import (
     plural,
     stream,
 )
-from nerode.core import Scorer, TaskKind, WeightReading, enough_for, has_two_classes
+from nerode.core import Scorer, TaskKind, WeightReading, enough_for, has_answer, has_two_classes
 from nerode.data import (
     Corpus,
     is_data,
@@ -29,6 +29,7 @@ from nerode.data import (
 from nerode.models import (
     assumed,
     described,
+    gives_classes,
     question,
     read_as,
     usual_reading,
@@ -235,7 +236,7 @@ def _overflows(model: Scorer) -> bool:
         return False
     size = _EACH_LENGTH, model.info.bounded(_OVERFLOWS_BY)
     ids = stream(0, "evidence").integers(len(model.alphabet), size=size)
-    return not model.score(ids.tolist()).isfinite().all()
+    return not has_answer(model.score(ids.tolist()), gives_classes(model)).all()
 
 
 def _said(sample: _TestData, fit: _Fit) -> str:

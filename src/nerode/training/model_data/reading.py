@@ -2,15 +2,14 @@
 
 import math
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from nerode.base import END_OF_LINE, Context, Indices, InputError, LimitReached, validate
+from nerode.base import END_OF_LINE, Context, Indices, InputError, validate
 from nerode.core import Scorer, TaskKind, Transducer, may_classify, symbolic
 from nerode.data import (
     Corpus,
@@ -31,8 +30,8 @@ from nerode.training.datasets.dataset import (
 from nerode.training.datasets.examples import Examples
 from nerode.training.datasets.targets import split_of
 from nerode.training.model_data.class_names import class_names, class_numbers
-from nerode.training.model_data.streams import TextStream, is_stream, read_stream
-from nerode.training.sources import is_training_file, training_targets
+from nerode.training.model_data.streams import TextStream, read_stream
+from nerode.training.sources import is_unchanged, training_targets
 
 # Under a time limit, encoding may take this share of what is left, or a second if that is more.
 _ENCODING_SHARE, _ENCODING_SECONDS = 0.4, 1.0
@@ -46,19 +45,33 @@ def trained_options(model: Scorer) -> FileOptions:
     return options.replace(format="parallel") if isinstance(model, Transducer) else options
 
 
+def options_for(
+    model: Scorer, data: Any, options: FileOptions | None, *, targets: bool = False
+) -> FileOptions:
+    """Adds what was said about the training file alone, if `data` is that file unchanged.
+
+    With `targets`, that includes its second file of targets, which must be unchanged too.
+    """
+    options, trained = options or FileOptions(), trained_options(model)
+    own = FileOptions(encoding=trained.encoding, skip_rows=trained.skip_rows, sheet=trained.sheet)
+    second = trained.targets if targets and not options.targets else None
+    is_file = isinstance(data, str | os.PathLike) and os.path.isfile(data)  # noqa: PTH113
+    if not (is_file and (second or own != FileOptions())) or not is_unchanged(model, Path(data)):
+        return options
+    return options.over(own.replace(targets=second and training_targets(model, second)))
+
+
 def read_for(
     model: Scorer, data: Any, options: FileOptions | None, context: Context | None = None
 ) -> Corpus:
     """Reads a file, a folder of classes or data in Python, with their targets."""
-    options = options or FileOptions()
+    options = options_for(model, data, options, targets=True)
     if isinstance(model, Transducer):  # Targets that look like classes are still strings to it.
         options = options.replace(format=options.format or "parallel")
     is_file = isinstance(data, Path) and not data.is_dir()
     if is_file and (stream := read_stream(model, data, options)):
         return stream
     like, regression = trained_options(model), _gives_values(model)
-    if like.targets and not options.targets and is_training_file(model, data):
-        options = options.replace(targets=training_targets(model, like.targets))
     return read_corpus(data, options, like=like, regression=regression, context=context)
 
 
@@ -67,8 +80,10 @@ def read_inputs_for(
 ) -> Corpus:
     """As `read_for`, but the data need no targets, and any that they have are left out."""
     alphabet, features, like = model.vocabulary, model.info.features, trained_options(model)
-    read = partial(read_inputs, alphabet=alphabet, features=features, like=like, context=context)
-    return _or_as_text(read, model, data, options or FileOptions())
+    options = options_for(model, data, options)
+    return read_inputs(
+        data, options, alphabet=alphabet, features=features, like=like, context=context
+    )
 
 
 def read_any_for(
@@ -86,8 +101,13 @@ def read_any_for(
     # Pairs in Python have no layout to tell a transducer's outputs from labels or tags.
     writes = isinstance(model, Transducer)
     may_be_own = is_data(data) if writes else model.vocabulary is None or may_classify(model)
-    read = partial(
-        read_any,
+    try:
+        options, lost = options_for(model, data, options, targets=True), None
+    except InputError as error:
+        options, lost = options_for(model, data, options), str(error)
+    corpus = read_any(
+        data,
+        options,
         alphabet=model.vocabulary,
         features=model.info.features,
         like=trained_options(model),
@@ -95,23 +115,7 @@ def read_any_for(
         is_own=is_own if may_be_own else None,
         context=context,
     )
-    return _or_as_text(read, model, data, options or FileOptions())
-
-
-def _or_as_text(
-    read: Callable[[Any, FileOptions], Corpus], model: Scorer, data: Any, options: FileOptions
-) -> Corpus:
-    """A stream whose tabs are symbols may look like a damaged table, as source code does."""
-    try:
-        return read(data, options)
-    except LimitReached:
-        raise
-    except InputError as error:
-        is_file = isinstance(data, str | os.PathLike) and os.path.isfile(data)  # noqa: PTH113
-        if not (is_file and is_stream(model, Path(data), options) and "\t" in model.alphabet):
-            raise
-        corpus = read(data, options.replace(format="plain"))
-        return replace(corpus, notes=(*corpus.notes, f"Read as text, and not as a table. {error}"))
+    return replace(corpus, notes=(*corpus.notes, lost)) if lost else corpus
 
 
 def _holds_outputs_of(model: Transducer, corpus: Corpus) -> bool:

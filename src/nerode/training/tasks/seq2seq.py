@@ -131,10 +131,9 @@ class Seq2SeqTask(NewNetworkTask[Indices | np.random.Generator]):
         """Returns the loss per symbol, and which targets would be written exactly.
 
         Greedy decoding is right exactly where every step is right given the true symbols before
-        it, so one pass tells both. The unknown token is never a right answer.
+        it, so one pass tells both.
         """
-        loss, symbols, right, target = 0.0, 0, np.ones(len(pairs), bool), pairs.target
-        unknown = self.network.classes[target.ids[target.unknown]] if target.unknown else -1
+        loss, symbols, right = 0.0, 0, pairs.writable.copy()
         with full_precision(self.device):
             # A step has a state in both the encoder and the decoder, and half of them have logits.
             step_bytes = max(8 * self.settings.hidden, 2 * self.outputs)
@@ -144,7 +143,7 @@ class Seq2SeqTask(NewNetworkTask[Indices | np.random.Generator]):
                 logits, labels = self.network(*batch)
                 loss += functional.cross_entropy(logits, labels, reduction="sum").item()
                 owners = torch.repeat_interleave(self.network.scored(batch.target_lengths))
-                wrong = owners[((logits.argmax(1) != labels) | (labels == unknown)).cpu()]
+                wrong = owners[(logits.argmax(1) != labels).cpu()]
                 right[rows[wrong.numpy()]] = False
                 symbols += len(labels)
         return loss / symbols, right

@@ -10,6 +10,7 @@ from nerode.base import MODEL_FOLDER, Bools, Context, Curve, Ints, Outcome, Sett
 from nerode.data import resolve_language, with_runs
 from nerode.models import Architecture, Head, Layer
 from nerode.studies import Job
+from nerode.studies.papers.train_options import as_in_train
 
 if TYPE_CHECKING:
     from nerode.models import Network
@@ -32,11 +33,11 @@ class Experiment(Settings):
     network: Model
     seed: NonNegativeInt = 0
     embedding: PositiveInt = 4
-    hidden: PositiveInt = 10
+    hidden: int = as_in_train("hidden", 10)
     window: PositiveInt = 2
     length: PositiveInt = 64
-    batch_size: PositiveInt = 16
-    learning_rate: PositiveFloat = 0.01
+    batch_size: int = as_in_train("batch_size", 16)
+    learning_rate: float = as_in_train("learning_rate", 0.01)
     forget_bias: float = 0.0
     input_gain: PositiveFloat = 1.0
     updates: PositiveInt

@@ -5,7 +5,6 @@ import json
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import asdict
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -15,12 +14,10 @@ from pydantic import PositiveInt
 
 from nerode.base import (
     MODEL_FOLDER,
-    REQUIRED,
     FilePath,
     InputError,
     Outcome,
     Settings,
-    option,
     read_json,
     read_lines,
     split_prose,
@@ -29,7 +26,7 @@ from nerode.base import (
 from nerode.data import FileOptions, ParallelTexts, RowGroups, read_corpus
 from nerode.studies import Job
 from nerode.studies.papers.neurons.subwords import Subwords, learn_merges
-from nerode.training import TrainSettings
+from nerode.studies.papers.train_options import as_in_train
 
 if TYPE_CHECKING:
     from nerode.core import Edit, Scorer
@@ -42,13 +39,6 @@ _LEXICON_FILE = "lexicon.json"
 _PARTS = ("dev", "test", "train")
 _PAIRS = FileOptions(format="parallel", separator="tab", quoting=False, header=False)
 _JOINED = re.compile(r" (['-]) | (?=n't\b|'\w)")
-
-
-def _as_in_train(name: str, default: Any = REQUIRED) -> Any:
-    """Declares an option of `train` with its bounds. The study's default counts in a run's id."""
-    field = TrainSettings.model_fields[name]
-    bounds = {key: value for bound in field.metadata for key, value in asdict(bound).items()}
-    return option(default, str(field.description), **bounds)
 
 
 class NetworkSettings(Settings):
@@ -65,15 +55,15 @@ class NetworkSettings(Settings):
     pairs: FilePath
     reads: Literal["english", "translation"]
     held_out: PositiveInt = 1000
-    hidden: int = _as_in_train("hidden")
-    embedding: int = _as_in_train("embedding")
+    hidden: int = as_in_train("hidden")
+    embedding: int = as_in_train("embedding")
     merges: PositiveInt
-    vocabulary_size: int | None = _as_in_train("vocabulary_size", None)
-    dropout: float = _as_in_train("dropout", 0.0)
-    learning_rate: float = _as_in_train("learning_rate")
-    batch_size: int = _as_in_train("batch_size")
-    epochs: int = _as_in_train("epochs")
-    seed: int = _as_in_train("seed", 0)
+    vocabulary_size: int | None = as_in_train("vocabulary_size", None)
+    dropout: float = as_in_train("dropout", 0.0)
+    learning_rate: float = as_in_train("learning_rate")
+    batch_size: int = as_in_train("batch_size")
+    epochs: int = as_in_train("epochs")
+    seed: int = as_in_train("seed", 0)
 
 
 def split_pairs(path: Path, held_out: int) -> dict[str, list[Pair]]:

@@ -6,7 +6,7 @@ from itertools import product
 from typing import TYPE_CHECKING, Any, Literal, cast
 
 import numpy as np
-from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import NonNegativeInt, PositiveInt
 
 from nerode.automata import DFA, Moore, prefix_states
 from nerode.base import MODEL_FOLDER, Context, Ints, Outcome, Settings, Value, Vocabulary, stream
@@ -14,6 +14,7 @@ from nerode.data import resolve_language
 from nerode.extraction import ExtractSettings
 from nerode.models import Architecture, Layer
 from nerode.studies import Job, analyzed
+from nerode.studies.papers.train_options import as_in_train
 
 if TYPE_CHECKING:
     from nerode.core import Recurrent
@@ -53,14 +54,14 @@ class TrackSettings(Settings):
     task: Task
     network: Literal[tuple(NETWORKS)]  # type: ignore[valid-type]
     seed: NonNegativeInt = 0
-    hidden: PositiveInt = 32
-    layers: PositiveInt = 1
+    hidden: int = as_in_train("hidden", 32)
+    layers: int = as_in_train("layers", 1)
     head_size: PositiveInt = 8
     first_length: PositiveInt = 4
     length: PositiveInt = 40
-    batch_size: PositiveInt = 20
-    learning_rate: PositiveFloat = 0.01
-    weight_decay: NonNegativeFloat = 0.0
+    batch_size: int = as_in_train("batch_size", 20)
+    learning_rate: float = as_in_train("learning_rate", 0.01)
+    weight_decay: float = as_in_train("weight_decay", 0.0)
     updates: PositiveInt
     test_length: PositiveInt = 256
     test_strings: PositiveInt = 256

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any, Literal, cast
 
 import numpy as np
-from pydantic import NonNegativeInt, PositiveInt
+from pydantic import NonNegativeInt, PositiveInt, field_validator
 
 from nerode.base import Curve, Outcome, Settings, Value, stream
 from nerode.data import CHOMSKY, resolve_transduction
@@ -46,6 +46,15 @@ class LengthsSettings(Settings):
     task: str
     longest: PositiveInt
     strings: PositiveInt
+
+    @field_validator("task")
+    @classmethod
+    def _has_a_level(cls, task: str) -> str:
+        if task not in CHOMSKY:
+            raise ValueError(
+                f"{task!r} is not a task of Delétang et al. Use one of: {', '.join(CHOMSKY)}."
+            )
+        return task
 
 
 def score_splits(settings: SplitsSettings, job: Job) -> Outcome:

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from nerode.core import Decoded, Transducer, overrun_limit, steps_per_batch
 from nerode.data import Pairs, Symbols
+from nerode.training.datasets.pairs import UNWRITABLE, encode_target
 from nerode.training.evaluation.output_errors import (
     ERROR_KINDS,
     LOOKAHEAD,
@@ -18,7 +19,7 @@ from nerode.training.evaluation.output_metrics import OutputMatches, match
 
 NO_ERROR = -1
 
-_UNWRITABLE, _UNWRITTEN = -1, -2
+_UNWRITTEN = UNWRITABLE - 1
 # A symbol is held as an id of the target and one of the output.
 _SYMBOL_BYTES = 16
 
@@ -83,8 +84,7 @@ def kind_of(output: Decoded, target: Sequence[int], at: int, end: int) -> ErrorK
 
 def target_ids(model: Transducer, target: Symbols) -> list[int]:
     """Returns a target's ids and the end symbol. Nothing matches a symbol that the model lacks."""
-    look_up = model.target.ids.get
-    return [*(look_up(symbol, _UNWRITABLE) for symbol in target), model.end]
+    return [*encode_target(model.target, target), model.end]
 
 
 def _encoded(model: Transducer, pairs: Pairs) -> list[list[int]]:

@@ -1,22 +1,18 @@
 """How a data file is read, for `nerode inspect`."""
 
-from contextlib import suppress
 from typing import Any
 
-from nerode.base import InputError
-from nerode.data.corpus import Corpus, RealSequences
-from nerode.data.readers.source import shorten
-from nerode.data.tokenize import build_vocabulary
+from nerode.data import Corpus, RealSequences, shorten
+from nerode.training.datasets.reading import TokenOptions, vocabulary_of
 
 _EXAMPLES_SHOWN, _STEPS_SHOWN = 3, 4
 
 
-def describe_corpus(corpus: Corpus) -> dict[str, Any]:
+def describe_corpus(corpus: Corpus, tokenizer: str | None = None) -> dict[str, Any]:
     """Returns what was read and how, with the first examples, as JSON."""
     notes = list(corpus.notes)
-    if not isinstance(corpus, RealSequences) and any(corpus.inputs):
-        with suppress(InputError):  # Every input is blank.
-            notes.append(build_vocabulary(corpus.inputs)[1])
+    if not isinstance(corpus, RealSequences) and any("".join(it).strip() for it in corpus.inputs):
+        notes.append(vocabulary_of(corpus.inputs, TokenOptions(tokenizer, None, None))[1])
     targets = corpus.any_targets
     first = [
         {
