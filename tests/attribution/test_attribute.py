@@ -447,3 +447,28 @@ def test_the_inputs_that_explain_draws_follow_the_seed():
 
     assert torch.equal(drawn(1), drawn(1))
     assert not torch.equal(drawn(1), drawn(2))
+
+
+def test_an_output_goes_by_the_name_that_the_report_gives_it(tmp_path):
+    class Two(Reviews):
+        outputs, info = 2, ModelInfo(task="classifier")
+
+        def score(self, inputs):
+            return super().score(inputs) * torch.tensor([-1.0, 1.0])
+
+    (path := tmp_path / "a.tsv").write_text("text\tlabel\ngood film\tpos\nbad film\tneg\n")
+
+    one = nerode.attribute(Two(), path, output="pos").attributions[0]
+
+    assert (one.predicted, one.target, one.output) == ("pos", "the score of 'pos'", 1.5)
+
+
+def test_padding_is_not_deleted_where_the_unknown_token_is_the_baseline():
+    def deletion(length):
+        class Fixed(Reviews):
+            vocabulary = replace(Vocabulary.of(WORDS), length=length, padding="<b>", unknown="the")
+
+        texts = [it.replace("<b>", "a") + " <b>" * (length - 8) for it in reviews(6)]
+        return nerode.attribute(nerode.wrap(Fixed()), texts).deletion
+
+    assert deletion(20).random == pytest.approx(deletion(8).random)

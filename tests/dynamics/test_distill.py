@@ -22,6 +22,7 @@ from nerode.report import Report
 from nerode.report.page import render
 from nerode.training import TrainSettings
 from nerode.training.datasets.resolve import dataset_for
+from nerode.training.sources import training_file
 
 WORDS = ("the", "good", "bad", "<b>not</b>")
 NOT = WORDS[-1]
@@ -225,3 +226,16 @@ def test_the_targets_of_a_test_file_are_found_by_name(tmp_path):
     found = read_texts(model, train, test, Context(), options)
 
     assert found.test.targets.tolist() == [len(text) % 2 for text in texts[200:]]
+
+
+@pytest.mark.parametrize("is_file", [True, False])
+def test_a_bag_records_its_data_as_a_trained_network_does(tmp_path, is_file):
+    rows = np.random.default_rng(0).choice(WORDS, (150, 5))
+    (path := tmp_path / "a.txt").write_text("".join(" ".join(it) + "\n" for it in rows))
+    model = Negator()
+
+    found = distill(model, find_attractor(model), path if is_file else None, rounds=1)
+
+    bag = found.models["plain"]
+    assert bag.info.trained_on_file == is_file
+    assert training_file(bag) == (path if is_file else None)

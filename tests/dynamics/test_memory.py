@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import small_networks as small
 import torch
 from known_dynamics import Map
 from scipy.io import wavfile
@@ -127,3 +128,20 @@ def test_sileros_cells_grow_on_noise(shared_data):
     _, noise = run_streams(Setup(Runner(model), sample_for(model, frames[None].copy()), None))
 
     assert noise.growing and noise.peaks[-1] > 3 * noise.usual_peak
+
+
+@pytest.mark.parametrize("output", [None, 0])
+def test_a_class_that_is_ruled_out_is_no_overflow(output, tmp_path):
+    model = small.model(small.layer(), outputs=3)
+    model.network.head[-1].bias.data[2] = -torch.inf
+
+    found = analyze(model, examples=32, starts=8, output=output)
+
+    assert found.memory is not None and np.isfinite(found.memory.influence).all()
+    weights = found.attractor.logit.weights
+    assert weights[2] == 0 and weights[0] == pytest.approx(-weights[1])
+    assert found.attractor.logit.reader(model)(model.initial(1)).isfinite().all()
+    assert report_of(found).findings
+    found.save(tmp_path / "out")
+    with pytest.raises(nerode.InputError, match="rules out the class '2'"):
+        analyze(model, examples=32, starts=8, output=2)

@@ -241,3 +241,12 @@ def test_the_intact_perplexity_of_long_lines_is_that_of_evaluate():
 @pytest.mark.filterwarnings("ignore:.*cut off")
 def test_targets_of_one_word_are_not_measured_by_bleu_which_would_always_be_zero(translator):
     assert measure_for(translator, ["u v", "x"], ["w", "u"]).name == "accuracy"
+
+
+@pytest.mark.parametrize("targets", [None, [0, 0]])
+def test_an_overflowed_output_is_never_right(targets):
+    network = small.model(small.layer(), outputs=3)
+    network.info = network.info.replace(task="classifier")
+    network.network.head[-1].bias.data[:] = torch.nan
+
+    assert measure_for(network, ["ab", "ba"], targets).score(()) == 0

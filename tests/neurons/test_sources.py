@@ -1,11 +1,12 @@
 import json
+import signal
 import sys
 
 import numpy as np
 import pytest
 
 from nerode import InputError
-from nerode.neurons import read_activations
+from nerode.neurons import analyze, read_activations
 from nerode.neurons.recording import sources
 
 TEXTS = ["one", "two three four", "five six"]
@@ -118,3 +119,17 @@ def test_fortran_order_keeps_the_precision_of_float64(tmp_path):
     np.save(file := tmp_path / "a.npy", np.asfortranarray(fine))
 
     np.testing.assert_array_equal(read_activations(file, TEXTS).values, fine)
+
+
+def test_copying_stops_at_a_limit_and_keeps_the_sentences_so_far(tmp_path, monkeypatch):
+    texts = [f"word{at} and another" for at in range(40)]
+    neurox(file := tmp_path / "a.hdf5", texts)
+    monkeypatch.setattr(sources, "VALUES_PER_BLOCK", 6 * 30)
+
+    def interrupt(title):
+        if title.startswith("Collecting"):
+            signal.raise_signal(signal.SIGINT)
+
+    found = analyze(file, texts, store=tmp_path / "store", progress=interrupt)
+
+    assert (found.status, found.sentences) == ("interrupted", 10)

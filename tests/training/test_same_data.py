@@ -66,3 +66,15 @@ def test_without_data_the_inputs_are_the_training_file_s_while_it_is_unchanged(t
     path.write_text("another")
     drawn = sample_for(model, None)
     assert not drawn.given and "has changed" in drawn.notes[0]
+
+
+def test_compare_reads_the_training_file_and_one_derivative_does_not(tmp_path, monkeypatch):
+    (path := tmp_path / "train.tsv").write_text("".join(f"{w}\t{w[-1]}\n" for w in WORDS))
+    model = nerode.train(path, **SMALL).model
+
+    found = nerode.compare(model, model, max_queries=5000)
+    assert found.on_data is not None and "training file" in " ".join(found.notes)
+
+    monkeypatch.delattr("nerode.training.sample.training_file")
+    nerode.dynamics.jacobians(model, model.initial(1))
+    nerode.dynamics.linearize(model, model.initial(1)[0])

@@ -330,3 +330,38 @@ def test_a_training_file_stands_in_for_the_data_only_while_it_is_unchanged(tmp_p
     assert data() == file
     np.save(file, np.ones((8, 5, 1), np.float32))
     assert data() is None
+
+
+def test_a_taggers_training_file_serves_as_given_data_do_but_is_not_scored(tmp_path):
+    (file := tmp_path / "train.txt").write_text("aba\nbba\n")
+    model = small.model(small.layer(), outputs=3)
+    model.info = model.info.replace(
+        task="tagger", training={"data": str(file), "data_sha256": digest(file)}
+    )
+
+    subject = subject_of(model, ExplainSettings(), 10, Context())[0]
+
+    assert subject.words == [tuple("aba"), tuple("bba")] and not subject.labeled
+
+
+@pytest.mark.parametrize(
+    "analyze",
+    [
+        nerode.explain,
+        nerode.extract,
+        nerode.dynamics.analyze,
+        nerode.dynamics.shuffle_test,
+        nerode.capacity.analyze,
+        lambda model: nerode.attribute(model, ["ab"]),
+        lambda model: nerode.neurons.analyze(model, ["ab"]),
+        lambda model: nerode.compare(model, model),
+        lambda model: nerode.verify(model, "re:a*"),
+        lambda model: nerode.repair(model, "re:a*"),
+    ],
+)
+def test_an_analysis_refuses_a_model_that_may_read_no_symbol(analyze):
+    model = small.model(small.layer(), outputs=1)
+    model.info = model.info.replace(max_length=0)
+
+    with pytest.raises(InputError, match="--max-length 0"):
+        analyze(model)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from nerode.attribution.cases import Case, Masker, classes_of
+from nerode.attribution.cases import Case, Masker
 from nerode.attribution.deletion import deletion_check, deletion_falls, find_modifiers
 from nerode.attribution.flips import confirm, find_flip
 from nerode.attribution.importance import by_lag_and_feature, by_word, strongest_words
@@ -28,17 +28,19 @@ from nerode.core import (
     checked_model,
     class_probabilities,
     class_scores,
+    classes_of,
     growing_batches,
     unmasked_steps,
 )
 from nerode.models import (
     FollowedOutput,
+    class_labels,
     followed_output,
     gives_classes,
     output_index,
     output_labels,
 )
-from nerode.training import feature_names, input_conditions, sample_for
+from nerode.training import feature_names, input_conditions, sample_for, with_labels_of
 
 _MISTAKES, _SHOWN, _CHECKED = 8, 20, 200
 # Inputs are taken in growing groups, so that a limit leaves some of them finished.
@@ -77,7 +79,7 @@ class _Run:
 
     def __init__(self, model: Scorer, settings: AttributeSettings, context: Context) -> None:
         self.model, self.settings, self.context = model, settings, context
-        if settings.output is not None:  # Refused before the inputs are read.
+        if settings.output is not None and model.info.labels:  # Refused before the inputs are read.
             output_index(model, settings.output)
         if settings.baseline and model.vocabulary is not None:
             raise InputError("--baseline is for real-valued inputs, not symbols. Leave it out.")
@@ -87,13 +89,12 @@ class _Run:
         )
         self.sample, self.notes, self.warnings = sample, list(sample.notes), list[str]()
         self.classifies = gives_classes(model) or sample.classes is not None
-        self.names = output_labels(model)
+        self.model = model = with_labels_of(model, sample)
+        self.names = [*map(str, class_labels(model))] if self.classifies else output_labels(model)
         self.followed = followed_output(model, settings.output, classes=self.classifies)
         self.by_label = model.info.task == "multilabel" and settings.output is None
-        if self.classifies and len(self.names) == 1:  # Results store these, not `class_labels`.
-            self.names = ["rejected", "accepted"] if model.info.task == "acceptor" else ["0", "1"]
-        if not model.info.labels:
-            self.names = [sample.class_names.get(at, it) for at, it in enumerate(self.names)]
+        if model.info.task == "acceptor" and len(output_labels(model)) == 1:
+            self.names = ["rejected", "accepted"]  # Results store these, not 0 and 1.
         self.markers = without_markers(model.vocabulary) if model.vocabulary else None
         self.conditions = [] if settings.baseline else input_conditions(sample)
         self.absent = [self._absent(sample.inputs)] * len(sample.inputs)
@@ -207,8 +208,7 @@ class _Run:
         """Chooses the number to explain."""
         case = Case(row, x, self.absent[row], followed=self.followed or FollowedOutput())
         if self.markers:
-            words = self.markers.words_in(x.tolist())
-            case.steps = slice(words.start, words.stop)
+            case.steps = np.array(self.markers.words_in(x.tolist()), np.intp)
         elif x.ndim == 2 and (mask := self.model.info.mask_value) is not None:
             case.steps = np.flatnonzero(unmasked_steps(x, mask).numpy())
         if self.classifies and classes_of(logits[None])[0] >= 0:
@@ -249,9 +249,8 @@ class _Run:
         has_sides = self.by_label or (self.classifies and self.settings.output is None)
         opposed = self.names if has_sides else None
         real = model.vocabulary is None
-        mask = model.info.mask_value if real else None
         by_condition = {
-            it.name: np.sum(by_lag_and_feature(own, mask), 0).tolist()
+            it.name: np.sum(by_lag_and_feature(own), 0).tolist()
             for it in self.conditions
             if (own := [case for case in typical if case.index in it.rows])
         }
@@ -273,7 +272,7 @@ class _Run:
             else by_word(typical, model.alphabet, opposed, exclusive=self.classifies),
             features=feature_names(sample) if real else (),
             conditions=by_condition,
-            importance=by_lag_and_feature(typical, mask),
+            importance=by_lag_and_feature(typical),
             deletion=deletion_check(self.falls),
             unchecked=tuple(f"{it} in the remaining inputs" for it in self.context.unfinished),
             warnings=tuple(self.warnings),
@@ -312,12 +311,16 @@ class _Run:
             return "each feature held at its mean in the data"
         if method == "gradients":
             return "every token's embedding set to zero"
-        marked = any(len(it.parts) < it.x.size for it in self.cases)
+        vocabulary = self.model.vocabulary
+        stay = {at for it in self.cases for at in np.delete(it.x, it.parts).tolist()}
+        pad = {vocabulary.ids.get(vocabulary.padding or "")}
+        kinds = {"the start and end tokens": stay - pad, "the padding": (stay & pad) - {absent}}
+        kept = " and ".join(name for name, ids in kinds.items() if ids)
         if absent is not None:
-            kept = ", except the start and end tokens" * marked
-            return f"every token replaced by {self.model.alphabet[absent]!r}{kept}"
-        if marked:
-            return "the start and end tokens alone"
+            but = f", except {kept}" * bool(kept)
+            return f"every token replaced by {self.model.alphabet[absent]!r}{but}"
+        if kept:
+            return f"{kept} alone"
         return "the empty input" + ", whose output is a convention" * (
             not self.model.info.judges_empty
         )

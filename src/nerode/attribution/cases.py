@@ -15,9 +15,7 @@ from nerode.base import Context, Doubles, InputError
 from nerode.core import (
     Encoded,
     Scorer,
-    answers_of,
     equal_lengths,
-    has_answer,
     scores,
     steps_per_batch,
 )
@@ -35,7 +33,7 @@ class Case:
         x: Its ids, or its (steps, features) values.
         absent: What takes the place of a removed part: a value for each feature, or a token's id.
             None deletes the token.
-        steps: Those that may be removed: not masked ones, nor a tokenizer's start and end tokens.
+        steps: Those that may be removed: not masked ones, padding, or start and end tokens.
         followed: The number that is explained.
         favored: The class that a positive contribution speaks for.
         predicted: A classifier's class, and `rival` the class that it is set against.
@@ -99,7 +97,7 @@ class Masker:
         return filled
 
     def present(self, case: Case, parts: NDArray[np.intp]) -> NDArray[np.intp]:
-        """Leaves out the parts that equal what would replace them, as padding may."""
+        """Leaves out the parts that equal what would replace them."""
         if case.absent is None:
             return parts
         return parts[(self.background(case) != case.x).reshape(-1)[parts]]
@@ -158,11 +156,6 @@ class Masker:
 
     def _encoded(self, x: NDArray[Any]) -> Encoded:
         return torch.from_numpy(x) if self.real else x.tolist()
-
-
-def classes_of(logits: Doubles) -> NDArray[np.intp]:
-    """As `answers_of`, with -1 for a row that has overflowed."""
-    return np.where(has_answer(logits, True), answers_of(logits), -1)
 
 
 class _NoGradient(Exception):

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from nerode.attribution.cases import Case, Masker, classes_of
+from nerode.attribution.cases import Case, Masker
 from nerode.attribution.result import Flip, Replacement
+from nerode.core import classes_of
 
 NewValues = dict[int, Any]
 """New values by their place in the flat input. None deletes a token."""

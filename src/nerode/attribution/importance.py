@@ -7,20 +7,15 @@ import numpy as np
 
 from nerode.attribution.cases import Case
 from nerode.attribution.result import WordImportance
-from nerode.core import unmasked_steps
 
 # A word is ranked as if it also occurred this often with no effect, so that one use cannot lead.
 _PRIOR_COUNT = 3
 _MOST_WORDS, _RIVALS = 500, 4
 
 
-def by_lag_and_feature(cases: Sequence[Case], mask: float | None) -> list[list[float]]:
+def by_lag_and_feature(cases: Sequence[Case]) -> list[list[float]]:
     """Returns the mean absolute contribution at [lag][feature]. A masked step is no lag."""
-    read = (
-        it.contributions if mask is None else it.contributions[unmasked_steps(it.x, mask).numpy()]
-        for it in cases
-        if it.x.size
-    )
+    read = (it.contributions[it.steps] if it.x.ndim == 2 else it.contributions for it in cases)
     sizes = [np.abs(it).reshape(len(it), -1)[::-1] for it in read if it.size]
     if not sizes:
         return []

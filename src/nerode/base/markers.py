@@ -23,12 +23,14 @@ class Unmarked(NamedTuple):
     length: int = 0
     pads_first: bool = False
 
-    def words_in(self, ids: list[int]) -> range:
-        """Returns the positions between the markers, or all if the input has none."""
+    def words_in(self, ids: list[int]) -> list[int]:
+        """Returns the positions that hold neither a marker nor padding."""
         inner = _unpadded(ids, self.pad, self.pads_first)
         first, end = inner.start + len(self.lead), inner.stop - len(self.trail)
         is_marked = ids[inner.start : first] + ids[end : inner.stop] == [*self.lead, *self.trail]
-        return range(first, end) if is_marked else range(len(ids))
+        within = range(first, end) if is_marked else range(len(ids))
+        padding = self.vocabulary.ids.get(self.vocabulary.padding or "")
+        return [at for at in within if ids[at] != padding]
 
     def around(self, count: int) -> tuple[list[int], list[int]]:
         """Returns the ids that the tokenizer puts before and after so many of a text's own."""

@@ -52,6 +52,7 @@ from .scoring import check_reads_inputs as check_reads_inputs
 from .scoring import class_count as class_count
 from .scoring import class_probabilities as class_probabilities
 from .scoring import class_scores as class_scores
+from .scoring import classes_of as classes_of
 from .scoring import gives_verdicts as gives_verdicts
 from .scoring import has_answer as has_answer
 from .scoring import has_two_classes as has_two_classes

@@ -66,6 +66,12 @@ def answers_of(logits: Logits) -> Logits:
     return (logits[..., 0] > 0) * 1 if logits.shape[-1] == 1 else logits.argmax(-1)
 
 
+def classes_of(logits: Logits) -> Logits:
+    """As `answers_of`, with -1 for a row that has no answer."""
+    library: Any = torch if isinstance(logits, Tensor) else np
+    return library.where(has_answer(logits, True), answers_of(logits), -1)
+
+
 def has_answer(outputs: Logits, classifies: bool) -> Logits:
     """Says which rows are finite, but for a logit of minus infinity, which rules a class out."""
     library: Any = torch if isinstance(outputs, Tensor) else np

@@ -20,6 +20,12 @@ def array(values: Tensor) -> Array:
     return as_floats(values).copy()
 
 
+def distances(outputs: Array, others: Array) -> Array:
+    """Returns how far apart each output is, with zero for a class that either rules out."""
+    scored = ~(np.isneginf(outputs) | np.isneginf(others))
+    return np.abs(np.subtract(outputs, others, out=np.zeros_like(outputs), where=scored))
+
+
 def without_arrays(value: Any, arrays: dict[str, Array], name: str = "") -> Any:
     """Moves each array of a dumped result into `arrays` and leaves `{"array": name}`."""
     if isinstance(value, np.ndarray):

@@ -11,8 +11,8 @@ import torch
 from torch import Tensor
 
 from nerode.base import offsets_of
-from nerode.core import answers_of, walk
-from nerode.dynamics.arrays import Array, array
+from nerode.core import answers_of, has_answer, walk
+from nerode.dynamics.arrays import Array, array, distances
 from nerode.dynamics.preparation import Setup
 from nerode.dynamics.running import OVERFLOW
 from nerode.models import gives_classes
@@ -111,9 +111,9 @@ def measure_memory(setup: Setup) -> Memory | None:
 
     shifts, changes, spreads = [], [], []
     for plain, fresh, altered in _outputs(setup, first, read, 3):
-        shifts.append([np.abs(it - plain).mean(dtype=float) for it in (altered, fresh)])
+        shifts.append([distances(it, plain).mean(dtype=float) for it in (altered, fresh)])
         changes.append((answers_of(fresh) != answers_of(plain)).mean())
-        spreads.append(np.abs(plain - plain.mean(0)).mean(dtype=float))
+        spreads.append(distances(plain, plain.mean(0)).mean(dtype=float))
     if not np.isfinite(shifts).all():
         return None
     (influence, disagreement), spread = np.array(shifts, np.float32).T, float(np.median(spreads))
@@ -196,7 +196,7 @@ def _replay(
     first = torch.cat([setup.model.initial(len(starts)), after, carried])
     shifts, changes, crossings, like_chances = [], [], [], not gives_classes(setup.model)
     for fresh, *others in _outputs(setup, first, torch.cat([windows] * 4), 4):
-        shifts.append([np.abs(it - fresh).mean(dtype=float) for it in others])
+        shifts.append([distances(it, fresh).mean(dtype=float) for it in others])
         changes.append([(answers_of(it) != answers_of(fresh)).mean() for it in others])
         crossings.append([((it > 0.5) != (fresh > 0.5)).mean() for it in others])
         like_chances &= fresh.shape[1] == 1 and bool((np.abs(fresh - 0.5) <= 0.5).all())
@@ -209,7 +209,9 @@ def _outputs(setup: Setup, first: Tensor, read: Tensor, groups: int) -> Iterator
     """Yields the (groups, rows, outputs) outputs after each step. Overflowed ones are NaN."""
     for _, states in walk(setup.model, read.unbind(), first, context=setup.context):
         outputs = setup.model.readout(states).float()
-        yield array(outputs.where(outputs.abs() < OVERFLOW, torch.nan).unflatten(0, (groups, -1)))
+        ruled_out = outputs.isneginf() & has_answer(outputs, gives_classes(setup.model))[:, None]
+        kept = ruled_out | (outputs.abs() < OVERFLOW)
+        yield array(outputs.where(kept, torch.nan).unflatten(0, (groups, -1)))
 
 
 def _windows(joined: Tensor, starts: Array, length: int) -> Tensor:

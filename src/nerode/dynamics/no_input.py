@@ -8,9 +8,10 @@ import torch
 from torch import Tensor
 
 from nerode.base import InputError, did_you_mean, preview
-from nerode.core import Recurrent
-from nerode.dynamics.arrays import Array, array
+from nerode.core import Recurrent, has_answer
+from nerode.dynamics.arrays import Array, array, distances
 from nerode.dynamics.running import Runner
+from nerode.models import gives_classes
 from nerode.training import InputSample, features_of
 
 Constant = str | float | Sequence[float] | Array | Tensor
@@ -118,12 +119,15 @@ def _disturbances(runner: Runner, sample: InputSample, candidates: list[NoInput]
     model, count = runner.model, runner.scaled(_SNIPPETS, 8, readout=True)
     snippets = [one[:_SNIPPET_LENGTH] for one in sample.inputs if len(one)][:count]
     first, finals = model.initial(len(snippets)), runner.final_states(snippets)
-    plain, found = model.readout(finals), []
+    plain, found = array(model.readout(finals)), []
     for candidate in candidates:
         x = candidate.like(first)
         before = runner.final_states(snippets, runner.held(first, x, 2))
-        moved = (model.readout(states) - plain for states in (before, runner.held(finals, x, 2)))
-        found.append(sum(float(part.abs().mean().nan_to_num(torch.inf)) for part in moved))
+        moved = [array(model.readout(states)) for states in (before, runner.held(finals, x, 2))]
+        is_finite = all(has_answer(it, gives_classes(model)).all() for it in (plain, *moved))
+        found.append(
+            sum(float(distances(it, plain).mean()) for it in moved) if is_finite else np.inf
+        )
     return found
 
 

@@ -24,7 +24,7 @@ from nerode.core import (
     rows_at_once,
     scores,
 )
-from nerode.dynamics.arrays import Array, array
+from nerode.dynamics.arrays import Array, array, distances
 from nerode.dynamics.modifiers.system import PADS, System
 from nerode.dynamics.settings import DynamicsSettings, takes_options
 from nerode.models import gives_classes
@@ -87,15 +87,11 @@ def shuffle_test(model: Scorer, settings: DynamicsSettings) -> Perturbation:
 def shuffled(model: Scorer, sample: InputSample, context: Context) -> Perturbation | None:
     """As `shuffle_test`, but returns None if the outputs overflow."""
     rng = context.rng("shuffle")
-    vocabulary = model.vocabulary
-    markers = without_markers(vocabulary) if vocabulary else None
-    pad = vocabulary.ids.get(vocabulary.padding or "") if vocabulary else None
+    markers = without_markers(model.vocabulary) if model.vocabulary else None
 
     def shuffle(one: Tensor) -> Tensor:
-        words, order = np.arange(len(one)), np.arange(len(one))
-        if markers:
-            ids = one.tolist()
-            words = order[[at for at in markers.words_in(ids) if ids[at] != pad]]
+        order = np.arange(len(one))
+        words = order[markers.words_in(one.tolist())] if markers else order.copy()
         order[words] = rng.permutation(words)
         return one[order]
 
@@ -158,9 +154,7 @@ class _Comparison:
         return Perturbation(name, len(outputs), baseline, self._outcome(array(outputs)), beside)
 
     def _outcome(self, outputs: Array) -> AnswerChanges:
-        scored = np.isfinite(outputs) & np.isfinite(self._plain)  # Not a class that is ruled out.
-        moves = np.subtract(outputs, self._plain, out=np.zeros_like(outputs), where=scored)
-        shift = mean_of(np.abs(moves).mean(1, dtype=float), least=0)
+        shift = mean_of(distances(outputs, self._plain).mean(1, dtype=float), least=0)
         changed = (
             fraction_of(answers_of(outputs) != answers_of(self._plain)) if self._classes else None
         )

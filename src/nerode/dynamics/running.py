@@ -12,6 +12,7 @@ from nerode.core import (
     Recurrent,
     Scorer,
     StateChange,
+    check_reads_inputs,
     checked_model,
     require,
     step_cost,
@@ -50,6 +51,7 @@ class Runner:
 
     def __init__(self, model: Scorer, context: Context | None = None) -> None:
         self.model = require(checked_model(model, "Dynamics"), Recurrent, "Dynamics")
+        check_reads_inputs(model)
         self.context, self.size = context or Context(), self.model.layout.size
 
     def within(self, context: Context) -> Self:

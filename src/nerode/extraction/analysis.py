@@ -13,7 +13,7 @@ from nerode.extraction.result import Extraction
 from nerode.extraction.run import ExtractionRun
 from nerode.extraction.settings import LEARNERS, ExtractSettings
 from nerode.search import IdWord, as_words, oracle_for
-from nerode.training import read_examples, read_training_file, spread_over_lengths, training_task
+from nerode.training import read_examples, spread_over_lengths, training_examples, training_task
 
 _MOST_STATES_ON_DATA = 10_000
 _DRAWN_AS_IN_TRAINING, _LONGEST_DRAWN, _LEARNED = 2000, 200, 0.99
@@ -62,12 +62,9 @@ def _training_examples(
     model: Scorer, kind: str, context: Context
 ) -> tuple[list[IdWord], list[str]]:
     """Returns words like those that nerode trained the model on, if it did, and notes on them."""
-    read, said = read_training_file(model, lambda file: read_examples(model, file, None, context))
-    if read is not None:
-        return read[0], [*said, *read[1]]
     name = training_task(model)
     if name is None or kind != "dfa" or not is_built_in(name):
-        return [], list(said)
+        return training_examples(model, context)
     language, rng = resolve_language(name, model.alphabet), context.rng("training strings")
     longest = min((model.info.trained_lengths or (0, 0))[1], _LONGEST_DRAWN)
     count = _DRAWN_AS_IN_TRAINING - _DRAWN_AS_IN_TRAINING % (longest + 1)

@@ -108,13 +108,18 @@ def _names(model: Scorer, predictor: NextSymbolPredictor | None = None) -> list[
 
 
 def weighted_readout(model: Recurrent, weights: Tensor) -> Callable[[Tensor], Tensor]:
-    """Returns the function `model.readout(states) @ weights`."""
+    """Returns the function `model.readout(states) @ weights`.
+
+    An output of weight zero is left out, as it may be a class that minus infinity rules out.
+    """
+    used = slice(None) if weights.all() else weights.nonzero()[:, 0]
+    weights = weights[used]
     if model.outputs < _MANY_OUTPUTS or not isinstance(model, RecurrentNetworkModel):
-        return lambda states: model.readout(states).to(weights) @ weights
+        return lambda states: model.readout(states)[:, used].to(weights) @ weights
     # A language model's head costs far more than its step, so the weights are folded into it.
     folded, shared = copy.copy(model), {id(it): it for it in model.network.parameters()}
     folded.network = copy.deepcopy(model.network, shared)
     last = folded.network.head[-1]
     for name, values in list(last.named_parameters()):
-        setattr(last, name, nn.Parameter(weights[None] @ values, requires_grad=False))
+        setattr(last, name, nn.Parameter(weights[None] @ values[used], requires_grad=False))
     return lambda states: folded.readout(states)[:, 0]

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from nerode.base import Context, Status, remedy_for, verb
+from nerode.base import Context, Status, verb
 from nerode.data import LabeledTexts
 from nerode.neurons.choices import Choices, Source
 from nerode.neurons.result import Neurons
@@ -39,11 +39,8 @@ def analyze(
     run.test()
     first, trials = run.activations, choices.trials
     intervened = trials is not None and bool(run.ablations or run.steering)
-    status = context.stopped_by or Status.COMPLETE
     return Neurons(
-        status=status,
-        remedy=_remedy(status, run),
-        unchecked=tuple(context.unfinished),
+        remedy=_remedy(context.stopped_by, run),
         data=first.sentences.name,
         models=tuple(choices.names),
         tokens=first.sentences.tokens,
@@ -73,11 +70,11 @@ def analyze(
     )
 
 
-def _remedy(status: Status, run: NeuronsRun) -> str | None:
-    if status is Status.TEST_FAILED:
+def _remedy(stopped_by: Status | None, run: NeuronsRun) -> str | None:
+    if stopped_by is Status.TEST_FAILED:
         return "Some tests could not be done, and the notes say why."
-    if status is not Status.COMPLETE:
-        return remedy_for(status)
+    if stopped_by:
+        return None  # `ended` gives that of a limit.
     if run.constant == run.activations.layout.size:
         return "No neuron varies on these inputs. Check the weights, the tokenizer and the corpus."
     if run.activations.unknown_rate > _MANY_UNKNOWN:

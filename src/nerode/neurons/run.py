@@ -33,7 +33,7 @@ from nerode.neurons.ranking.probing import Probing, summarize
 from nerode.neurons.ranking.subsets import score_subsets
 from nerode.neurons.ranking.top import Excerpt, TopNeuron, top_neurons
 from nerode.neurons.recording.collection import collect_within
-from nerode.neurons.recording.sources import read_activations
+from nerode.neurons.recording.sources import read_within
 from nerode.neurons.recording.store import Activations
 from nerode.neurons.result import BestMatches
 from nerode.neurons.settings import NeuronsSettings
@@ -152,7 +152,7 @@ class NeuronsRun:
     def _record(self, source: Source, sentences: Sentences, context: Context) -> Activations:
         settings = self._settings
         if not isinstance(source, Scorer):
-            return read_activations(source, sentences, store=settings.store)
+            return read_within(source, sentences, settings.store, context)
         kept = collect_within(
             source, sentences, settings.sites, settings.pool, settings.store, context
         )

@@ -24,6 +24,7 @@ from .evaluation.evidence import settled as settled
 from .evaluation.metrics import accuracy as accuracy
 from .evaluation.metrics import perplexity as perplexity
 from .evaluation.naming import with_class_names as with_class_names
+from .evaluation.naming import with_labels_of as with_labels_of
 from .evaluation.output_errors import ErrorKind as ErrorKind
 from .evaluation.output_errors import first_error as first_error
 from .evaluation.output_metrics import OutputMatches as OutputMatches
@@ -58,15 +59,18 @@ from .run import train as train
 from .sample import RANDOM_INPUTS as RANDOM_INPUTS
 from .sample import Data as Data
 from .sample import InputSample as InputSample
+from .sample import drawn_sample as drawn_sample
 from .sample import features_of as features_of
 from .sample import read_examples as read_examples
 from .sample import read_training_file as read_training_file
 from .sample import sample_for as sample_for
+from .sample import training_examples as training_examples
 from .settings import TRAIN as TRAIN
 from .settings import DecodingSettings as DecodingSettings
 from .settings import EvaluateSettings as EvaluateSettings
 from .settings import TrainSettings as TrainSettings
 from .sources import check_name as check_name
+from .sources import data_record as data_record
 from .sources import is_name as is_name
 from .sources import is_training_file as is_training_file
 from .sources import language_in as language_in

@@ -20,7 +20,14 @@ from nerode.base import (
     did_you_mean,
     stream,
 )
-from nerode.core import Encoded, Scorer, fitting_in, may_classify, unmasked_steps
+from nerode.core import (
+    Encoded,
+    Scorer,
+    check_reads_inputs,
+    fitting_in,
+    may_classify,
+    unmasked_steps,
+)
 from nerode.data import (
     TASKS,
     Corpus,
@@ -63,7 +70,7 @@ class InputSample:
         classes: The right output of each input, where the data say.
         counts: How often each symbol occurs in all the data. None if no symbols were given.
         given: Each input before it was encoded: text, tokens or values. Empty if they were drawn.
-        columns: The columns of a table that the inputs were read from.
+        file_options: How they were read. None if they were drawn.
         class_names: What the data call each of the `classes`.
         is_drawn: Whether they were drawn, so that another seed gives more.
     """
@@ -74,9 +81,14 @@ class InputSample:
     counts: Array | None = None
     notes: tuple[str, ...] = ()
     given: Sequence[Any] = ()
-    columns: tuple[str, ...] = ()
+    file_options: FileOptions | None = None
     class_names: Mapping[int, str] = field(default_factory=dict)
     is_drawn: bool = False
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """The columns of a table that the inputs were read from."""
+        return () if self.file_options is None else text_columns(self.file_options)
 
     @property
     def encoded(self) -> list[Encoded]:
@@ -125,13 +137,14 @@ def sample_for(
     seed = RunSettings.of(seed=seed).seed
     if not isinstance(examples, Integral) or examples < 1:
         raise InputError(f"--examples (examples in Python) is {examples!r}. Give 1 or more.")
+    check_reads_inputs(model)
     if isinstance(data, InputSample):
         return data
     if data is None:
         own, said = read_training_file(
             model, lambda file: sample_for(model, file, seed, examples, options, context)
         )
-        own = own or _drawn(model, min(examples, _DRAWN), seed)
+        own = own or drawn_sample(model, min(examples, _DRAWN), seed)
         return replace(own, notes=(*said, *own.notes))
     if task := named_task(data):
         return _from_task(model, task.name, min(examples, _DRAWN), seed)
@@ -158,10 +171,10 @@ def sample_for(
     if len(rows) < total:
         limit = "--examples" if len(rows) == examples else "--seconds"
         notes += (f"Ran a random {len(rows):,} of the {total:,} inputs ({limit}).",)
-    given, columns = [inputs[row] for row in rows], text_columns(corpus.choices)
+    given = [inputs[row] for row in rows]
     names = {} if known is None else dict(zip(known.tolist(), written_labels(corpus), strict=True))
     known = None if known is None else known[rows]
-    return InputSample(name, chosen, known, counts, notes, given, columns, names)
+    return InputSample(name, chosen, known, counts, notes, given, corpus.choices, names)
 
 
 def read_training_file(
@@ -179,6 +192,15 @@ def read_training_file(
         return read(file), (f"With no --data, the data are the model's training file, {file}.",)
     except InputError as error:
         return None, (f"The model's training file was not used. {error} {remedy}",)
+
+
+def training_examples(
+    model: Scorer, context: Context | None = None
+) -> tuple[list[tuple[int, ...]], list[str]]:
+    """As `read_examples`, of what `read_training_file` finds. Without that, there are none."""
+    read, said = read_training_file(model, lambda file: read_examples(model, file, None, context))
+    words, notes = read or ([], [])
+    return words, [*said, *notes]
 
 
 def read_examples(
@@ -243,13 +265,14 @@ def _from_task(model: Scorer, name: str, count: int, seed: int) -> InputSample:
         inputs = [model.vocabulary.decode(ids.tolist()) for ids in inputs]
     note = f"Drew {count:,} inputs of {len(drawn[0])} steps from the task {name}."
     sample = sample_for(model, inputs, examples=count)
-    return replace(sample, name=name, notes=(note,), is_drawn=True)
+    return replace(sample, name=name, notes=(note,), file_options=None, is_drawn=True)
 
 
-def _drawn(model: Scorer, count: int, seed: int) -> InputSample:
+def drawn_sample(model: Scorer, count: int = _DRAWN, seed: int = 0) -> InputSample:
+    """Draws inputs from the model's built-in task, or else at random. It reads no file."""
     rng = stream(seed, "inputs")
     trained, lengths = model.info.trained_on, model.info.trained_lengths
-    if task := TASKS.get(training_task(model) or ""):
+    if task := named_task(training_task(model)):
         return _from_task(model, task.name, count, seed)
     length = min(max(lengths[1], 2), _DRAWN_LENGTH) if lengths else _DRAWN_LENGTH
     length = model.info.bounded(length)

@@ -12,6 +12,7 @@ from nerode.data import (
     SPLIT_NAMES,
     TASKS,
     TRANSDUCTIONS,
+    FileOptions,
     LanguageSpec,
     file_kind,
     folder_entries,
@@ -103,6 +104,18 @@ def check_name(name: object, *, may_be_task: bool) -> None:
         if may_be_task:
             refuse_mistyped(name)
         raise
+
+
+def data_record(name: str, options: FileOptions | None) -> dict[str, Any]:
+    """Returns what a model keeps of its data. `options` are None if those were drawn, not read."""
+    record: dict[str, Any] = {"data": name}
+    if options is not None:
+        record["file_options"] = options.model_dump(mode="json")
+        if (path := Path(name)).is_file():
+            record["data_sha256"] = digest(path)
+        if options.targets and options.targets.is_file():
+            record["targets_sha256"] = digest(options.targets)
+    return record
 
 
 def is_training_file(model: "Scorer", path: object) -> bool:

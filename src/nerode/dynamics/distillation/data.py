@@ -35,7 +35,8 @@ class DistillationData:
 
     Attributes:
         source: The file or task that `train` and `dev` came from.
-        scored_on: That of `test`.
+        file_options: How that was read, unless it was drawn.
+        scored_on: The source of `test`.
     """
 
     train: Examples
@@ -43,6 +44,7 @@ class DistillationData:
     test: Examples
     labeled: bool
     source: str
+    file_options: FileOptions | None
     scored_on: str
     notes: tuple[str, ...]
 
@@ -87,7 +89,9 @@ def read_texts(
     train, dev = _divided(rest, np.arange(len(rest)) * _RUNS // len(rest), seed, whole.name)
     if labeled and len(set(train.targets.tolist())) < 2:
         raise InputError(f"{whole.name}: every input has one label. Give inputs of both classes.")
-    return DistillationData(train, dev, held, labeled, whole.name, scored_on, tuple(notes))
+    return DistillationData(
+        train, dev, held, labeled, whole.name, whole.file_options, scored_on, tuple(notes)
+    )
 
 
 def answers(model: Scorer, examples: Examples, logit: Logit | None, context: Context) -> Array:

@@ -22,7 +22,16 @@ from nerode.dynamics.modifiers.system import System
 from nerode.dynamics.settings import DynamicsSettings, takes_options
 from nerode.dynamics.slow_points.attractor import Attractor
 from nerode.models import BagDesign, BagModel
-from nerode.training import ROUNDS, BagDataset, Data, Examples, InputSample, fit_bag, fit_baseline
+from nerode.training import (
+    ROUNDS,
+    BagDataset,
+    Data,
+    Examples,
+    InputSample,
+    data_record,
+    fit_bag,
+    fit_baseline,
+)
 
 MODIFIERS, COMPONENTS = 400, 3
 # In a tiny vocabulary, a modifier has at least this share of the largest gain.
@@ -87,9 +96,8 @@ def distilled(
     for name, design in designs(modifiers).items():
         context.progress(f"Fitting the bag of words {name!r}")
         models[name] = fit_bag(dataset, design, penalty, context, rounds)
+    source = data_record(texts.source, texts.file_options)
     for bag in models.values():
-        reading = model.info.training.get("file_options", {})
-        source = {"data": texts.source, "file_options": reading}
         bag.info = bag.info.replace(training={**bag.info.training, **source})
     by_loss = sorted(list(models)[1:], key=lambda name: models[name].dev_loss)
 

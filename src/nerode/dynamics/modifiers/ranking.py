@@ -155,8 +155,8 @@ def _chance_gains(gains: Array) -> Array:
 def rank_modifiers(model: Scorer, attractor: Attractor, settings: DynamicsSettings) -> Ranking:
     """Tests each common word for what it does to the effect of the next.
 
-    The data say which words are common. Without any, the first in the vocabulary are: 2,000 of a
-    model that `nerode train` made, and up to 20,000 of another.
+    The data, by default the unchanged training file, say which words are common. Without any, the
+    first in the vocabulary are: 2,000 if `nerode train` made the model, or else up to 20,000.
 
     Args:
         model: A `Recurrent` model that reads symbols.

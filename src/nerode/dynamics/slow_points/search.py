@@ -34,7 +34,7 @@ from nerode.dynamics.slow_points.modes import (
     modes_of,
 )
 from nerode.dynamics.slow_points.solver import Anderson, Descent
-from nerode.training import Data, InputSample, sample_for
+from nerode.training import drawn_sample, sample_for
 
 STARTS = 512
 _EIGENVECTOR_BYTES = 2**28
@@ -127,7 +127,9 @@ class SearchSettings(RunSettings):
         "`data`, and half lie between two such, which is where saddles are.",
         hidden=True,
     )
-    data: Any = option(None, "A file, a built-in task or inputs. Default: drawn.", hidden=True)
+    data: Any = option(
+        None, "A file, a built-in task or inputs. Default: as in `analyze`.", hidden=True
+    )
     no_input: Any = option(None, "The constant input. Default: as in `analyze`.", hidden=True)
     tolerance: float = option(1e-10, "A point of at most this speed is fixed.", hidden=True, gt=0)
     slow: float = option(1e-4, "Any other of at most this speed is slow.", hidden=True, ge=0)
@@ -164,7 +166,11 @@ def fixed_points(
     runner = Runner(model, context or Context(seed=settings.seed))
     if not isinstance(starts, int):
         given = checked_states(runner.model, starts, "starts")
-        return search(runner, given, _constant(runner, no_input, data), settings)
+        if no_input is not None and (data is None or input_width(runner.model)):
+            constant = named_input(runner.model, no_input)
+        else:
+            constant = choose_no_input(runner, sample_for(model, data), no_input)
+        return search(runner, given, constant, settings)
     if not 1 <= starts <= MOST_STARTS:
         raise InputError(f"starts is {starts}. Give a number from 1 to {MOST_STARTS:,}.")
     setup = Setup(runner, sample_for(model, data, settings.seed), no_input, starts)
@@ -238,6 +244,8 @@ def jacobians(
 ) -> tuple[Tensor, Tensor]:
     """Differentiates one step at each of (batch, state) states, under a constant input.
 
+    By default that is chosen without data. For a search's own, pass its `no_input.values`.
+
     Returns:
         The recurrent Jacobians, (batch, state, state), and the input ones, (batch, state, input).
     """
@@ -249,7 +257,10 @@ def jacobians(
 
 @torch.no_grad()
 def linearize(model: Scorer, state: Tensor | Array, no_input: Constant | None = None) -> Modes:
-    """Returns every eigenmode of the step at one state, under a constant input."""
+    """Returns every eigenmode of the step at one state, under a constant input.
+
+    That is as for `jacobians`.
+    """
     runner = Runner(model)
     states = checked_states(runner.model, _tensor(state, "state")[None], "state")
     return modes_of(next(each_jacobian(runner, states, _constant(runner, no_input).like(states))))
@@ -280,10 +291,11 @@ def _tensor(given: Any, name: str) -> Tensor:
         raise InputError(f"{name} is not an array of numbers. Pass a tensor.") from None
 
 
-def _constant(runner: Runner, given: Constant | None, data: Data | InputSample = None) -> NoInput:
-    if given is not None and (data is None or input_width(runner.model)):
+def _constant(runner: Runner, given: Constant | None) -> NoInput:
+    """Chooses on drawn inputs, since reading a training file would cost far more than one step."""
+    if given is not None:
         return named_input(runner.model, given)
-    return choose_no_input(runner, sample_for(runner.model, data), given)
+    return choose_no_input(runner, drawn_sample(runner.model), None)
 
 
 def drawn_starts(setup: Setup, count: int) -> Tensor:

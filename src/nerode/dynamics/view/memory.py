@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from nerode.base import percent, plural, preview, written
+from nerode.dynamics.arrays import distances
 from nerode.dynamics.memory import FADED, LongStream, Memory
 from nerode.dynamics.regimes import Condition
 from nerode.report import GRAY, Block, Chart, Columns, Finding, Section
@@ -44,7 +45,9 @@ def findings(
 def _rests_apart(found: Condition, memory: Memory) -> bool:
     """Tells a latch, whose horizon is the data's doing, from a memory that fades by itself."""
     outputs = found.resting_outputs
-    return outputs is not None and np.abs(outputs - outputs.mean(0)).mean() > FADED * memory.spread
+    return (
+        outputs is not None and distances(outputs, outputs.mean(0)).mean() > FADED * memory.spread
+    )
 
 
 def _horizon(found: Memory) -> str:

@@ -107,7 +107,8 @@ def _of_classifier(outputs: Outputs, targets: Sequence[Any] | None) -> Score:
                 f"Input {number} needs the numbers of {count:,} classes, and has "
                 f"{np.asarray(classes).tolist()!r:.60}. Number them as the model's outputs."
             )
-    wanted = np.concatenate(right)
+    wanted = np.concatenate(right).astype(float)
+    wanted[wanted < 0] = np.nan  # It equals nothing, so that no answer is never right.
     return lambda edits: accuracy(list(chain(*outputs.answers(edits))), wanted)
 
 

@@ -13,8 +13,8 @@ from nerode.core import (
     Scorer,
     Traceable,
     Transducer,
-    answers_of,
     batches,
+    classes_of,
     encode,
     logits_per,
     overrun_limit,
@@ -61,8 +61,8 @@ class Outputs:
             yield from ((index, one.cpu().float()) for index, one in zip(group, rows, strict=True))
 
     def answers(self, edits: Sequence[Edit]) -> list[list[int]]:
-        """Returns each input's likeliest classes."""
-        found = {index: answers_of(logits).tolist() for index, logits in self.logits(edits)}
+        """Returns each input's likeliest classes, with -1 where it has overflowed."""
+        found = {index: classes_of(logits).tolist() for index, logits in self.logits(edits)}
         return [found[index] for index in range(len(self.inputs))]
 
     def _encoded(self, one: Encoded | str | Sequence[str]) -> Encoded:

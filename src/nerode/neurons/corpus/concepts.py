@@ -76,8 +76,7 @@ class Concept:
 
     def first(self, words: int) -> "Concept":
         """Keeps the first words, and only the tags that they have."""
-        kept, ids = np.unique(self.ids[:words], return_inverse=True)
-        return Concept(self.name, tuple(self.tags[tag] for tag in kept), ids)
+        return _present(self.name, self.tags, self.ids[:words])
 
 
 def concept(

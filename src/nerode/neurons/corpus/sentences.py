@@ -146,6 +146,12 @@ class Sentences:
         }
         return replace(self, **parts, notes=self.notes + ((note,) if note else ()))
 
+    def first_rows(self, rows: int) -> "Sentences":
+        """Returns the sentences that so many rows hold."""
+        if rows >= self.tokens:
+            return self
+        return self.take(range(int(np.searchsorted(self.offsets, rows))))
+
 
 def read_sentences(
     data: "Data | Sentences",

@@ -7,6 +7,7 @@ from itertools import chain, pairwise
 import numpy as np
 
 from nerode.base import Indices, stream
+from nerode.core import fitting_in
 from nerode.neurons.corpus.concepts import Concept
 from nerode.neurons.corpus.sentences import Sentences
 from nerode.neurons.probe.rows import AnyFloats, Reader
@@ -111,8 +112,8 @@ def _salient_for(neuron: int, tags: Sequence[TagResult]) -> tuple[str, ...]:
 
 def _shown(sentences: Sentences, order: Sequence[int]) -> list[int]:
     first = order[:_SHOWN_SENTENCES]
-    words = np.cumsum([min(len(sentences.words[at]), _LONGEST) for at in first])
-    return sorted(first[: int(np.sum(words <= _SHOWN_WORDS))])
+    words = [min(len(sentences.words[at]), _LONGEST) for at in first]
+    return sorted(first[: fitting_in(words, _SHOWN_WORDS)])
 
 
 def _by_mean(types: Indices, values: AnyFloats) -> Indices:

@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import get_args
@@ -10,7 +9,7 @@ from typing import get_args
 import numpy as np
 import torch
 
-from nerode.base import Context, Indices, InputError, LimitReached, did_you_mean
+from nerode.base import Context, Indices, InputError, did_you_mean
 from nerode.core import (
     REVERSE,
     Layout,
@@ -18,6 +17,7 @@ from nerode.core import (
     Traceable,
     Transducer,
     batches,
+    check_reads_inputs,
     checked_model,
     require,
     site_parts,
@@ -109,12 +109,9 @@ def collect_within(
     def blocks(start: int) -> Iterator[Rows]:
         most = max(_FEWEST_ROWS, steps_between_checks(traceable))
         most = min(most, VALUES_PER_BLOCK // sum(widths.values()))
-        with suppress(LimitReached):
-            for block in sentence_blocks(sentences, start, most):
-                if sentences.offsets[block.start] >= most / 2:
-                    context.check()
-                context.progress(_Progress(sentences.offsets[block.start] / sentences.tokens))
-                yield rows_of(block)
+        for block in sentence_blocks(sentences, start, most, context):
+            context.progress(_Progress(sentences.offsets[block.start] / sentences.tokens))
+            yield rows_of(block)
 
     # First, so that whatever the model caches when it runs is there for every digest.
     spots = spot_checks(sentences)
@@ -136,8 +133,7 @@ def collect_within(
     if traceable.info.origin == "network" and traceable.vocabulary:
         key = older_key(store, sentences, widths, every_symbol) or key
     values, path, reused = stored(store, key, sentences, widths, blocks, fresh, context)
-    if len(values) < sentences.tokens:
-        sentences = sentences.take(range(int(np.searchsorted(sentences.offsets, len(values)))))
+    sentences = sentences.first_rows(len(values))
     notes = (*alignment.notes, *_pooling_note(traceable, alignment, widths, pool))
     if alignment.stream is not None:
         lead = _stretches(traceable)[1]
@@ -153,6 +149,8 @@ def traced(model: Scorer) -> Traceable:
     if isinstance(model, Activations):
         raise InputError("These are activations, and not a model. Pass their `values`.")
     purpose = "The analysis of neurons"
+    if isinstance(model, Scorer):
+        check_reads_inputs(model)
     try:
         return require(checked_model(model, purpose), Traceable, purpose)
     except InputError as error:

@@ -51,23 +51,31 @@ def read_activations(
     Raises:
         InputError: If the file is damaged, holds NaN, or does not match the words.
     """
-    sentences = read_sentences(data)
+    return read_within(source, read_sentences(data), store, Context())
+
+
+def read_within(
+    source: Recorded, sentences: Sentences, store: Store, context: Context
+) -> Activations:
+    """As `read_activations`. At a limit it returns the sentences that were copied so far."""
     if not isinstance(source, str | os.PathLike):
         values = source.detach().cpu().float().numpy() if isinstance(source, Tensor) else source
-        return _from_array(np.asanyarray(values), None, sentences, store)
+        return _from_array(np.asanyarray(values), None, sentences, store, context)
     path = Path(source)
     if path.is_dir():
         raise InputError(f"{path}: this is a folder. Name a file; for a model, use nerode.load.")
     if (signature := file_signature(path)) == "hdf5":
-        return _from_hdf5(path, sentences, store)
+        return _from_hdf5(path, sentences, store, context)
     if signature != "npy":
         raise InputError(f"{path}: this is neither a .npy nor an HDF5 file. {_SAVE}.")
     with numpy_errors_named(path, f"{_SAVE}, after numpy.concatenate of the sentences."):
         values = np.load(path, mmap_mode="r", allow_pickle=False)
-    return _from_array(values, path, sentences, store)
+    return _from_array(values, path, sentences, store, context)
 
 
-def _from_array(values: Rows, path: Path | None, sentences: Sentences, store: Store) -> Activations:
+def _from_array(
+    values: Rows, path: Path | None, sentences: Sentences, store: Store, context: Context
+) -> Activations:
     name = path or "The activations"
     if values.ndim != 2 or values.dtype.kind not in "fiub" or not values.shape[1]:
         raise InputError(
@@ -89,7 +97,7 @@ def _from_array(values: Rows, path: Path | None, sentences: Sentences, store: St
             )
 
         note = f"{path} is in Fortran order, so it was copied to the store, as float32."
-        return _copied(path, sentences, sites, rows_of, store, (note,))
+        return _copied(path, sentences, sites, rows_of, store, (note,), context)
     layout = Layout(sites)
     for rows, block in Reader(values).blocks(np.arange(len(values))):
         require_finite(rows, block, by_sentence(sentences, layout))
@@ -114,7 +122,7 @@ def _wrong_rows(name: object, shape: tuple[int, ...], sentences: Sentences) -> I
     )
 
 
-def _from_hdf5(path: Path, sentences: Sentences, store: Store) -> Activations:
+def _from_hdf5(path: Path, sentences: Sentences, store: Store, context: Context) -> Activations:
     h5py = import_extra("h5py", f"{path}: reading HDF5")
     try:
         with h5py.File(path, "r") as file:
@@ -130,7 +138,7 @@ def _from_hdf5(path: Path, sentences: Sentences, store: Store) -> Activations:
                 return np.concatenate(parts, 1).transpose(1, 0, 2).reshape(-1, layers * units)
 
             sites = {f"layer{layer}": units for layer in range(layers)}
-            return _copied(path, sentences, sites, rows_of, store, notes)
+            return _copied(path, sentences, sites, rows_of, store, notes, context)
     except (OSError, KeyError, RuntimeError) as error:
         raise InputError(f"{path}: {damaged(error)}") from None
 
@@ -218,12 +226,14 @@ def _copied(
     rows_of: Callable[[range], Rows],
     store: Store,
     notes: tuple[str, ...],
+    context: Context,
 ) -> Activations:
     def blocks(start: int) -> Iterator[Rows]:
         most_rows = VALUES_PER_BLOCK // sum(sites.values())
-        return map(rows_of, sentence_blocks(sentences, start, most_rows))
+        return map(rows_of, sentence_blocks(sentences, start, most_rows, context))
 
     key = digest(path, ascii(list(sentences.words)).encode())
     fresh = {index: rows_of(range(index, index + 1)) for index in spot_checks(sentences)}
-    values, copy, reused = stored(store, key, sentences, sites, blocks, fresh, Context())
+    values, copy, reused = stored(store, key, sentences, sites, blocks, fresh, context)
+    sentences = sentences.first_rows(len(values))
     return Activations(values, Layout(sites), sentences, path=copy, reused=reused, notes=notes)

@@ -285,10 +285,20 @@ def by_sentence(sentences: Sentences, layout: Layout) -> Callable[[int, int], st
     return lambda row, neuron: f"{sentences.place_of_row(row)}: {layout.unit(neuron)}"
 
 
-def sentence_blocks(sentences: Sentences, start: int, most_rows: int) -> Iterator[range]:
-    """Groups the sentences from `start` on, so that only a lone one passes `most_rows`."""
+def sentence_blocks(
+    sentences: Sentences, start: int, most_rows: int, context: Context
+) -> Iterator[range]:
+    """Groups the sentences from `start` on, so that only a lone one passes `most_rows`.
+
+    They end at a limit, once there are rows for half a block.
+    """
     offsets = sentences.offsets
     while start < len(sentences):
+        try:
+            if offsets[start] >= most_rows / 2:
+                context.check()
+        except LimitReached:
+            return
         stop = int(np.searchsorted(offsets, offsets[start] + most_rows, side="right")) - 1
         yield range(start, stop := max(stop, start + 1))
         start = stop

@@ -7,11 +7,13 @@ import numpy as np
 from nerode.base import InputError, errors_above_chance, plural, preview, stream
 from nerode.core import Scorer, class_count
 from nerode.data import Corpus, RealSequences
+from nerode.models import class_labels
 from nerode.training.datasets.targets import ordered_labels, written_labels
 from nerode.training.evaluation.predictions import run_model
 from nerode.training.evaluation.wiring import random_part
 from nerode.training.model_data.class_names import UnnamedClasses, class_names
 from nerode.training.model_data.reading import split_for
+from nerode.training.sample import InputSample
 
 _MOST_TEXTS = 500
 # The labels that are matched must cover this much of the targets, and the match must beat chance by
@@ -62,6 +64,18 @@ def with_class_names(model: Scorer, corpus: Corpus) -> Scorer:
         f"Its classes are taken to be {preview(names)}: on {plural(len(examples), 'input')}, those "
         "are the labels of most of what it puts in each."
     )
+    return _named(model, names, note)
+
+
+def with_labels_of(model: Scorer, sample: InputSample) -> Scorer:
+    """Returns the model with names for its classes, where reading a sample's labels gave some."""
+    if model.info.labels or not sample.class_names:
+        return model
+    own = enumerate(map(str, class_labels(model)))
+    return _named(model, tuple(sample.class_names.get(at, it) for at, it in own))
+
+
+def _named(model: Scorer, names: tuple[str, ...], *notes: str) -> Scorer:
     named = copy(model)
-    named.info = model.info.replace(labels=names, assumptions=(*model.assumptions, note))
+    named.info = model.info.replace(labels=names, assumptions=(*model.assumptions, *notes))
     return named

@@ -3,16 +3,16 @@
 import math
 from abc import abstractmethod
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 
 import psutil
 import torch
 
-from nerode.base import Context, InputError, digest
+from nerode.base import Context, InputError
 from nerode.training.datasets.dataset import Dataset, DataSplit
 from nerode.training.hyperparameters import Hyperparameters
 from nerode.training.result import Scores
+from nerode.training.sources import data_record
 from nerode.training.trainer import B, Task
 
 CONVERGED_LOSS = 2e-3
@@ -58,14 +58,8 @@ class NewNetworkTask(Task[B]):
 
     def record(self) -> dict[str, Any]:
         """Returns what the model keeps of its training."""
-        record = {"data": self.dataset.name, "lengths": list(self.lengths), **asdict(self.settings)}
-        if (options := self.dataset.file_options) is not None:
-            record["file_options"] = options.model_dump(mode="json")
-            if (path := Path(self.dataset.name)).is_file():
-                record["data_sha256"] = digest(path)
-            if options.targets and options.targets.is_file():
-                record["targets_sha256"] = digest(options.targets)
-        return record
+        data = data_record(self.dataset.name, self.dataset.file_options)
+        return {**data, "lengths": list(self.lengths), **asdict(self.settings)}
 
 
 def refuse_too_large(network: torch.nn.Module) -> None:

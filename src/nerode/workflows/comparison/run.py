@@ -32,7 +32,7 @@ from nerode.search import (
     constant_dfa,
     verdict_agreement,
 )
-from nerode.training import read_examples
+from nerode.training import read_examples, training_examples
 from nerode.workflows.comparison.matches import matching_neurons
 from nerode.workflows.comparison.pair import Pair
 from nerode.workflows.comparison.result import Automata, Comparison, Difference
@@ -74,6 +74,8 @@ def compare(
     if unshared := len({*first.alphabet, *second.alphabet}) - len(pair.alphabet):
         notes.append(f"Symbols that only one of them reads were not tried: {unshared:,}.")
     words, read = read_examples(first, settings.data, settings.file_options, context)
+    if not words:
+        words, read = training_examples(first, context)
     notes += read
     examples = _examples(pair, words, notes)
     extractions = _extractions(pair, settings, context, notes)

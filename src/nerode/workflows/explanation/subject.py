@@ -9,7 +9,15 @@ from typing import Any
 import numpy as np
 
 from nerode.base import Context, InputError, Kind, Subject
-from nerode.core import Scorer, Traceable, Transducer, checked_model, class_count, enough_for
+from nerode.core import (
+    Scorer,
+    Traceable,
+    Transducer,
+    check_reads_inputs,
+    checked_model,
+    class_count,
+    enough_for,
+)
 from nerode.data import is_built_in, resolve_language
 from nerode.extraction import choose_kind
 from nerode.models import ModelOptions, OnlyInParts, layer_option, open_stacks
@@ -58,7 +66,7 @@ def subject_of(
 
     Also returns notes on both and, if the kind is not known, the question that would settle it.
     """
-    checked_model(model, "explain")
+    check_reads_inputs(checked_model(model, "explain"))
     against, data, options, notes = settings.against, settings.data, settings.file_options, []
     (kind, question), trained_on = _kind(model, against), training_task(model)
     if against is None and kind is Kind.ACCEPTOR and is_built_in(str(trained_on)):
@@ -76,12 +84,15 @@ def subject_of(
         file = Path(data) if isinstance(data, str | os.PathLike) else file
         subject = replace(subject, file=file, labeled=labeled)
     elif kind is not Kind.TRANSDUCER:  # Its evaluation finds the training file itself.
-        own, why = read_training_file(model, lambda it: read_any_for(model, it, options, context))
-        subject = replace(subject, file=own and own.path)
+        # It is not taken as `labeled`, since a score on it would be too high.
+        corpus, why = read_training_file(
+            model, lambda it: read_any_for(model, it, options, context)
+        )
+        subject = replace(subject, file=corpus and corpus.path)
         notes += why
     if model.vocabulary is None:
         # It refuses what the model cannot read.
-        sample_for(model, corpus or subject.file, options=options, context=context)
+        sample_for(model, corpus, options=options, context=context)
         return subject, notes, question
     ids, read = read_examples(model, corpus, options, context)
     words = [*map(model.vocabulary.decode, ids)]
