@@ -224,3 +224,25 @@ def test_typical_inputs_may_be_a_data_frame():
 
     assert "Saturation was measured on the beginnings of your inputs." in framed.notes
     assert framed.saturation == listed.saturation
+
+
+def test_a_tagger_that_looks_ahead_is_not_judged_by_its_last_tags():
+    tagger = model(layer(bidirectional=True))
+    tagger.info = tagger.info.replace(task="tagger")
+
+    with pytest.raises(InputError, match="only the last tag"):
+        analyze(tagger, against="re:[ab]*a")
+
+
+@pytest.mark.parametrize(
+    ("change", "covered"),
+    [
+        ({"equations": {"reset_before": True}}, True),
+        ({"equations": {"clip": 1.0}}, False),
+        ({"input_activation": "relu"}, False),
+    ],
+)
+def test_the_hierarchy_and_the_verdict_cover_the_same_cells(change, covered):
+    result = analyze(model(layer(**change)), against="re:[ab]*a", measure="nothing")
+
+    assert (result.space is not None, result.possible is not None) == (covered, covered)

@@ -140,3 +140,13 @@ def test_a_trained_tagger_gives_its_machine_with_its_own_tags(tmp_path):
     assert (result.automaton, result.automaton.size) == (machine, 3)
     assert result.against.same_automaton
     assert result.fidelity.overall.automaton > 0.99
+
+
+def test_a_machine_to_judge_by_asks_for_a_moore_machine_of_two_classes(tmp_path):
+    machine = random_moore(4, "ab", 2, seed=1)
+    machine.save(tmp_path / "machine.json")
+
+    model = recurrent_classifier(machine)
+    result = nerode.extract(model, against=tmp_path / "machine.json", **LIMITS)
+
+    assert result.automaton == machine and result.against.same_automaton

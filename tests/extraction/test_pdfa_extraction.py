@@ -329,3 +329,11 @@ def test_a_black_box_with_a_pad_output_need_not_score_the_empty_word():
     assert not result.white_box
     assert any("cannot predict the first symbol" in warning for warning in result.warnings)
     assert "<special>" in result.automaton.alphabet
+
+
+def test_without_an_end_token_departures_are_confirmed_on_the_users_own_module(monkeypatch):
+    model = nerode.wrap(LanguageModel(3), "abc", task="language_model")
+    oracle = distribution_oracle(as_predictor(model), Context())
+    monkeypatch.setattr(LanguageModel, "forward", lambda self, ids: torch.zeros(*ids.shape, 3))
+
+    assert np.allclose(oracle.source_answers([(0, 1)]), [[1 / 3, 1 / 3, 1 / 3, 0]])

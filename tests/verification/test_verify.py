@@ -342,3 +342,16 @@ def test_a_refutation_says_whether_it_is_the_shortest():
 
     assert found.headline == "Refuted: the shortest error has length 3."
     assert "Proved shortest" in found.detail
+
+
+def test_no_search_counts_a_string_without_an_answer_as_checked():
+    def overflowing_at(length):
+        return Function(lambda word: [np.nan, 0] if len(word) == length else [0, 1], "ab")
+
+    short, long = overflowing_at(3), overflowing_at(100)
+
+    found = nerode.extract(short, against=EVERYTHING, max_queries=5000)
+    assert (found.checked_up_to, found.against.checked_up_to) == (None, None)
+    assert nerode.compare(short, long, max_queries=5000).checked_up_to is None
+    assert nerode.capacity.analyze(short, against=EVERYTHING).against.checked_up_to is None
+    assert nerode.extract(long, against=EVERYTHING, max_queries=20_000).checked_up_to > 3

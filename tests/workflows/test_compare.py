@@ -331,3 +331,13 @@ def test_a_class_that_is_ruled_out_is_no_overflow():
 
     assert (same.status, same.inputs, same.agreement) == ("no_difference_found", 4, 1)
     assert (other.status, other.not_finite, other.agreement) == ("different", 0, 0)
+
+
+@pytest.mark.parametrize("more", [[], [-np.inf]])
+def test_functions_that_rule_out_each_others_class_differ(more):
+    first = nerode.wrap(lambda word: [0, -np.inf, *more], "ab")
+    second = nerode.wrap(lambda word: [-np.inf, 0, *more], "ab")
+
+    found = nerode.compare(first, second, **QUICK)
+
+    assert (found.status, found.differences[0].symbols) == ("different", ())

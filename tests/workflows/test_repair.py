@@ -24,6 +24,7 @@ from nerode.search import floor
 from nerode.workflows import Repair
 from nerode.workflows.repairs import on_errors, run
 from nerode.workflows.repairs.view import findings
+from nerode.workflows.settings import RepairSettings
 
 HAS_A = "re:b*a[ab]*"
 WIRING = ["--nonlinearity", "tanh", "--readout", "last"]
@@ -237,7 +238,7 @@ def test_a_string_without_an_answer_lowers_the_accuracy():
     language = resolve_language(HAS_A, "ab")
     model = Function(lambda word: math.nan if len(word) == 20 else ("a" in word) - 0.5, "ab")
 
-    rates = {row.length: row.rate for row in run._accuracies(model, language, Context())}
+    rates = {row.length: row.rate for row in run._sample(model, language, Context())[0]}
 
     assert (rates[10], rates[20], rates[50]) == (1, 0, 1)
 
@@ -253,3 +254,17 @@ def test_a_repaired_tagger_is_still_a_tagger(low_floor):
     assert nerode.verify(proved.model, HAS_A, certificate=proved.proof.certificate).proof
     with pytest.raises(InputError, match="only the last tag"):
         nerode.repair(Function(lambda word: [0, 1], "ab", "tagger"), HAS_A)
+
+
+def test_an_error_that_only_the_sample_finds_is_shrunk_and_listed(monkeypatch):
+    model = black_box(lambda word: "a" in word and len(word) < 200, "ab")
+    blind = nerode.extract(
+        black_box(lambda word: "a" in word, "ab"), against=HAS_A, max_queries=999
+    )
+    monkeypatch.setattr(run._Repairer, "_search", lambda *_: blind)
+    work = run._Repairer(acceptor(tomita(1)), RepairSettings(against="tomita1"), Context())
+    work.language = resolve_language(HAS_A, "ab")
+
+    check = work._check(model, "Checking")
+
+    assert (check.shortest_error, check.errors[0].found_by) == (200, "sampling")

@@ -78,10 +78,7 @@ class DFA(FiniteOutput):
 
         Text is cut into characters where every symbol is one, and otherwise at white space.
         """
-        state, rows = self.initial, self.transitions
-        for symbol in self.ids(word):
-            state = rows[state][symbol]
-        return state in self.accepting
+        return self._path(self.ids(word))[-1] in self.accepting
 
     def minimize(self) -> "DFA":
         """Returns the smallest automaton for this language, numbered breadth-first from 0."""

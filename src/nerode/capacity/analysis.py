@@ -56,6 +56,7 @@ from nerode.search import (
     CountingPattern,
     Oracle,
     WhiteBox,
+    check_prefixes_cover_tags,
     find_counter_units,
     find_counting_patterns,
     oracle_for,
@@ -155,10 +156,16 @@ def _of_model(model: Scorer, settings: CapacitySettings, context: Context) -> Ca
 
 def _only_kind_of_layer(network: Network) -> Layer | None:
     """Returns the first layer of a one-way stack of one cell, which is what the theorems cover."""
-    first, *rest = layers = network.architecture.layers
+    first, *rest = network.architecture.layers
     alike = all((it.cell, it.options) == (first.cell, first.options) for it in rest)
-    plain = network.architecture.causal and not any(it.equations for it in layers)
-    return first if alike and plain else None
+    return first if alike and network.architecture.causal and _has_usual_cells(network) else None
+
+
+def _has_usual_cells(network: Network) -> bool:
+    """Says whether each layer computes what the theorems about its cell assume."""
+    layers = network.architecture.layers
+    changed = any(layer.equations for layer in layers) and why_no_limit(network)
+    return not changed and all(layer.input_activation == "identity" for layer in layers)
 
 
 def _tracked(
@@ -211,6 +218,8 @@ def _measured(
 ) -> Capacity:
     check_reads_inputs(model)
     alphabet = model.alphabet
+    if language and settings.measure == "all" and gives_verdicts(model):
+        check_prefixes_cover_tags(model)
     run = _Run(model, language, context)
     if settings.convert:
         convert = partial(machines_of, model, settings.max_states)
@@ -344,14 +353,9 @@ def place_of_model(model: Scorer) -> Place | None:
     """Returns the place of its architecture, or None if the hierarchy does not cover that."""
     model = model.soft if isinstance(model, Saturated) else model
     network = network_of(model)
-    if network is None or network.architecture.bidirectional:
+    if network is None or network.architecture.bidirectional or not _has_usual_cells(network):
         return None
-    layers = network.architecture.layers
-    # A cell's place is that of its own equations.
-    changed = any(layer.equations for layer in layers) and why_no_limit(network)
-    if changed or any(layer.input_activation != "identity" for layer in layers):
-        return None
-    return place_of([layer.cell for layer in layers])
+    return place_of([layer.cell for layer in network.architecture.layers])
 
 
 def _placed(found: Place | None) -> Capacity:

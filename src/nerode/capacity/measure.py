@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import islice
 from typing import Self
 
@@ -236,9 +235,7 @@ def compare(oracle: Oracle, language: Language, effort: ModelEffort) -> Against:
         oracle, rng, (), Effort(max(effort.fraction, 1 / 64) if oracle.steps else 1 / 8)
     )
     found = search.add_target(language)
-    blocks = (language.sample(length, words_each, rng) for length in lengths)
-    ask = partial(search.test_words, origin="sampling")
-    rows = tuple(accuracy_by_length(blocks, ask, language.label))
+    rows = tuple(accuracy_by_length(search, language, dict.fromkeys(lengths, words_each), rng))
     with oracle.context.stage():  # After a limit, the floor says how much was missing.
         search.test_short_words(search.scaled(1 << 15))
         found.shrink_next(1, rng)

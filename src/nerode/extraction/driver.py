@@ -62,7 +62,10 @@ class Driver:
         self._learn(self._learner.hypotheses())
         while self._examine():
             pass
-        return self._learner.annotate(self._result())
+        result = self._learner.annotate(self._result())
+        if self._errors and result.passed is None:
+            return replace(result, remedy=_floor_remedy(self._search.floor(self._errors)))
+        return result
 
     def _progress(self) -> ExtractionProgress:
         shortest = (it.shortest if it else None for it in (self._departures, self._errors))
@@ -219,9 +222,9 @@ class Driver:
         floor = search.floor(errors or departures)
         against = self._against
         if against and errors:
-            against = replace(against, checked_up_to=errors.fully_checked)
+            against = replace(against, checked_up_to=search.coverage(errors).checked_up_to)
         usual = {"automaton": self._automaton, "assumptions": run.model.assumptions}
-        result = Extraction(
+        return Extraction(
             status=status,
             remedy=run.remedy(status),
             warnings=tuple(self._warnings(departures, growing)),
@@ -239,8 +242,6 @@ class Driver:
             **vars(replace(search.coverage(departures), floor=floor)),
             **{**usual, **self._measured.fields},
         )
-        undecided = errors and result.passed is None
-        return replace(result, remedy=_floor_remedy(floor)) if undecided else result
 
     def _warnings(self, departures: Counterexamples, growing: bool) -> Iterator[str]:
         """Says what a reader must know before trusting the automaton."""

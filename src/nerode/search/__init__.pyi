@@ -9,6 +9,7 @@ from .counterexamples import Disagreement as Disagreement
 from .counterexamples import ErrorSearch as ErrorSearch
 from .counterexamples import is_proved_shortest as is_proved_shortest
 from .counterexamples import shortest_length as shortest_length
+from .counterexamples import shortest_of as shortest_of
 from .counting import FEWEST_STEPS as FEWEST_STEPS
 from .counting import MOST_STEPS as MOST_STEPS
 from .counting import CountingPattern as CountingPattern
@@ -56,6 +57,7 @@ from .oracle import Cursors as Cursors
 from .oracle import Oracle as Oracle
 from .oracle import WhiteBox as WhiteBox
 from .oracle import oracle_for as oracle_for
+from .reference import check_prefixes_cover_tags as check_prefixes_cover_tags
 from .reference import is_reference as is_reference
 from .reference import numbered as numbered
 from .reference import read_reference as read_reference

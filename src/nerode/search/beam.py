@@ -65,7 +65,10 @@ def margin_search(
 
 
 def _access_states(oracle: Oracle, dfa: DFA) -> Cursors:
-    """Returns the hidden state after each state's shortest word, if the model can read that."""
+    """Returns the hidden state after each state's shortest word, if the model can read that.
+
+    It goes breadth first, since `cursors_after` would read each word from its start.
+    """
     typical = np.repeat(oracle.start, dfa.size, axis=0)
     layer, unseen = np.array([dfa.initial]), set(access_words(dfa)) - {dfa.initial}
     length = 0

@@ -88,8 +88,10 @@ class CounterexampleSearch:
 
     def coverage(self, found: Counterexamples) -> Coverage:
         """Says what has been tested against a target."""
+        # A word without an answer contradicts nothing, but was not checked either.
+        in_full = found.checked_up_to >= 0 and not self.short_words.unanswered
         return Coverage(
-            checked_up_to=found.fully_checked,
+            checked_up_to=found.checked_up_to if in_full else None,
             longest_tested=self.tally.longest,
             prefixes_tested=self.tally.total,
             floor=self.floor(found),

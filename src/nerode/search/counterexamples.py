@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -45,7 +46,7 @@ class Coverage:
     """Base of a record that says what a search tested. The defaults mean that there was none.
 
     Attributes:
-        checked_up_to: Every word up to this length was compared.
+        checked_up_to: Every word up to this length had an answer, and was compared.
         longest_tested: The length of the longest word tested.
         prefixes_tested: A lower bound on the distinct words tested, prefixes included.
         floor: The work that finding nothing requires, beside the work done.
@@ -76,6 +77,14 @@ class ErrorSearch(Coverage):
 def shortest_length(found: Sequence[Disagreement]) -> int | None:
     """Returns the length of the first of some disagreements, which is the shortest."""
     return len(found[0].symbols) if found else None
+
+
+def shortest_of(*searches: Sequence[Disagreement]) -> tuple[Disagreement, ...]:
+    """Joins what several searches listed. The first to list a word keeps it."""
+    found: dict[tuple[str, ...], Disagreement] = {}
+    for one in chain(*searches):
+        found.setdefault(one.symbols, one)
+    return tuple(found[word] for word in sorted(found, key=len)[:MOST_LISTED])
 
 
 def is_proved_shortest(word: Sequence[str], checked_up_to: int | None) -> bool:
@@ -131,11 +140,6 @@ class Counterexamples:
         """Whether a suspect is shorter than every confirmed word."""
         shortest = np.inf if self.shortest is None else self.shortest
         return any(len(word) < shortest for word in self._suspects)
-
-    @property
-    def fully_checked(self) -> int | None:
-        """`checked_up_to` as results give it: None if no length was checked in full."""
-        return self.checked_up_to if self.checked_up_to >= 0 else None
 
     def listed(
         self, write: Callable[[Any, Any], tuple[Answer, Answer]] = lambda *both: both

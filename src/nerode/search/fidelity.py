@@ -1,6 +1,6 @@
 """How often a network agrees with an automaton on fresh words, with confidence bounds."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import compress
 from typing import Literal, NamedTuple
@@ -10,6 +10,7 @@ import numpy as np
 from nerode.automata import UniformWords, distances_to
 from nerode.base import Bools, Estimate, proportion_interval
 from nerode.core import Floats, Symbols
+from nerode.data import Language
 from nerode.search.counterexample_search import CounterexampleSearch
 from nerode.search.metrics import VERDICTS, contradicts
 from nerode.search.targets import Target
@@ -106,14 +107,19 @@ def agreement_by_length(
 
 
 def accuracy_by_length(
-    blocks: Iterable[Symbols],
-    ask: Callable[[Sequence[IdWord]], Floats],
-    label: Callable[[Symbols], Bools],
+    search: CounterexampleSearch,
+    language: Language,
+    counts: Mapping[int, int],
+    rng: np.random.Generator,
 ) -> Iterator[Agreement]:
-    """As `agreement_by_length`, with true labels. NaN is then an error, as in `evaluate`."""
-    for ids in blocks:
-        margins = ask(as_words(ids))
-        right = VERDICTS.answered(margins) & ~contradicts(margins, label(ids))
+    """Scores so many of a language's samples of each length. The search gets their errors.
+
+    NaN is an error here, as in `evaluate`.
+    """
+    for length, count in counts.items():
+        ids = language.sample(length, count, rng)
+        margins = search.test_words(as_words(ids), "sampling")
+        right = VERDICTS.answered(margins) & ~contradicts(margins, language.label(ids))
         yield agreement(int(right.sum()), len(ids), length=ids.shape[1])
 
 

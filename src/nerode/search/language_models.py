@@ -24,9 +24,7 @@ def distribution_oracle(
     metric = DistributionMetric(columns, len(predictor.symbols), tolerance)
     # A black box may have a table of positions that it does not declare.
     longest = LONGEST if isinstance(model, Recurrent) else LONGEST_DRAWN
-    oracle = oracle_for(model, context, metric, longest)
-    oracle.source = model.score  # The user's own model would be fed its end token.
-    return oracle
+    return oracle_for(model, context, metric, longest)
 
 
 def next_distributions(oracle: Oracle, cursors: Cursors) -> Floats:

@@ -74,7 +74,6 @@ class Oracle(ABC):
         self._checked = np.inf if model.checked_length is None else model.checked_length
         self.skips_empty = not model.info.answers_empty
         self.empty_answer = None if model.info.judges_empty else metric.placeholder()
-        self.source = model.score_source
         self._outputs: dict[IdWord, bool | int] = {}
         self._pacer = Pacer()
 
@@ -159,7 +158,7 @@ class Oracle(ABC):
 
     @torch.no_grad()
     def _source_logits(self, words: Sequence[IdWord]) -> Floats:
-        return self.source(words).float().cpu().numpy()
+        return self.model.score_source(words).float().cpu().numpy()
 
     def _unanswered(self, ids: Symbols) -> Floats:
         """Returns NaN for each prefix of (n, length) words."""

@@ -1,4 +1,4 @@
-"""The machine that a user gives to judge a classifier or a tagger by."""
+"""What a user gives to judge a model by, and which models it can judge."""
 
 import os
 from collections.abc import Sequence
@@ -6,6 +6,17 @@ from pathlib import Path
 
 from nerode.automata import Mealy, Moore, Output, has_automaton_suffix, load_automaton, positions
 from nerode.base import InputError, preview
+from nerode.core import Scorer, may_look_ahead
+
+
+def check_prefixes_cover_tags(model: Scorer) -> None:
+    """Refuses a tagger whose errors a search of prefixes could miss."""
+    if may_look_ahead(model):
+        raise InputError(
+            "This tagger also reads what follows a symbol, and --against would cover only the last "
+            "tag of each string. Train it in one direction, or score it on labeled inputs with "
+            "`nerode evaluate`."
+        )
 
 
 def is_reference(given: object) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
-from nerode.automata import DFA, prefix_states
+from nerode.automata import DFA, state_path
 from nerode.base import Bools
 from nerode.search.words import IdWord, shortlex
 
@@ -41,7 +41,7 @@ def _long_spans(
     """Draws spans of every scale, loops first."""
     begins = rng.integers(len(word), size=8 * count)
     ends = np.minimum(begins + (len(word) + 1) ** rng.random(len(begins)), len(word)).astype(int)
-    states = prefix_states(guide, np.array([word], np.int32))[0]
+    states = state_path(guide.transitions, word, guide.initial)
     spans = list(zip(begins.tolist(), ends.tolist(), strict=True))
     loops = dict.fromkeys((begin, end) for begin, end in spans if states[begin] == states[end])
     return [*list(loops)[: count // 2], *spans[: count // 2]]

@@ -75,7 +75,8 @@ def verify(model: Scorer, settings: VerifySettings, context: Context) -> Verific
     failure = attempt if isinstance(attempt, NoProof) else NoProof()
     status = Status.PROVED if isinstance(attempt, Proof) else Status.UNKNOWN
     status = Status.REFUTED if errors else status
-    right_up_to = max(failure.horizon, -1 if found is None else found.checked_up_to)
+    checked = coverage.checked_up_to
+    right_up_to = max(failure.horizon, -1 if checked is None else checked)
     right_up_to = min([right_up_to, *(len(error.symbols) - 1 for error in errors)])
     last_tags_only = may_look_ahead(model)
     arc = failure.arc and Arc(failure.arc[0], model.alphabet[failure.arc[1]], failure.arc[2])
@@ -188,8 +189,6 @@ def _search(oracle: Oracle, found: Counterexamples) -> Coverage:
             if rounds_left < 0 or found.shortest == found.checked_up_to + 1:
                 break
     search.finish()
-    if search.undecided:  # A string without an answer is not one that the network gets right.
-        found.checked_up_to = -1
     return search.coverage(found)
 
 

@@ -7,6 +7,7 @@ from nerode.base import InputError, did_you_mean
 from nerode.core import Scorer, symbolic
 from nerode.extraction.settings import LEARNERS
 from nerode.models import could_predict_symbols, predicts_symbols
+from nerode.search import is_reference
 
 MAX_SYMBOLS = 1024
 """The largest alphabet that is learned symbol by symbol."""
@@ -74,7 +75,7 @@ def choose_kind(model: Scorer, kind: str | None, options: Mapping[str, object]) 
     elif learns not in (None, "dfa"):
         kind, reason = str(learns), f"--method {method} learns one"
     else:
-        kind, reason = _inferred(model, given + ["method"] * (method is not None))
+        kind, reason = _inferred(model, given + ["method"] * (method is not None), options)
     name = KINDS[kind].name
     why = f"{name[0].upper()}{name[1:]} is extracted, because {reason}."
     if learns not in (None, kind):
@@ -94,7 +95,7 @@ def needs_groups(model: Scorer) -> bool:
     )
 
 
-def _inferred(model: Scorer, given: list[str]) -> tuple[str, str]:
+def _inferred(model: Scorer, given: list[str], options: Mapping[str, object]) -> tuple[str, str]:
     task, outputs = model.info.task, model.outputs
     if "logit" in given:
         return "wfa", "--logit names a real value"
@@ -116,6 +117,8 @@ def _inferred(model: Scorer, given: list[str]) -> tuple[str, str]:
         return "moore", f"{could}, but it seems to pick classes ({hint})"
     if outputs > 2:
         return "moore", f"the model chooses among {outputs:,} classes"
+    if is_reference(options.get("against")):
+        return "moore", "--against names a Moore or Mealy machine"
     if "groups" in given:
         return "moore", "--groups asks for groups of words"
     symbols = len(model.alphabet)

@@ -13,7 +13,6 @@ from nerode.core import (
     evenly_spaced,
     growing_batches,
     may_label,
-    may_look_ahead,
 )
 from nerode.data import CounterLanguage, Language, RegularLanguage, resolve_language
 from nerode.extraction.answers import Answers
@@ -50,6 +49,7 @@ from nerode.search import (
     IdWord,
     Kept,
     agreement_by_class,
+    check_prefixes_cover_tags,
     constant_dfa,
     find_counting_patterns,
     measure_fidelity,
@@ -303,11 +303,8 @@ class DFARun(ExtractionRun[Acceptor]):
 def _check(model: Scorer, settings: ExtractSettings) -> None:
     kind = "--kind moore" if may_label(model) else "another --kind"
     check_acceptor(model, f"Use {kind}, or wrap a function that gives one verdict.")
-    if may_look_ahead(model) and settings.against is not None:
-        raise InputError(
-            "This tagger also reads what follows a symbol, and --against would check only its last "
-            "tag. Leave it out, or score the model on labeled inputs with `nerode evaluate`."
-        )
+    if settings.against is not None:
+        check_prefixes_cover_tags(model)
     if len(model.alphabet) > MAX_SYMBOLS:
         raise InputError(
             f"The model has {len(model.alphabet):,} symbols, and a DFA takes {MAX_SYMBOLS:,} at "

@@ -12,7 +12,7 @@ from nerode.extraction.answers import Answers, in_batches
 from nerode.extraction.kinds.baseline import LinearBaseline
 from nerode.extraction.kinds.choice import MAX_SYMBOLS, needs_groups
 from nerode.extraction.kinds.groups import Groups, find_groups
-from nerode.extraction.kinds.inputs import InputWords
+from nerode.extraction.kinds.inputs import HELD_OUT, InputWords
 from nerode.extraction.run import ExtractionRun
 from nerode.extraction.settings import ExtractSettings
 from nerode.search import (
@@ -84,7 +84,7 @@ class SampledRun(ExtractionRun[A]):
     def _note(self, departures: Counterexamples, name: str, sample: Answers, wrong: Bools) -> None:
         """Passes on a sample's departures. Real text is left whole, as a reader needs all of it."""
         self.count_tested(sample)
-        origin = "data" if name.startswith("held-out") else "sampling"
+        origin = "data" if name == HELD_OUT else "sampling"
         if self.grouped and not self.tags:
             wrong = wrong & np.isin(np.arange(len(wrong)), sample.ends)
         words = sample.shortest(sample.earliest(wrong), _MOST_NOTED)

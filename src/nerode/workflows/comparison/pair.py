@@ -26,7 +26,7 @@ from nerode.core import (
     symbolic,
 )
 from nerode.models import ModelOptions, as_predictor, load, records_reading
-from nerode.search import BlackBox, Oracle, WhiteBox
+from nerode.search import VERDICTS, BlackBox, Oracle, WhiteBox
 from nerode.workflows.comparison.alignment import Alignment
 
 _NO_SYMBOL = "a special token"
@@ -160,11 +160,9 @@ class _PairStepper(Stepper):
 
 
 def _choices(logits: Floats) -> tuple[Indices, Floats]:
-    """Returns the answer, and how far it leads the next best."""
-    if logits.shape[-1] == 1:
-        return answers_of(logits), np.abs(logits[..., 0])
-    best = np.partition(logits, -2, axis=-1)
-    return answers_of(logits), best[..., -1] - best[..., -2]
+    """Returns the answer, and how far it leads the next best: NaN where there is none."""
+    best = logits if logits.shape[-1] <= 2 else np.partition(logits, -2, axis=-1)[..., -2:]
+    return answers_of(logits), np.abs(VERDICTS.read(best))
 
 
 def _aligned(first: Scorer, second: Scorer) -> tuple[list[Scorer], Alignment]:

@@ -1,22 +1,25 @@
 """Repair: fine-tune a copy toward a proof or, failing that, on the errors that searches find."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import fields
 
 from nerode.automata import DFA
-from nerode.base import Context, InputError, Status, verb
-from nerode.core import Scorer, check_acceptor, checked_model, may_look_ahead, symbolic
+from nerode.base import Context, Effort, Status, verb
+from nerode.core import Scorer, check_acceptor, checked_model, symbolic
 from nerode.data import Language, resolve_language
 from nerode.extraction import Extraction, ExtractSettings, extract
 from nerode.models import Trainable, trainable_copy, with_trained
 from nerode.search import (
     Agreement,
+    CounterexampleSearch,
     Coverage,
+    Disagreement,
     accuracy_by_length,
+    check_prefixes_cover_tags,
     oracle_for,
     pooled,
     shortest_length,
+    shortest_of,
 )
 from nerode.verification import (
     FormalClaim,
@@ -58,11 +61,7 @@ def repair(model: Scorer, settings: RepairSettings, context: Context) -> Repair:
         InputError: If the model is no acceptor or cannot be trained, or an option is wrong.
     """
     check_acceptor(checked_model(model, "repair"), "Give a network that accepts or rejects.")
-    if may_look_ahead(model):
-        raise InputError(
-            "This tagger also reads what follows a symbol, and repair would correct only the last "
-            "tag of each string. Train it in one direction."
-        )
+    check_prefixes_cover_tags(model)
     work = _Repairer(model, settings, context)
     with context.stage():
         if not (settings.prove and work.prove()):
@@ -138,13 +137,13 @@ class _Repairer:
             before = self._check(self._model, title)
             after = self._check(self.best, "Checking the copy") if self.kept else before
             return before, after
-        dfa, rows = self.language.guide, self._sample(self.best)
+        rows, _ = _sample(self.best, self.language, self._part(_CHECK_SAMPLE))
         accuracy = pooled(rows).rate if rows else None
         before = after = Check(
             shortest_error=None,
             accuracy=accuracy,
             by_length=rows,
-            automaton=dfa,
+            automaton=self.language.guide,
             proof=self.proof,
         )
         if self.kept:
@@ -187,27 +186,21 @@ class _Repairer:
         """Searches and samples with a seed that no round used."""
         self._context.progress(title)
         found = self._search(model, _CHECK_SEARCH, self.check_seed, most_seconds)
-        rows = self._sample(model)
+        rows, sampled = _sample(model, self.language, self._part(_CHECK_SAMPLE))
+        errors = shortest_of(found.errors, sampled)
         assert found.against is not None and isinstance(found.automaton, DFA)
         # The extraction's own `checked_up_to` is against its automaton, and not the language.
         coverage = {it.name: getattr(found, it.name) for it in fields(Coverage)}
         coverage["checked_up_to"] = found.against.checked_up_to
         return Check(
-            shortest_error=shortest_length(found.errors),
+            shortest_error=shortest_length(errors),
             accuracy=pooled(rows).rate if rows else None,
-            errors=found.errors,
+            errors=errors,
             by_length=rows,
             automaton=found.automaton,
             proof=found.proof if found.proved_right else None,
             **coverage,
         )
-
-    def _sample(self, model: Scorer) -> tuple[Agreement, ...]:
-        rows: list[Agreement] = []
-        context = self._part(_CHECK_SAMPLE)
-        with context.stage():
-            rows.extend(_accuracies(model, self.language, context))
-        return tuple(rows)
 
     def _search(
         self, model: Scorer, share: float, seed: int, most_seconds: float = math.inf
@@ -237,11 +230,18 @@ class _Repairer:
         return with_trained(self._model, network, task=self._task, training=training)
 
 
-def _accuracies(model: Scorer, language: Language, context: Context) -> Iterator[Agreement]:
-    oracle, rng = oracle_for(model, context), context.rng("accuracy")
+def _sample(
+    model: Scorer, language: Language, context: Context
+) -> tuple[tuple[Agreement, ...], tuple[Disagreement, ...]]:
+    """Returns the accuracy by length, and the sample's shortest errors, shrunk and confirmed."""
+    rng, rows = context.rng("accuracy"), list[Agreement]()
+    search = CounterexampleSearch(oracle_for(model, context), rng, (), Effort(1.0))
+    found = search.add_target(language)
     bounded = {model.info.bounded(length): count for length, count in _WORDS_BY_LENGTH.items()}
-    blocks = (language.sample(length, count, rng) for length, count in bounded.items())
-    return accuracy_by_length(blocks, oracle.word_answers, language.label)
+    with context.stage():
+        rows.extend(accuracy_by_length(search, language, bounded, rng))
+    search.finish()
+    return tuple(rows), found.listed()
 
 
 def _reach(round: Round) -> float:
@@ -249,7 +249,7 @@ def _reach(round: Round) -> float:
 
 
 def _verdict(check: Check) -> Status:
-    if check.errors or (check.accuracy is not None and check.accuracy < 1):
+    if check.errors or (check.accuracy is not None and check.accuracy < 1):  # As by a NaN.
         return Status.ERRORS_REMAIN
     undecided = check.searched_too_little and not check.proof
     return Status.UNDECIDED if undecided else Status.NO_ERROR_FOUND

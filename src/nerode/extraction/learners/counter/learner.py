@@ -58,6 +58,4 @@ class CounterLearner(TolerantLearner):
         warnings = f"{said} This is the finite automaton of the default method.", *others
         if result.status is Status.INTERRUPTED:
             return replace(result, warnings=warnings)
-        undecided = result.against is not None and result.passed is None
-        remedy = result.remedy if undecided else self.run.remedy(status)
-        return replace(result, status=status, remedy=remedy, warnings=warnings)
+        return replace(result, status=status, remedy=self.run.remedy(status), warnings=warnings)
