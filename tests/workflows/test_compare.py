@@ -341,3 +341,9 @@ def test_functions_that_rule_out_each_others_class_differ(more):
     found = nerode.compare(first, second, **QUICK)
 
     assert (found.status, found.differences[0].symbols) == ("different", ())
+
+
+def test_a_study_rests_nothing_on_an_undecided_comparison():
+    found = nerode.compare(black_box(bool, "ab"), black_box(bool, "ab"), max_queries=200)
+
+    assert found.status == "undecided" and not found.outcome().converged

@@ -365,3 +365,22 @@ def test_an_analysis_refuses_a_model_that_may_read_no_symbol(analyze):
 
     with pytest.raises(InputError, match="--max-length 0"):
         analyze(model)
+
+
+def test_a_model_too_short_to_count_did_not_run_out_of_time(monkeypatch):
+    only(monkeypatch, "capacity", "counter")
+
+    found = nerode.explain(nerode.wrap(lambda word: "a" in word, "ab", max_length=10), **QUICK)
+
+    assert (found.status, found.remedy) == ("complete", None)
+    assert [(one.name, one.cause) for one in found.skipped] == [("counter", "does_not_apply")]
+
+
+def test_a_part_whose_test_failed_did_not_run_out_of_time(monkeypatch):
+    ended = {"status": Status.TEST_FAILED, "unchecked": ("Ablating",), "remedy": "Mend the test."}
+    result = replace(nerode.capacity.place("gru"), **ended)
+    only(monkeypatch, capacity=lambda *_: result)
+
+    found = nerode.explain(black_box(bool, "ab"), **QUICK)
+
+    assert (found.status, found.remedy) == ("test_failed", "Mend the test.")

@@ -171,4 +171,4 @@ class Attributions(Result):
             metrics["flipped"] = flipped / self.searched
         if self.deletion:
             metrics["faithful"] = self.deletion.faithful
-        return self._outcome(metrics, converged=not self.unchecked)
+        return self._outcome(metrics)

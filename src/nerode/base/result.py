@@ -139,7 +139,8 @@ class Result(Displayable):
         details["notes"] = [*self.warnings, *self.notes]
         if status := self.exit_status():
             details["exit_status"] = int(status)
-        return Outcome(metrics, curves or {}, details, converged)
+        decided = not self.unchecked and self.status is not Status.UNDECIDED
+        return Outcome(metrics, curves or {}, details, converged and decided)
 
 
 def deliver(

@@ -297,7 +297,7 @@ class Capacity(Result):
             rows = self.against.accuracy
             lengths: list[int | float] = [row.length or 0 for row in rows]
             curves["accuracy"] = Curve("length", lengths, [row.rate for row in rows])
-        decided = not self.unchecked and not (self.against and self.against.searched_too_little)
+        decided = not (self.against and self.against.searched_too_little)
         return self._outcome(metrics, curves, converged=decided)
 
     @property

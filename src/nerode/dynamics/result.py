@@ -160,7 +160,7 @@ class Dynamics(Result):
             metrics |= {it.name: it.score for it in self.distillation.scores}
             metrics["best_share"] = self.distillation[self.distillation.best].share
         strong = [it.word for it in self.modifiers if it.strong]
-        return self._outcome(metrics, converged=not self.unchecked, modifiers=strong)
+        return self._outcome(metrics, modifiers=strong)
 
     def _stored(self) -> tuple[dict[str, Any], bytes]:
         arrays: dict[str, Array] = {}

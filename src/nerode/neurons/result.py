@@ -96,4 +96,4 @@ class Neurons(Result):
             for end, scores in (("top", one.top), ("bottom", one.bottom))
             if scores
         }
-        return self._outcome(metrics, curves, converged=not self.unchecked)
+        return self._outcome(metrics, curves)

@@ -246,4 +246,4 @@ def _outcome_by_length(
     if scores.accuracy_untrained is not None:
         metrics["accuracy_untrained"] = scores.accuracy_untrained
     curve = Curve("length", [row.length for row in scores.by_length], values)
-    return scores._outcome(metrics, {name: curve}, converged=not scores.unchecked)
+    return scores._outcome(metrics, {name: curve})

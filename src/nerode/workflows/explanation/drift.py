@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import torch
 
-from nerode.automata import DFA, final_states, prefix_states
+from nerode.automata import DFA, final_states, state_path
 from nerode.base import Context, repeat_count
 from nerode.core import Floats, Recurrent, symbolic
 from nerode.dynamics import arnoldi, decay_time, period_of
@@ -69,7 +69,7 @@ def trace_drift(
 
 def _loops(dfa: DFA, word: IdWord) -> list[tuple[int, int, int]]:
     """Lists the start, period and count of the few repeated loops that cover most of a word."""
-    states = prefix_states(dfa, np.array([word], np.int32).reshape(1, -1))[0]
+    states = state_path(dfa.transitions, word, dfa.initial)
     found = []
     for period in range(1, _LONGEST_LOOP + 1):
         start = 0

@@ -48,7 +48,7 @@ class Explanation(Result):
     """What every analysis that applies found in one network, and the links between them.
 
     Attributes:
-        status: `complete`, `time_limit`, `analysis_failed` or `interrupted`.
+        status: `complete`, `analysis_failed`, `test_failed`, or the limit that stopped a part.
         kind: What the model does.
         description: The model in a sentence.
         findings: The main results, in plain sentences.

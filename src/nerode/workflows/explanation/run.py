@@ -14,6 +14,7 @@ from nerode.base import (
     Subject,
     UserCodeError,
     describe_error,
+    remedy_for,
     verb,
 )
 from nerode.core import Scorer
@@ -53,7 +54,7 @@ def explain(model: Scorer, settings: ExplainSettings, context: Context) -> Expla
     remedy = f"These failed, and the list of what was skipped says how: {failed}."
     return Explanation(
         status=Status.ANALYSIS_FAILED if failed and not context.interrupted else Status.COMPLETE,
-        remedy=remedy if failed else question,
+        remedy=remedy if failed else question or schedule.remedy,
         kind=subject.kind,
         description=description(subject),
         findings=tuple(main_findings(found, schedule.skipped, has_random_values(subject))),
@@ -78,6 +79,7 @@ class _Schedule:
         self.found: dict[str, Any] = {}
         self.ran: list[Ran] = []
         self.skipped: list[Skipped] = []
+        self.remedy: str | None = None
 
     def run(self, subject: Subject, question: str | None) -> None:
         """`question` asks for the model's task, if that is not known."""
@@ -96,8 +98,16 @@ class _Schedule:
                 part.progress(step.title)
                 self.found[step.name] = result = do(self.found, part)
                 self.ran.append(Ran(step.name, part.elapsed))
-                for title in result.unchecked if isinstance(result, Result) else ():
-                    self._context.skip(f"{step.title} ({title})")
+                if isinstance(result, Result):
+                    self._pass_on_unchecked(step, result)
+
+    def _pass_on_unchecked(self, step: ExplainStep, result: Result) -> None:
+        """An analysis's status says what stopped its parts, unless it is a verdict."""
+        if failed := result.status is Status.TEST_FAILED:
+            self.remedy = result.remedy
+        cause = result.status if failed or remedy_for(result.status) else Status.TIME_LIMIT
+        for title in result.unchecked:
+            self._context.skip(f"{step.title} ({title})", cause)
 
     @contextmanager
     def _guarded(self, step: ExplainStep) -> Iterator[None]:

@@ -115,9 +115,12 @@ def _prepare_counter(subject: Subject) -> Work:
     options = {**_plan(extract, extract.chapter, subject).options, "method": "counter"}
 
     def work(found: Found, context: Context) -> Any:
-        if _needed(found, "capacity").counts is None:
+        capacity = _needed(found, "capacity")
+        if capacity.counts is None and capacity.unchecked:
             raise LimitReached(Status.TIME_LIMIT)
-        if found["capacity"].counting is None:
+        if capacity.counts is None:
+            raise NotApplicable("The model reads too few symbols to show counting.")
+        if capacity.counting is None:
             raise NotApplicable("No counting was seen.")
         return _run(extract, Plan(subject.model, options), context)
 
