@@ -20,7 +20,7 @@ from nerode.automata import Mealy, Moore
 from nerode.base import Context
 from nerode.cli.app import app
 from nerode.models import Layer, as_model, with_network
-from nerode.models.network import ACTIVATIONS
+from nerode.models.activations import ACTIVATIONS
 from nerode.verification import Verification, checker
 from nerode.verification.claim import FormalClaim
 from nerode.verification.proof import Proof, find_proof
