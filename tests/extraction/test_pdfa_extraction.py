@@ -336,4 +336,4 @@ def test_without_an_end_token_departures_are_confirmed_on_the_users_own_module(m
     oracle = distribution_oracle(as_predictor(model), Context())
     monkeypatch.setattr(LanguageModel, "forward", lambda self, ids: torch.zeros(*ids.shape, 3))
 
-    assert np.allclose(oracle.source_answers([(0, 1)]), [[1 / 3, 1 / 3, 1 / 3, 0]])
+    assert np.allclose(oracle.source_answers([(0, 1) * 4]), [[1 / 3, 1 / 3, 1 / 3, 0]])

@@ -262,8 +262,7 @@ def test_an_error_that_only_the_sample_finds_is_shrunk_and_listed(monkeypatch):
         black_box(lambda word: "a" in word, "ab"), against=HAS_A, max_queries=999
     )
     monkeypatch.setattr(run._Repairer, "_search", lambda *_: blind)
-    work = run._Repairer(acceptor(tomita(1)), RepairSettings(against="tomita1"), Context())
-    work.language = resolve_language(HAS_A, "ab")
+    work = run._Repairer(acceptor(tomita(1)), RepairSettings(against=HAS_A), Context())
 
     check = work._check(model, "Checking")
 

@@ -34,6 +34,7 @@ from nerode.models import (
     read_as,
     usual_reading,
 )
+from nerode.search import is_reference
 from nerode.training.datasets.examples import UNKNOWN_LABEL, Examples
 from nerode.training.datasets.languages import labeled
 from nerode.training.datasets.step_tasks import named_task, task_split_for
@@ -102,7 +103,8 @@ def _sample(model: Scorer, corpus: Corpus | None, evidence: Evidence) -> _TestDa
             return _TestData(f"the task {steps.name}", "regression", random_part(model, examples))
         return None
     judges = model.vocabulary and has_two_classes(model)
-    if against is not None and judges and not (is_data(against) or corpus_path(against)):
+    is_language = not (against is None or is_data(against) or corpus_path(against))
+    if judges and is_language and not is_reference(against):
         language, rng = resolve_language(against, model.alphabet), stream(0, "evidence")
         lengths = range(1, max(model.info.bounded(_LONGEST), 1) + 1)
         blocks = [np.unique(language.sample(it, _EACH_LENGTH, rng), axis=0) for it in lengths]
