@@ -331,9 +331,12 @@ def test_a_black_box_with_a_pad_output_need_not_score_the_empty_word():
     assert "<special>" in result.automaton.alphabet
 
 
-def test_without_an_end_token_departures_are_confirmed_on_the_users_own_module(monkeypatch):
-    model = nerode.wrap(LanguageModel(3), "abc", task="language_model")
-    oracle = distribution_oracle(as_predictor(model), Context())
-    monkeypatch.setattr(LanguageModel, "forward", lambda self, ids: torch.zeros(*ids.shape, 3))
+def test_without_an_end_token_departures_are_confirmed_on_the_users_own_module():
+    module = LanguageModel(3)
+    model = nerode.wrap(module, "abc", task="language_model")
+    for weights in model.network.parameters():  # Our copy no longer agrees with the module.
+        weights.data.zero_()
 
-    assert np.allclose(oracle.source_answers([(0, 1) * 4]), [[1 / 3, 1 / 3, 1 / 3, 0]])
+    (shares,) = distribution_oracle(as_predictor(model), Context()).source_answers([(0, 1)])
+
+    assert np.allclose(shares[:3], shares_of(module, [0, 1], [0, 1, 2]), atol=1e-5)

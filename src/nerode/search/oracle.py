@@ -47,7 +47,6 @@ class Oracle(ABC):
         longest: The length of the longest word that a search may generate.
         readable: That of the longest that the model can read. A longer one has no answer.
         start: The cursor of the empty word, as one row.
-        source: Scores words on the user's own model, to confirm what a search finds.
         skips_empty: Whether the answer to the empty word means nothing.
         empty_answer: Stands in for the answer to the empty word, where the model cannot score it.
         steps: Whether a cursor is a hidden state, so that a word's prefixes are answered for free.
