@@ -146,11 +146,12 @@ class Sentences:
         }
         return replace(self, **parts, notes=self.notes + ((note,) if note else ()))
 
-    def first_rows(self, rows: int) -> "Sentences":
-        """Returns the sentences that so many rows hold."""
-        if rows >= self.tokens:
-            return self
-        return self.take(range(int(np.searchsorted(self.offsets, rows))))
+
+def first_rows(sentences: Sentences, rows: int) -> Sentences:
+    """Returns the first sentences, which have so many rows."""
+    if rows >= sentences.tokens:
+        return sentences
+    return sentences.take(range(int(np.searchsorted(sentences.offsets, rows))))
 
 
 def read_sentences(

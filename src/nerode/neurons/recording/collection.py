@@ -24,7 +24,7 @@ from nerode.core import (
     steps_between_checks,
 )
 from nerode.models import digest
-from nerode.neurons.corpus.sentences import Data, Sentences, read_sentences
+from nerode.neurons.corpus.sentences import Data, Sentences, first_rows, read_sentences
 from nerode.neurons.recording.align import WordSteps, align
 from nerode.neurons.recording.store import (
     Activations,
@@ -133,7 +133,7 @@ def collect_within(
     if traceable.info.origin == "network" and traceable.vocabulary:
         key = older_key(store, sentences, widths, every_symbol) or key
     values, path, reused = stored(store, key, sentences, widths, blocks, fresh, context)
-    sentences = sentences.first_rows(len(values))
+    sentences = first_rows(sentences, len(values))
     notes = (*alignment.notes, *_pooling_note(traceable, alignment, widths, pool))
     if alignment.stream is not None:
         lead = _stretches(traceable)[1]

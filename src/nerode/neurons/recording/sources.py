@@ -13,7 +13,7 @@ from torch import Tensor
 from nerode.base import Context, InputError, damaged, digest, import_extra, plural
 from nerode.core import Layout
 from nerode.data import file_signature, numpy_errors_named, shorten
-from nerode.neurons.corpus.sentences import Data, Sentences, read_sentences
+from nerode.neurons.corpus.sentences import Data, Sentences, first_rows, read_sentences
 from nerode.neurons.probe.rows import Reader, require_finite
 from nerode.neurons.recording.collection import VALUES_PER_BLOCK
 from nerode.neurons.recording.store import (
@@ -235,5 +235,5 @@ def _copied(
     key = digest(path, ascii(list(sentences.words)).encode())
     fresh = {index: rows_of(range(index, index + 1)) for index in spot_checks(sentences)}
     values, copy, reused = stored(store, key, sentences, sites, blocks, fresh, context)
-    sentences = sentences.first_rows(len(values))
+    sentences = first_rows(sentences, len(values))
     return Activations(values, Layout(sites), sentences, path=copy, reused=reused, notes=notes)
