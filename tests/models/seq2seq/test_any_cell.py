@@ -1,5 +1,7 @@
 """A transducer can be made of any cell in the registry."""
 
+from functools import partial
+
 import outside_cells
 import pytest
 import torch
@@ -66,3 +68,38 @@ def test_the_neurons_of_a_block_whose_output_is_not_its_state_are_ablated(tmp_pa
     assert list(found.sites) == ["layer0.y"]
     intact = found.ablations["variance"].top[0]
     assert intact == pytest.approx(nerode.evaluate(model, text).perplexity, rel=1e-4)
+
+
+def built(cell, form):
+    sides = {"source": TokenRows(symbols=3), "target": TokenRows(symbols=2)}
+    return build_network(
+        TransducerArchitecture(cell=cell, hidden=6, embedding_size=5, **sides, **FORMS[form])
+    )
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_edits_reach_a_decoders_start_step(form):
+    model = as_transducer(built("gru", form), Vocabulary.of("abc"), Vocabulary.of("xy"))
+
+    found = nerode.trace(model.decoder("ab"), [""], edits=[nerode.Edit.clamp("layer0.h", range(6))])
+
+    assert not found.logits[0, :2].any()  # The head's bias is zero.
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_a_ctrnn_has_noise_on_both_sides_in_training_only(form):
+    network = built("ctrnn", form)
+    source, lengths = network.pad(INPUTS)
+
+    def repeats(run):
+        return torch.equal(run(), run())
+
+    def encoded():
+        memory = network.encode(source, lengths)
+        return getattr(memory, "state", memory)
+
+    for training in (True, False):
+        memory = network.train(training).encode(source, lengths)
+        decoded = partial(network.teacher_force, memory, source % 2, lengths)
+        assert repeats(encoded) != training
+        assert form == "blanks" or repeats(decoded) != training

@@ -38,6 +38,7 @@ class Block(nn.Module):
         recurrence: The form of its update, if that is one that theorems cover.
         gated: Whether gates protect its state, which makes long inputs easier to learn.
         has_fast_run: Whether searches should step it by `run`, which is far faster than `forward`.
+        has_noise: Whether `run` and `forward` add noise in training, from `initialize`'s generator.
         tanh_sites: Its gates that lie between -1 and 1. The others lie between 0 and 1.
         keep_gate: With torch.nn's weights, the block of rows of the gate that keeps the state.
         candidate_rows: Likewise, that of the tanh that gives the new content.
@@ -57,6 +58,7 @@ class Block(nn.Module):
     recurrence: ClassVar[Recurrence | None] = None
     gated: ClassVar[bool] = False
     has_fast_run: ClassVar[bool] = False
+    has_noise: ClassVar[bool] = False
     tanh_sites: ClassVar[tuple[str, ...]] = ()
     keep_gate: ClassVar[int | None] = None
     candidate_rows: ClassVar[int | None] = None

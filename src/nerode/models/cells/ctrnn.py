@@ -5,9 +5,10 @@ from torch import Tensor
 
 from nerode.core import State
 from nerode.models.architecture import Layer
-from nerode.models.cells.affine import FusedCell, scaled_rows, with_leak
+from nerode.models.cells.affine import FusedCell, fused_step, scaled_rows, with_leak
 from nerode.models.cells.base import Side, Tap, untouched
 from nerode.models.kernels.cell_kernel import CellKernel, Values
+from nerode.models.kernels.plain import Weights
 from nerode.models.kernels.sequence import run_layer
 from nerode.models.kernels.simd.rows import interpolate
 
@@ -24,7 +25,7 @@ def _step(gates: Values, old: Values, tap: Tap = untouched) -> Values:
 class CTRNN(FusedCell):
     """h' = 0.8 h + 0.2 r, where r = tanh(W x + U h + b + noise). Only training has noise."""
 
-    title, tanh_sites = "CTRNN", ("r",)
+    title, tanh_sites, has_noise = "CTRNN", ("r",), True
     kernel = CellKernel(1, 1, _step)
     _generator: torch.Generator | None = None
 
@@ -35,15 +36,22 @@ class CTRNN(FusedCell):
         super().initialize(generator)
         self._generator = generator
 
+    def step(self, x: Tensor, state: State, tap: Tap = untouched) -> State:
+        x, weights = self._with_noise(x)
+        return fused_step(self.kernel, weights, x, state, tap)
+
     def run(self, x: Tensor, lengths: Tensor, state: State, reverse: bool) -> tuple[Tensor, State]:
+        x, weights = self._with_noise(x)
+        return run_layer(self.kernel, x, lengths, (state[0].contiguous(),), *weights, reverse)
+
+    def _with_noise(self, x: Tensor) -> tuple[Tensor, Weights]:
+        """As one more input to each unit, the noise needs no loop of its own."""
         if not self.training or self._generator is None:
-            return super().run(x, lengths, state, reverse)
-        # As one more input to each unit, the noise needs no loop of its own.
+            return x, self.weights
         size = self.layer.hidden
-        noise = torch.randn(*x.shape[:2], size, generator=self._generator).to(x)
+        noise = torch.randn(*x.shape[:-1], size, generator=self._generator).to(x)
         weight = torch.cat([self.weight_ih, _NOISE * torch.eye(size).to(x)], 1)
-        noisy, state = torch.cat([x, noise], 2), (state[0].contiguous(),)
-        return run_layer(self.kernel, noisy, lengths, state, weight, *self.weights[1:], reverse)
+        return torch.cat([x, noise], -1), (weight, *self.weights[1:])
 
     def jacobian(self, x: Tensor, state: State, side: Side) -> Tensor:
         (r,) = self.kernel.sites("r", self._gate_inputs(x, state), state)

@@ -1,7 +1,8 @@
 """A transducer's encoder and its decoder, each as a model of its own."""
 
 import copy
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
+from typing import Self
 
 import torch
 from torch import Tensor
@@ -11,6 +12,7 @@ from nerode.core import (
     Edit,
     Encoded,
     Recurrent,
+    TokenSteps,
     Traceable,
     Transducer,
     full_precision,
@@ -118,10 +120,19 @@ class _ParallelEncoder(Traceable):
 
 
 class _SteppedDecoder(Recurrent):
-    _start: Tensor
-
     def initial(self, batch: int) -> Tensor:
         return self._start.repeat(batch, 1)
+
+    def with_step(self, step: Callable[[Tensor, Tensor], Tensor]) -> Self:
+        changed = super().with_step(step)
+        changed._begin(self._encoding, self._start_token)
+        return changed
+
+    def _begin(self, encoding: Tensor, token: Tensor) -> None:
+        self._encoding, self._start_token, self._start = encoding, token, self.step(encoding, token)
+
+    def _token_steps(self) -> TokenSteps:
+        return TokenSteps(self._encoding, self._start_token, None, self.readout, len(self.alphabet))
 
 
 class _CellDecoder(_SteppedDecoder):
@@ -135,7 +146,7 @@ class _CellDecoder(_SteppedDecoder):
             memory = network.encode(*network.pad([ids]))
         self._attended, self._jumps = network.attended(memory, torch.arange(1)), memory.lengths
         start = network.classes.new_tensor([network.target.start])
-        self._start = self.step(memory.state, network.decoder.embed(start))
+        self._begin(memory.state, network.decoder.embed(start))
 
     def embed(self, ids: Tensor) -> Tensor:
         rows = self._network.classes[:-1].index_select(0, ids.to(self._device).long().flatten())
@@ -165,7 +176,7 @@ class _BlankDecoder(_SteppedDecoder):
         before = network.first_blank(self._jumps)
         with full_precision(self._device):
             _, state = network.encoder.read(network, tokens, before, jumps=self._jumps)
-        self._start = self.step(state, self.embed(source.new_zeros(1)))
+        self._begin(state, self.embed(source.new_zeros(1)))
 
     def embed(self, ids: Tensor) -> Tensor:
         cells = self._network.encoder

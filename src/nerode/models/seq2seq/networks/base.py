@@ -138,10 +138,10 @@ class TransducerNetwork(nn.Module, Generic[Memory]):
     def initialize(self, seed: int) -> None:
         """Draws each matrix from Xavier's uniform distribution, and zeros each bias.
 
-        A cell that has other weights than affine gates draws its own.
+        A cell that has noise, or other weights than affine gates, draws its own.
         """
         self.generator.manual_seed(seed)
-        own = [it for it in self.modules() if isinstance(it, Block) and not _is_affine(it)]
+        own = [it for it in self.modules() if isinstance(it, Block) and _draws_its_own(it)]
         for block in own:
             block.initialize(self.generator)
         drawn = {values for block in own for values in block.parameters()}
@@ -154,9 +154,10 @@ class TransducerNetwork(nn.Module, Generic[Memory]):
                 values.zero_()
 
 
-def _is_affine(block: Block) -> bool:
+def _draws_its_own(block: Block) -> bool:
     vectors = (name for name, values in block.named_parameters() if values.ndim < 2)
-    return isinstance(block, AffineCell) and all("bias" in name for name in vectors)
+    is_affine = isinstance(block, AffineCell) and all("bias" in name for name in vectors)
+    return block.has_noise or not is_affine
 
 
 def unpadded(padded: Tensor, lengths: Tensor) -> Tensor:

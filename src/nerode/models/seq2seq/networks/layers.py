@@ -47,7 +47,9 @@ class RecurrentLayers(nn.Module):
     @property
     def compiled(self) -> bool:
         """Whether the compiled loops can run these cells as they are now."""
-        return isinstance(self.cells["layer0"], FusedCell) and compilable(self.parameters())
+        cell = self.cells["layer0"]
+        is_noisy = cell.has_noise and self.training
+        return isinstance(cell, FusedCell) and not is_noisy and compilable(self.parameters())
 
     def fused(self, name: str) -> FusedCell:
         """Returns a cell of `compiled` layers."""
