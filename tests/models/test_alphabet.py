@@ -3,6 +3,7 @@ import json
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from torch import nn
 
 from nerode import InputError, wrap
 from nerode.models.importers.alphabet import read_alphabet
@@ -100,3 +101,10 @@ def test_a_doubtful_vocabulary_file_is_refused(tmp_path, text, message):
 def test_doubtful_tokens_are_refused(alphabet, options, message):
     with pytest.raises(InputError, match=message):
         wrap(len, alphabet, **options)
+
+
+@pytest.mark.parametrize("saved_as", ["cp1252", "utf-8"])
+def test_a_json_alphabet_is_utf_8_or_else_in_the_stated_encoding(tmp_path, saved_as):
+    (path := tmp_path / "v.json").write_text('["é", "à"]', encoding=saved_as)
+
+    assert wrap(nn.GRU(2, 3), path, encoding="cp1252").alphabet == ("é", "à")

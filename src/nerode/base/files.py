@@ -102,10 +102,10 @@ def read_verified(path: Path, sha256: object) -> bytes | None:
     return data if hashlib.sha256(data).hexdigest() == sha256 else None
 
 
-def read_json(path: Path) -> Any:
+def read_json(path: Path, *, encoding: str = "utf-8") -> Any:
     """Parses a JSON file, and names the line and column of a mistake."""
     try:
-        return json.loads(read_text(path))
+        return json.loads(read_text(path, encoding=encoding))
     except json.JSONDecodeError as error:
         raise InputError(
             f"{path}, line {error.lineno}, column {error.colno}: not valid JSON ({error.msg}). "

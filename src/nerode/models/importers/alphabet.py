@@ -5,6 +5,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterable, KeysView, Mapping, Set
+from contextlib import suppress
 from numbers import Integral
 from pathlib import Path
 from typing import Any
@@ -63,7 +64,7 @@ def _split(text: str) -> list[Any]:
 def _read_file(path: Path, encoding: str | None) -> dict[int, str]:
     text = read_text(path, encoding=encoding, max_bytes=_MAX_FILE_BYTES)
     if ".json" in map(str.lower, path.suffixes) or re.match(r'\s*(\[\s*"\S|\{\s*"\S)', text):
-        fields = read_json(path)
+        fields = _read_fields(path, encoding)
         ids = read_tokenizer(path).loaded.get_vocab() if _is_tokenizer(fields) else _inner(fields)
         return _number(ids, f"{path}: the alphabet")
     if (pairs := read_vocabulary_table(path, text.split("\n"))) is not None:
@@ -82,16 +83,23 @@ def _read_file(path: Path, encoding: str | None) -> dict[int, str]:
     return _number([line.strip(" \t") or line for line in lines if line], f"{path}: the alphabet")
 
 
+def _read_fields(path: Path, encoding: str | None) -> Any:
+    """JSON is UTF-8 as a rule, so that comes first: `encoding` may be meant for the data."""
+    with suppress(InputError):
+        return read_json(path)
+    return read_json(path, encoding=encoding or "utf-8")
+
+
 def _is_tokenizer(fields: Any) -> bool:
     model = fields.get("model") if isinstance(fields, dict) else None
     return isinstance(model, dict) and "vocab" in model
 
 
-def is_tokenizer_file(name: object) -> bool:
+def is_tokenizer_file(name: object, encoding: str | None = None) -> bool:
     """Whether this names a `tokenizer.json`, which is both a vocabulary and a tokenizer."""
     if not isinstance(name, str | os.PathLike) or not str(name).lower().endswith(".json"):
         return False
-    return os.path.isfile(name) and _is_tokenizer(read_json(Path(name)))  # noqa: PTH113
+    return os.path.isfile(name) and _is_tokenizer(_read_fields(Path(name), encoding))  # noqa: PTH113
 
 
 def read_tokenizer(path: Path) -> TokenizerFile:

@@ -216,7 +216,7 @@ def read_tokens(options: ModelOptions) -> TokenIds | None:
         vocabulary = replace(vocabulary, skipped=pad[1], why_refused=why)
     if options.tokenizer is not None:
         vocabulary = with_tokenizer(vocabulary, options.tokenizer)
-    elif is_tokenizer_file(options.alphabet):
+    elif is_tokenizer_file(options.alphabet, options.encoding):
         vocabulary = with_tokenizer(vocabulary, str(options.alphabet))
     start, end = (ids[name] if (name := special[role]) else None for role in ("start", "end"))
     unfed_ends = (ids[name] for name in sorted(idle) if is_named_as("end", name))
