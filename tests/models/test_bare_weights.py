@@ -379,3 +379,12 @@ def test_an_initial_h_is_not_taken_for_c_because_its_owner_is_called_cell():
         return wrap(weights, "ab", readout="last")
 
     assert_close(opened("cell.h0").initial(1), opened("h0").initial(1))
+
+
+@pytest.mark.parametrize(("outputs", "could_predict"), [(3, True), (5, False)])
+def test_only_a_language_models_outputs_may_follow_a_sigmoid(outputs, could_predict):
+    weights = nn.ModuleDict({"rnn": nn.GRU(2, 4), "fc": nn.Linear(4, outputs)}).state_dict()
+
+    readouts = {it.readout for it in wrap(weights, "ab").info.readings}
+
+    assert ("last-sigmoid" in readouts) == could_predict

@@ -484,3 +484,84 @@ def test_options_for_a_finished_model_are_applied_or_refused():
     for options in ({"alphabet": "xyz"}, {"start": "a"}, {"returns": "logits"}, {"device": "cpu"}):
         with pytest.raises(InputError, match=f"--{next(iter(options))}.*already wrapped"):
             wrap(finished, **options)
+
+
+class ActorCritic(Leaky):
+    def __init__(self):
+        super().__init__()
+        self.value = nn.Linear(6, 1)
+
+    def step(self, token, hidden):
+        hidden = self.advance(hidden, self.table(token))
+        return hidden, self.out(hidden), self.value(hidden)
+
+
+class ForwardActorCritic(ActorCritic):
+    step, forward = None, ActorCritic.step
+
+
+@pytest.mark.parametrize("kind", [ActorCritic, ForwardActorCritic])
+def test_the_first_output_beside_the_state_is_read_whatever_the_step_is_called(kind):
+    module = seeded(kind)
+
+    assert_close(wrap(module, "abc").logits(["abc"]), module.expected(torch.tensor([[0, 1, 2]])))
+
+
+class Joined(nn.Module):
+    """No weight has the width of its input."""
+
+    def __init__(self):
+        super().__init__()
+        self.mix, self.out = nn.Linear(3 + 8, 8), nn.Linear(8, 2)
+
+    def step(self, x, h):
+        return self.mix(torch.cat([x, h], 1)).tanh()
+
+
+class Sliced(Joined):
+    def step(self, x, h):
+        return super().step(x[:, -3:], h)
+
+
+@pytest.mark.parametrize(("kind", "features"), [(Joined, None), (Joined, 3), (Sliced, 7)])
+def test_a_step_gets_the_width_that_is_given_or_that_its_state_leaves(kind, features):
+    module, h = seeded(kind), torch.zeros(1, 8)
+    x = torch.randn(4, features or 3, generator=torch.Generator().manual_seed(0))
+    for one in x:
+        h = module.step(one[None], h)
+
+    assert_close(wrap(module, features=features).logits([x]), module.out(h))
+
+
+class ReadsItsInput(Leaky):
+    def step(self, token, hidden):
+        x = self.table(token)
+        hidden = self.advance(hidden, x)
+        return self.out(hidden) + x[:, :2], hidden
+
+
+def test_a_cell_whose_output_needs_a_step_judges_the_empty_string_only_by_a_token():
+    module = seeded(ReadsItsInput)
+    ended = wrap(module, "a,b,<eos>")
+
+    assert ended.info.judges_empty
+    assert not ended.without_end().info.judges_empty
+    assert not wrap(module, "abc").info.judges_empty
+
+
+class Pooled(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.table, self.out = nn.Embedding(3, 4), nn.Linear(10, 2)
+        self.rnn = nn.GRU(4, 5, batch_first=True, bidirectional=True)
+
+    def forward(self, ids):
+        return self.out(self.rnn(self.table(ids))[0].mean(1))
+
+
+def test_edits_reach_the_end_token_of_the_empty_input():
+    module = seeded(Pooled)
+    model = wrap(module, "a,b,<eos>")
+    edits = [Edit.clamp(site, range(5)) for site in model.output_sites]
+
+    assert_close(trace(model, [""], edits=edits).logits[0], module.out.bias)

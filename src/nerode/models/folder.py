@@ -32,6 +32,7 @@ from nerode.base import (
 )
 from nerode.core import Scorer
 from nerode.models.misfit import misfit
+from nerode.models.options import flag
 from nerode.models.tokenizer_file import TokenizerFile
 
 Module = TypeVar("Module", bound=torch.nn.Module)
@@ -76,7 +77,7 @@ class StoredVocabulary(BaseModel):
         def refuse(text: str) -> list[str]:
             raise InputError(
                 f"{path}: this model splits text with {self.tokenizer!r}, which is not loaded "
-                "unasked. If you trust it, name it with --tokenizer (tokenizer=... in Python)."
+                f"unasked. If you trust it, name it with {flag('tokenizer')}."
             )
 
         rows, size = (self.numbering.rows, self.numbering.size) if self.numbering else ((), 0)

@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 import torch
 
-from nerode.base import END_OF_LINE, InputError, Numbering
+from nerode.base import END_OF_LINE, InputError, Numbering, Vocabulary
 from nerode.core import Scorer, symbolic
 from nerode.models.notes import END_IS_FED, assumptions_without, empty_note, verdict_notes
+from nerode.models.options import flag
 
 _PROBES, _PROBED_LENGTH, _CERTAIN = 64, 8, 0.9
 _MOST_LABELS = 1000  # The groups that networks are trained on, up to S6, have fewer elements.
@@ -58,7 +59,12 @@ def could_predict_symbols(model: Scorer) -> bool:
     """Says whether a model that reads forwards has the outputs of a language model."""
     if model.vocabulary is None or model.info.reads_backwards:
         return False
-    return model.outputs > 2 and _outputs(model) is not None
+    return fits_symbols(model.outputs, model.vocabulary)
+
+
+def fits_symbols(outputs: int, vocabulary: Vocabulary) -> bool:
+    """Says whether this many outputs could be a language model's. One or two are a verdict."""
+    return outputs > 2 and _outputs(outputs, vocabulary) is not None
 
 
 def picks_classes(model: Scorer) -> bool:
@@ -89,7 +95,7 @@ def has_text_vocabulary(model: Scorer) -> bool:
 
 def as_predictor(model: Scorer) -> NextSymbolPredictor:
     """Takes a model for a language model, and refuses one that cannot be."""
-    task, outputs = model.info.task, _outputs(model)
+    task, outputs = model.info.task, _outputs(model.outputs, symbolic(model))
     if task not in (None, "language_model"):
         raise InputError(
             f"This model was trained for the task {task!r}, so it does not predict the next "
@@ -98,8 +104,8 @@ def as_predictor(model: Scorer) -> NextSymbolPredictor:
     if outputs is None:
         raise InputError(
             f"A language model has an output for each of its {len(model.alphabet):,} symbols, and "
-            f"this one has {model.outputs:,} in all. List the symbols in id order with --alphabet "
-            "(alphabet=... in Python), pad, start and end tokens included."
+            f"this one has {model.outputs:,} in all. List the symbols in id order with "
+            f"{flag('alphabet')}, pad, start and end tokens included."
         )
     stale = (*verdict_notes(model.outputs), empty_note(model.outputs), END_IS_FED)
     notes = list(assumptions_without(model, *stale))
@@ -114,9 +120,8 @@ def as_predictor(model: Scorer) -> NextSymbolPredictor:
     )
 
 
-def _outputs(model: Scorer) -> Numbering | None:
-    vocabulary = symbolic(model)
-    return numbering_of_outputs(model.outputs, len(vocabulary.symbols), vocabulary.numbering)
+def _outputs(outputs: int, vocabulary: Vocabulary) -> Numbering | None:
+    return numbering_of_outputs(outputs, len(vocabulary.symbols), vocabulary.numbering)
 
 
 def numbering_of_outputs(outputs: int, symbols: int, given: Numbering | None) -> Numbering | None:

@@ -426,3 +426,23 @@ def test_a_layer_of_gtcrn_matches_its_node_in_onnxruntime(shared_data, tmp_path,
 
     expected = run(alone, x=x)[0].transpose(0, 2, 1, 3).reshape(7, 2, -1)
     close(each_step(nerode.load(path, layer=layer), x), expected)
+
+
+class PackedValues(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.rnn, self.head = nn.GRU(3, 5, batch_first=True), nn.Linear(5, 2)
+
+    def forward(self, x):
+        lengths = (x[:, :, 0] != 0).sum(1)
+        packed = nn.utils.rnn.pack_padded_sequence(x, lengths, True, False)
+        outputs, _ = nn.utils.rnn.pad_packed_sequence(self.rnn(packed)[0], True)
+        return self.head(outputs.gather(1, (lengths - 1).view(-1, 1, 1).expand(-1, 1, 5))[:, 0])
+
+
+@pytest.mark.parametrize(("batch", "free"), [(2, True), (1, False)])
+def test_a_graph_that_takes_zeros_for_padding_is_not_read_as_a_plain_one(tmp_path, batch, free):
+    path = export(seeded(PackedValues), tmp_path / "m.onnx", torch.ones(batch, 4, 3), free)
+
+    with pytest.raises(InputError, match=r"do not give.*--layer"):
+        nerode.load(path)

@@ -77,6 +77,22 @@ class Trial:
         return len(self.inputs[0])
 
 
+def trial_values(rows: int, length: int, features: int) -> Tensor:
+    """Draws repeatable real-valued inputs for a `Trial`. There must be at least two rows."""
+    values = torch.randn(rows, length, features, generator=torch.Generator().manual_seed(length))
+    # Some models take steps of zeros for padding.
+    values[0, (length + 1) // 2 :], values[1, : length // 2] = 0, 0
+    return values
+
+
+def trial_ids(rows: int, length: int, symbols: int) -> Tensor:
+    """As `trial_values`, for at least three rows of ids."""
+    ids = torch.randint(symbols, (rows, length), generator=torch.Generator().manual_seed(length))
+    # A model that treats an id specially, as in x != 0, picks one of the first or the last.
+    ids[0], ids[1], ids[2] = 0, symbols - 1, ids[2] % 4
+    return ids
+
+
 class Mismatch(Exception):
     """Our conversion does not reproduce its source. The message follows 'because'.
 

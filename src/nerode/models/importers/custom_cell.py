@@ -68,7 +68,6 @@ class CustomCell(Recurrent):
     def __init__(self, wiring: Wiring, tokens: TokenIds | None) -> None:
         self._wiring, self._tokens = wiring, tokens
         self.vocabulary = tokens.vocabulary if tokens else None
-        self.info = ModelInfo(origin="custom cell", features=None if tokens else wiring.features)
         self.outputs = wiring.head.outputs
         self.layout, self.sites = wiring.layout, wiring.layout.sites
         self._device = wiring.start.device
@@ -76,6 +75,11 @@ class CustomCell(Recurrent):
         self._start_token = self._token(tokens.start if tokens else None)
         self._end_token = self._token(tokens.end if tokens else None)
         self._start = self._after(wiring.start, self._start_token)
+        self.info = ModelInfo(
+            origin="custom cell",
+            features=None if tokens else wiring.features,
+            judges_empty=self._judges_empty(),
+        )
 
     def initial(self, batch: int) -> Tensor:
         return self._start.repeat(batch, 1)
@@ -119,7 +123,13 @@ class CustomCell(Recurrent):
             return self
         view = copy.copy(self)
         view._end_token = None
+        view.info = self.info.replace(judges_empty=self.info.judges_empty and view._judges_empty())
         return view
+
+    def _judges_empty(self) -> bool:
+        """Logits in a buffer are only a convention until a step, if only on a token, sets them."""
+        reads_token = self._start_token is not None or self._end_token is not None
+        return reads_token or not self.layout.buffers
 
     def _token_steps(self) -> TokenSteps:
         ends = self._start_token, self._end_token

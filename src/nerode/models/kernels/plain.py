@@ -93,6 +93,7 @@ def run_rows(
     """Computes what `run_compiled` does, for the derivatives that the compiled loops lack.
 
     Unlike `run_padded` it takes no step on padding, but needs the lengths as plain numbers.
+    Padding a ragged batch for that loop takes up to half as long again.
     """
     weight_ih, weight_hh, bias_ih, bias_hh = weights
     shape, hidden, batch = x.shape[:-1], weight_hh.shape[1], len(schedule.order)

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from nerode.base import Indices
+from nerode.base import Indices, offsets_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +34,7 @@ class Schedule:
     @staticmethod
     def packed(sizes: Indices, order: Indices | None) -> "Schedule":
         """The schedule of a `PackedSequence`."""
-        starts, order = _starts(sizes), np.arange(sizes[0]) if order is None else order
+        starts, order = offsets_of(sizes), np.arange(sizes[0]) if order is None else order
         return Schedule(sizes, starts, np.arange(starts[-1]), int(starts[-1]), True, order)
 
     @staticmethod
@@ -59,7 +59,7 @@ class Schedule:
         times = np.arange(lengths.max(initial=0))[:, None]
         live = times < lengths[order]
         sizes, places = live.sum(1), (firsts[order] + times)[live]
-        return Schedule(sizes, _starts(sizes), places, rows, False, order)
+        return Schedule(sizes, offsets_of(sizes), places, rows, False, order)
 
     def gather(self, rows: Tensor) -> Tensor:
         """Picks the steps out of the caller's rows."""
@@ -89,12 +89,6 @@ class Schedule:
         work = np.minimum(self.sizes, cuts[:, None]).sum(1)
         goals = np.arange(1, count)[:, None] * (work[-1] / count)
         return list(pairwise(sorted({0, *cuts[abs(work - goals).argmin(1)].tolist(), batch})))
-
-
-def _starts(sizes: Indices) -> Indices:
-    starts = np.zeros(len(sizes) + 1, np.int64)
-    np.cumsum(sizes, out=starts[1:])
-    return starts
 
 
 def _index(indices: Indices, like: Tensor) -> Tensor:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from nerode.base import InputError, preview, read_json
+from nerode.base import InputError, in_one_line, preview, read_json
 from nerode.models.architecture import CellActivation
 from nerode.models.importers.graph.steps import (
     Chain,
@@ -115,7 +115,7 @@ def _reading_config() -> Iterator[None]:
     except (LookupError, TypeError, ValueError, AttributeError, RecursionError) as error:
         raise InputError(
             f"The model's configuration is not as Keras writes it ({type(error).__name__}: "
-            f"{str(error)[:80]}). Save it again from Keras."
+            f"{in_one_line(error, 80)}). Save it again from Keras."
         ) from None
 
 

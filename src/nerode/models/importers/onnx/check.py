@@ -1,5 +1,6 @@
 """The trials on which our network is checked against its graph, as onnxruntime runs that."""
 
+import math
 from collections.abc import Iterator
 from copy import deepcopy
 from dataclasses import replace
@@ -10,7 +11,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from nerode.models.importers.comparing import Mismatch, Tolerance, Trial, check
+from nerode.models.importers.comparing import (
+    Mismatch,
+    Tolerance,
+    Trial,
+    check,
+    trial_ids,
+    trial_values,
+)
 from nerode.models.importers.convert import to_network
 from nerode.models.importers.graph.assemble import assemble, final_activation
 from nerode.models.importers.graph.steps import (
@@ -58,10 +66,10 @@ def check_node(node: Node, layer: RecurrentLayer, values: Values) -> None:
     alone = replace(node, inputs=tuple(inputs), outputs=("y",))
     given = {"x": Input(np.dtype(np.float32), None)}
     graph = ParsedGraph(values.graph.opset, [alone], weights, given, ["y"], {"y": alone})
-    generator, runner, runs = np.random.default_rng(0), Values(graph), []
+    runner, runs = Values(graph), []
     batch_first = node.attributes.get("layout")
     for length in _NODE_LENGTHS:
-        x = generator.standard_normal((_BATCH, length, layer.directions[0].inputs))
+        x = trial_values(_BATCH, length, layer.directions[0].inputs).double().numpy()
         y = runner.of("y", {"x": x if batch_first else x.swapaxes(0, 1)})
         runs.append((x, y if batch_first else y.transpose(2, 0, 1, 3)))
     for way, direction in enumerate(layer.directions):
@@ -91,7 +99,7 @@ def check_chain(
     if embeds and parts.embedding is not None:
         # Without an alphabet, id 0 may be padding that the graph counts lengths by.
         size = len(parts.embedding)
-        rows = np.arange(min(size - 1, 1), size) if tokens is None else tokens.fed.numpy()
+        rows = np.arange(min(size - 1, 1), size) if tokens is None else np.sort(tokens.fed)
     differs, failure = f"its layers, run in a row, do not give its {tensor!r}", None
     for axes in _input_axes(source, values, embeds):
         try:
@@ -154,27 +162,31 @@ def _runs(
     """Yields batches as our network reads them, each with the graph's answer."""
     fixed = dict(zip(axes, values.graph.inputs[source].shape or (), strict=False))
     batch = fixed.get("b") or (_BATCH if "b" in axes else 1)
-    lengths = [fixed.get("t") or 1] * 3 if fixed.get("t") or "t" not in axes else [*_LENGTHS]
-    if len(set(lengths)) > 1:
+    count = batch * math.ceil(_BATCH / batch)  # A graph with a small batch takes them in turns.
+    if fixed.get("t") or "t" not in axes:
+        lengths, count = [fixed.get("t") or 1], 3 * count
+    else:
+        lengths = [*_LENGTHS]
         longer = _past_bounds(tensor, values)
         lengths += [longer] * (max(lengths) < longer <= MAX_INPUT // (batch * features))
-    generator, full = np.random.default_rng(0), "bt" if rows is not None else "btf"
+    full = "bt" if rows is not None else "btf"
     failure, ran = None, False
     for length in lengths:
         if batch * length * features > MAX_INPUT:
             raise Unsupported(
                 f"its input {source!r} is too large to check, at {batch * length:,} steps"
             )
-        shape = batch, length, features
-        x = generator.standard_normal(shape) if rows is None else generator.choice(rows, shape[:2])
-        if rows is not None:  # A graph that treats an id specially picks one of the first.
-            x[0, ::2] = rows[np.arange(length)[::2] // 2 % min(len(rows), 3)]
-        feeds = feeds_for(values, batch, length) | {source: np.einsum(f"{full}->{axes}", x)}
-        try:
-            yield x, values.of(tensor, feeds)
-            ran = True
-        except Unsupported as error:  # Exporters fix some sizes that they declare to be free.
-            failure = failure or error
+        if rows is None:
+            drawn = trial_values(count, length, features).double().numpy()
+        else:
+            drawn = rows[trial_ids(count, length, len(rows)).numpy()]
+        for x in np.split(drawn, count // batch):
+            feeds = feeds_for(values, batch, length) | {source: np.einsum(f"{full}->{axes}", x)}
+            try:
+                yield x, values.of(tensor, feeds)
+                ran = True
+            except Unsupported as error:  # Exporters fix some sizes that they declare to be free.
+                failure = failure or error
     if failure is not None and not ran:
         raise failure
 

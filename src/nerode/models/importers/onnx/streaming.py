@@ -19,7 +19,7 @@ from nerode.models.importers.onnx.file import ParsedGraph
 from nerode.models.importers.onnx.ids import graph_tokens
 from nerode.models.importers.onnx.runtime import WholeGraph
 from nerode.models.importers.onnx.values import is_linear
-from nerode.models.importers.scales import record_scale
+from nerode.models.importers.scales import for_task, record_scale
 from nerode.models.importers.torch.arguments import STATE_NAME
 from nerode.models.importers.torch.fit import numbered_tokens
 from nerode.models.importers.torch.recording import OpaqueModule
@@ -143,9 +143,10 @@ def open_streaming(graph: ParsedGraph, options: ModelOptions) -> CustomCell | No
     if not _streams(module, reads_ids):
         return None
     task = options.task or (None if reads_ids else "regression")
-    is_raw = task == "regression" and options.returns is None
-    usual = "logits" if is_raw or is_linear(graph, module.output) else None
-    wiring = _wiring(module, reads_ids, options.returns or usual)
+    returns = for_task(options.replace(task=task)).returns
+    is_raw = returns != options.returns
+    usual = "logits" if is_linear(graph, module.output) else None
+    wiring = _wiring(module, reads_ids, returns or usual)
     if not reads_ids:
         options.refuse("a graph that reads real values", "alphabet")
     tokens = graph_tokens(graph, options) if reads_ids else None
@@ -169,7 +170,7 @@ def open_streaming(graph: ParsedGraph, options: ModelOptions) -> CustomCell | No
         features=None if tokens else module.features,
         origin="graph",
         assumptions=tuple(notes),
-        judges_empty=bool(tokens and tokens.start is not None),
+        judges_empty=model.info.judges_empty,
         differentiable=False,
         targets_per="position",
     )
@@ -200,7 +201,7 @@ def _roles(inputs: Sequence[str], outputs: Sequence[str]) -> tuple[str, str, dic
 
 def _wiring(module: StreamingGraph, reads_ids: bool, returns: str | None) -> Wiring:
     tokens = numbered_tokens(2) if reads_ids else None
-    return next(wirings(module, tokens, returns, checked=False))[0]
+    return next(wirings(module, tokens, module.input_size, returns, checked=False))[0]
 
 
 def _streams(module: StreamingGraph, reads_ids: bool) -> bool:

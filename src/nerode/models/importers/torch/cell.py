@@ -56,7 +56,8 @@ class CheckedCell(CustomCell):
             return self
         view.layers = self.layers and self.layers.without_end()
         view.source = self.source and self.source.without_end()
-        if view.source and view.source.empty is not None:
+        if view.source and view.source.empty is None:
+            view.info = self.info
+        elif view.source:
             view.source = replace(view.source, empty=self._head(self._start)[0])
-            view.info = view.info.replace(judges_empty=not self.layout.buffers)
         return view

@@ -10,7 +10,14 @@ from torch import Tensor
 
 from nerode.base import InputError
 from nerode.core import Encoded
-from nerode.models.importers.comparing import Mismatch, Tolerance, Trial, check
+from nerode.models.importers.comparing import (
+    Mismatch,
+    Tolerance,
+    Trial,
+    check,
+    trial_ids,
+    trial_values,
+)
 from nerode.models.importers.torch.arguments import RECURRENT
 from nerode.models.importers.torch.black_box import ModuleSource
 
@@ -120,21 +127,13 @@ def _trials(source: ModuleSource, longest: int) -> Iterator[Trial]:
 
 
 def _samples(source: ModuleSource, longest: int) -> Iterator[list[Encoded]]:
-    generator = torch.Generator().manual_seed(0)
     most = max(min(longest_checked(source), longest), source.shortest)
     lengths = [it for it in LENGTHS if it < most and (it >= source.shortest or not it)]
     for length in [most] if source.forward.fixed else [*lengths, most]:
         if source.tokens is None:
-            values = source.forward.sample(_ROWS, length)
-            # Some code takes steps of zeros for padding.
-            values[0, (length + 1) // 2 :], values[1, : length // 2] = 0, 0
-            yield list(values)
-            continue
-        symbols = len(source.tokens.rows)
-        ids = torch.randint(symbols, (_ROWS, length), generator=generator)
-        # Code that treats an id specially, as in x != 0, picks one of the first or the last.
-        ids[0], ids[1], ids[2] = 0, symbols - 1, ids[2] % 4
-        yield ids.tolist()
+            yield list(trial_values(_ROWS, length, source.forward.width))
+        else:
+            yield trial_ids(_ROWS, length, len(source.tokens.rows)).tolist()
     if source.tokens is not None and source.forward.batched and source.shortest <= 2:
         ids = torch.arange(min(len(source.tokens.rows), 2048))
         yield torch.stack([ids, ids.flip(0)], 1).tolist()

@@ -122,7 +122,8 @@ class HookedModule(Traceable):
         return all(agree(given[site].roll(1, 0), rolled[site]) for site in given)
 
     def _run(self, inputs: Sequence[Encoded], edits: Sequence[Edit]) -> Recording:
-        if not len(inputs[0]) and not (edits and self.calling.added[0]):
+        reads_tokens = any(self.calling.added) and self.calling.empty is None
+        if not len(inputs[0]) and not (edits and reads_tokens):
             return self.calling(inputs), {}
         logits, recorded = self._record(self.calling.fed(inputs), edits)
         return logits[:, -1], recorded

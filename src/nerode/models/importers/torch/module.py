@@ -11,7 +11,7 @@ from itertools import chain
 import torch
 from torch import Tensor, nn
 
-from nerode.base import InputError, keeping_generators, preview
+from nerode.base import InputError, in_one_line, keeping_generators, preview
 from nerode.core import Encoded, ModelInfo, Recurrent, Scorer, Traceable
 from nerode.models.importers.comparing import Mismatch, Tolerance, agree
 from nerode.models.importers.convert import to_network
@@ -281,7 +281,9 @@ def _by_any_route(source: ModuleSource) -> Scorer:
     if reason is None:
         routes.append(partial(_as_cell, source, exact, partial(loop_wirings, exact)))
     if find_step(forward.module):
-        declared = partial(wirings, exact.forward.module, exact.tokens, None, checked=True)
+        declared = partial(
+            wirings, exact.forward.module, exact.tokens, forward.width, None, checked=True
+        )
         by_method = partial(_as_cell, source, exact, lambda: chain.from_iterable(declared()))
         # A declared layout asks for the module's own names for its state.
         routes.insert(not hasattr(forward.module, "layout"), by_method)
@@ -299,8 +301,7 @@ def _by_any_route(source: ModuleSource) -> Scorer:
             if problem.length > max(LENGTHS):  # They part late, as when forward stops reading.
                 break
         except (InputError, RuntimeError, IndexError) as problem:  # Its steps may not run alone.
-            cause = str(problem).partition("\n")[0].removesuffix(".")
-            failure = f"it could not be taken apart ({cause})"
+            failure = f"it could not be taken apart ({in_one_line(problem)})"
     return without_state(source.with_convention(), reason or failure)
 
 
@@ -423,12 +424,11 @@ def _as_cell(
         except Mismatch as problem:
             problems.append(str(problem))
             continue
-        unread = exact.tokens is None or not any(exact.tokens.fed_frame)
-        if cell.layout.buffers and unread and not source.takes_empty():  # No step has set it.
-            cell.info, notes = cell.info.replace(judges_empty=False), _empty_notes(source)
-            source = _with_empty(source, cell)[0]
-        else:
-            source, notes = _with_empty(source, cell)
+        source, notes = _with_empty(source, cell)
+        if source.empty is None:  # The forward pass answers, whether or not the steps do.
+            cell.info = cell.info.replace(judges_empty=True)
+        elif not cell.info.judges_empty:
+            notes = _empty_notes(source)
         cell.source, layers = source, layer_sites(source)
         cell.info = cell.info.replace(differentiable=_has_derivatives(cell))
         if layers is not None and set(cell.layout.sites) <= set(layers.sites):
@@ -480,7 +480,8 @@ def _unchecked_cell(
         tokens = (
             check_table(tokens, tables[0]) if tokens else numbered_tokens(tables[0].num_embeddings)
         )
-    wiring, *others = (it[0] for it in wirings(module, tokens, options.returns, checked=False))
+    ways = wirings(module, tokens, options.features, options.returns, checked=False)
+    wiring, *others = (it[0] for it in ways)
     cell, name = CustomCell(wiring, tokens), type(module).__name__
     generator, features = torch.Generator().manual_seed(0), cell.info.features
     sample = list(torch.randn(4, 3, features or 1, generator=generator))
@@ -512,7 +513,6 @@ def _unchecked_cell(
     cell.info = cell.info.replace(
         assumptions=(*notes, f"The steps were checked against nothing, as {why}"),
         reading=None if is_declared else f"{' '.join(wiring.notes[1:])} That is assumed: {why}",
-        judges_empty=not cell.layout.buffers or bool(tokens and any(tokens.frame)),
     )
     return cell, wiring.head.scale
 

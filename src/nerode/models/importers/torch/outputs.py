@@ -9,6 +9,8 @@ import torch
 from torch import Tensor
 from torch.distributions import Distribution
 
+from nerode.models.importers.torch.arguments import StateKey
+
 
 def main_output(returned: Any, skip: int = 0) -> Any:
     """Picks the scores out of a tuple or a record that also holds states, a loss or the like.
@@ -34,6 +36,16 @@ def main_output(returned: Any, skip: int = 0) -> Any:
         tensors = [item for item in items if isinstance(item, Tensor)]
         return next(iter(([item for item in tensors if item.ndim] or tensors)[skip:]), None)
     return returned
+
+
+def output_beside(returned: Any, state: StateKey) -> Any:
+    """Picks the scores out of what one step returns beside its state, or else returns None."""
+    if not isinstance(returned, tuple | list) or hasattr(returned, "logits"):
+        return main_output(returned)
+    assert not isinstance(state, str)
+    del (rest := list(returned))[state]
+    is_plain = len(rest) == 1 and isinstance(rest[0], Tensor)  # A search would slow a small step.
+    return rest[0] if is_plain else main_output(tuple(rest))
 
 
 def _are_classes(values: Any) -> bool:

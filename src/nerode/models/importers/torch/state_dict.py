@@ -17,6 +17,7 @@ from nerode.models.importers.torch.checkpoint import find_state_dict
 from nerode.models.importers.torch.folding import folded, without_extras
 from nerode.models.importers.torch.recognize import candidate_networks
 from nerode.models.network_model import as_model
+from nerode.models.next_symbol import fits_symbols
 from nerode.models.notes import verdict_notes
 from nerode.models.options import ModelOptions, flag
 from nerode.models.readings import with_readings
@@ -56,8 +57,10 @@ def _readouts(
         fitting, why = [*fitting, "last-swapped", "last-position"], "two directions"
     # It changes no class, so it matters only to a language model.
     predicts = options.task in (None, "language_model") and not both
-    if tokens and predicts and max(len(tokens.rows), 3) <= outputs <= _MOST_SQUASHED:
-        fitting.append("last-sigmoid")
+    if tokens and predicts and fits_symbols(outputs, tokens.vocabulary):
+        fitting += ["last-sigmoid"] * (outputs <= _MOST_SQUASHED)
+    elif options.readout == "last-sigmoid":
+        why = "what cannot be a language model of the alphabet"
     if options.readout and options.readout not in fitting:
         raise InputError(
             f"{flag('readout', options.readout)} does not apply to {why}. Use "

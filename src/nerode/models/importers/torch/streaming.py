@@ -26,7 +26,7 @@ from nerode.models.importers.torch.arguments import (
 )
 from nerode.models.importers.torch.black_box import ModuleSource
 from nerode.models.importers.torch.kept_state import reset
-from nerode.models.importers.torch.outputs import main_output
+from nerode.models.importers.torch.outputs import main_output, output_beside
 from nerode.models.importers.torch.repeatable import Repeatable, keep_where_needed
 from nerode.models.importers.torch.state_shape import StateShape, rebuilt, tensors
 from nerode.models.importers.torch.vectors import OnVectors
@@ -168,8 +168,8 @@ class Looped(nn.Module):
                 returned = self.cell((one, state))
             else:
                 returned = self._signature.call(self.cell, one, supply, state)
-            state = returned[self._place]
-            outputs.append(main_output(returned[1:] if self._place == 0 else returned))
+            state, output = returned[self._place], output_beside(returned, self._place)
+            outputs.append(main_output(returned) if output is None else output)
         return torch.stack([output.reshape(rows, -1) for output in outputs], 1), state
 
 

@@ -14,6 +14,7 @@ from nerode.core import FUSED_LAYERS, REVERSE, Path, State
 from nerode.models.cell_names import CELLS
 from nerode.models.cells.affine import fused_step
 from nerode.models.importers.torch.arguments import RECURRENT
+from nerode.models.options import flag
 
 SiteTap = Callable[[str, Tensor, Path, int], Tensor]
 """Gets a site, its (batch, width) values, who sees them, and the step."""
@@ -109,7 +110,7 @@ class Unrolling(TorchFunctionMode):
             if rows[0] != rows[-1]:
                 raise InputError(
                     "The module packs inputs of one length to different lengths, so it takes some "
-                    "symbol for padding. Name that symbol with --pad (pad=... in Python)."
+                    f"symbol for padding. Name that symbol with {flag('pad')}."
                 )
             x = x.reshape(len(rows), -1, x.shape[-1])
         first, weights, biased, depths, _, _, both = rest[:7]

@@ -23,12 +23,12 @@ from nerode.models.importers.torch.arguments import (
     LearnedState,
     StateKey,
     first_states,
-    sizes,
     state_places,
 )
 from nerode.models.importers.torch.black_box import conventional_logits
-from nerode.models.importers.torch.forward import input_widths
+from nerode.models.importers.torch.forward import possible_widths
 from nerode.models.importers.torch.heads import head_of_output, heads
+from nerode.models.importers.torch.outputs import output_beside
 from nerode.models.importers.torch.recording import recording, skips_learned_state
 from nerode.models.importers.torch.repeatable import Unrepeatable
 from nerode.models.importers.torch.state_shape import StateShape, leaves, tensors
@@ -70,10 +70,16 @@ def _step_parameters(module: nn.Module) -> list[str]:
 
 
 def wirings(
-    module: nn.Module, tokens: TokenIds | None, returns: str | None, *, checked: bool
+    module: nn.Module,
+    tokens: TokenIds | None,
+    features: int | None,
+    returns: str | None,
+    *,
+    checked: bool,
 ) -> Iterator[list[Wiring]]:
     """Yields each way to call `step` that runs, with each head that fits, the usual one first.
 
+    Without `tokens`, a step has `features` values, if that is known.
     Heads of several layers are tried only if they will be `checked` against a forward pass.
     """
     owner = find_step(module)
@@ -82,7 +88,7 @@ def wirings(
     declared = getattr(module, "layout", getattr(owner, "layout", None))
     failures: list[InputError] = []
     found = False
-    for (inputs, x), state_first in product(_inputs(module, tokens), _orders(names)):
+    for (inputs, x), state_first in product(_inputs(module, tokens, features), _orders(names)):
         call = partial(_call, owner, subject, len(names) > 2, state_first, inputs.as_ids)
         order = "the state, then the input" if state_first else "the input, then the state"
         if not (first := _first_state(module, owner, call, x, failures)):
@@ -102,12 +108,7 @@ def wirings(
             with recording(module) as record:
                 after, output = both(states, x)
             layout = shape.layout(declared)
-            gives = {
-                None: "",
-                0: ", and returns an output first",
-                -1: ", and returns its state first",
-            }
-            notes = (f"{subject} takes {order}{gives[_output_place(place)]}.", inputs.note, origin)
+            notes = (f"{subject} takes {order}{_gives(place)}.", inputs.note, origin)
             bare = partial(Wiring, subject, inputs.embed, x.shape[-1], start=shape.start)
             read = heads(module, shape, after, output, record, used, returns, checked=checked)
             own = [bare(step, head=it, layout=layout, notes=notes + it.notes) for it in read]
@@ -134,12 +135,14 @@ def _orders(names: list[str]) -> list[bool]:
     return [False, True] if re.match(r"x|inp|emb|tok|sym|id", names[0]) else [True, False]
 
 
-def _inputs(module: nn.Module, tokens: TokenIds | None) -> Iterator[tuple[StepInput, Tensor]]:
+def _inputs(
+    module: nn.Module, tokens: TokenIds | None, features: int | None
+) -> Iterator[tuple[StepInput, Tensor]]:
     """Yields each kind of input that `step` might take, with a sample."""
     dtype, device = precision(module)
     if tokens is None:
         generator = torch.Generator().manual_seed(0)
-        for width in [*input_widths(module), *sizes(module, "input_size", "input_dim")]:
+        for width in [features] if features else possible_widths(module):
             # Positive, as a step may take the logarithm of a spectrum.
             values = torch.randn(_ROWS, width, generator=generator).abs().to(device, dtype)
             yield (
@@ -227,9 +230,11 @@ def _places(shape: StateShape, result: Any, rows: int) -> list[StateKey]:
     return [place for place in _possible_places(result)[1:] if shape.fits(result[place], rows)]
 
 
-def _output_place(state: StateKey) -> int | None:
-    """A step's own output, if it gives one, is at whichever end its state leaves free."""
-    return None if state == _WHOLE else -1 if state in (0, slice(-1)) else 0
+def _gives(state: StateKey) -> str:
+    if state == _WHOLE:
+        return ""
+    first = "its state" if state in (0, slice(-1)) else "an output"
+    return f", and returns {first} first"
 
 
 def _call(
@@ -251,11 +256,11 @@ def _flat_step(
     x: Tensor,
 ) -> tuple[Tensor, Any]:
     """Returns the next flat state, and the step's own output if it gives one."""
-    result, output = call(shape.unflatten(state), x), _output_place(place)
-    after = result if output is None else result[place]
+    result = call(shape.unflatten(state), x)
+    after = result if place == _WHOLE else result[place]
     if not shape.fits(after, len(state)):
         raise _wrong_state(subject, shape, result, len(state))
-    return shape.flatten(after), None if output is None else result[output]
+    return shape.flatten(after), None if after is result else output_beside(result, place)
 
 
 def _state_alone(step: _Call, state: Tensor, x: Tensor) -> Tensor:
