@@ -211,7 +211,9 @@ def test_words_that_chose_the_tolerance_are_not_called_held_out(monkeypatch):
 
 class Opaque(LanguageModel):
     def forward(self, ids):
-        return super().forward(ids) + ids.sum(1)[:, None, None] % 2 * torch.arange(6)
+        # Each position needs all the symbols before it, so there is no state of fixed size.
+        medians = torch.stack([ids[:, : at + 1].median(1)[0] for at in range(ids.shape[1])], 1)
+        return super().forward(ids) + medians[..., None] % 2 * torch.arange(6)
 
 
 @pytest.mark.parametrize("way", ["module", "state dict", "black box", "unfed end"])

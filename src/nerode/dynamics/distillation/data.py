@@ -17,6 +17,7 @@ from nerode.training import (
     Examples,
     InputSample,
     is_training_file,
+    options_for,
     repeats_note,
     sample_for,
     validation_rows,
@@ -75,7 +76,7 @@ def read_texts(
                 "them and its score is too high: pass --test."
             )
     else:
-        options = options or FileOptions()
+        options = options_for(model, data, options, targets=labeled)
         options = options if labeled else options.replace(targets=None)
         read = partial(_all_of, model, test, "test texts", context)
         other = with_own_options(read, test, data, options)
