@@ -333,12 +333,20 @@ def test_a_black_box_with_a_pad_output_need_not_score_the_empty_word():
     assert "<special>" in result.automaton.alphabet
 
 
-def test_without_an_end_token_departures_are_confirmed_on_the_users_own_module():
-    module = LanguageModel(3)
-    model = nerode.wrap(module, "abc", task="language_model")
+@pytest.mark.parametrize(
+    ("alphabet", "ids", "outputs"),
+    [
+        ("abc", [0, 1], [0, 1, 2]),
+        (SPECIAL, [2, 1, 3], [1, 3, 5, 4]),
+        (["a", "b", "</s>"], [0, 1], [0, 1, 2]),
+    ],
+)
+def test_departures_are_confirmed_on_the_users_own_module(alphabet, ids, outputs):
+    module = LanguageModel(len(alphabet))
+    model = nerode.wrap(module, alphabet, task="language_model" if alphabet == "abc" else None)
     for weights in model.network.parameters():  # Our copy no longer agrees with the module.
         weights.data.zero_()
 
     (shares,) = distribution_oracle(as_predictor(model), Context()).source_answers([(0, 1)])
 
-    assert np.allclose(shares[:3], shares_of(module, [0, 1], [0, 1, 2]), atol=1e-5)
+    assert np.allclose(shares[: len(outputs)], shares_of(module, ids, outputs), atol=1e-5)

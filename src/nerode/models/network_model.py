@@ -4,7 +4,7 @@ import copy
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Literal, Protocol, Self
 
 import torch
 from torch import Tensor
@@ -48,6 +48,19 @@ SourceModel = Callable[[Sequence[Encoded]], Tensor]
 _Run = Callable[[Block, Tensor, State], tuple[Tensor, State]]
 # Only the model that a network was converted from shows these, so its folder stores them.
 _IMPORTED_FACTS = "max_length", "judges_empty", "sigmoids"
+
+
+class Original(Protocol):
+    """The `SourceModel` of an importer, which also scores positions and can go without an end."""
+
+    def __call__(self, inputs: Sequence[Encoded]) -> Tensor:
+        """As `Scorer.score`."""
+
+    def position_logits(self, inputs: Sequence[Encoded]) -> list[Tensor] | None:
+        """Returns None if it scores no position but the last."""
+
+    def without_end(self) -> "Original":
+        """As `Scorer.without_end`."""
 
 
 def as_model(
@@ -138,11 +151,10 @@ class NetworkModel(StoredModel, Traceable):
     """A network that can be scored and traced. `as_model` builds it.
 
     Attributes:
-        source_positions: The `position_logits` of the model that it was converted from. It returns
-            None if that model scores no position but the last.
+        original: The model that an importer converted it from.
     """
 
-    source_positions: Callable[[Sequence[Encoded]], list[Tensor] | None] | None = None
+    original: Original | None = None
     format = Format(NETWORK_FORMAT, 1, _NetworkFile)
 
     def __init__(
@@ -200,7 +212,7 @@ class NetworkModel(StoredModel, Traceable):
         )
 
     def source_position_logits(self, inputs: Sequence[Encoded]) -> list[Tensor]:
-        theirs = self.source_positions(inputs) if self.source_positions else None
+        theirs = self.original.position_logits(inputs) if self.original else None
         return self.position_logits(inputs) if theirs is None else theirs
 
     def score_faded(self, inputs: Sequence[Encoded], weights: Tensor) -> Tensor | None:
@@ -236,15 +248,15 @@ class NetworkModel(StoredModel, Traceable):
         view, changes = copy.copy(self), {"end": None, "unused": (*self.architecture.unused, end)}
         view.network = copy.copy(self.network)
         view.architecture = view.network.architecture = self.architecture.model_copy(update=changes)
-        # Its source would read the end token.
-        view._source = view.source_positions = view.checked_length = None
+        view._source = view.original = self.original and self.original.without_end()
         return view
 
     def position_logits(
         self, inputs: Sequence[Encoded], edits: Sequence[Edit] = ()
     ) -> list[Tensor]:
-        source, long = self.source_positions, _longer(inputs, self.checked_length)
-        theirs = source([inputs[row] for row in long]) if source and long and not edits else None
+        long, theirs = _longer(inputs, self.checked_length), None
+        if self.original and long and not edits:
+            theirs = self.original.position_logits([inputs[row] for row in long])
         if theirs is None:
             return self._positions(inputs, edits)
         logits = self._positions(_without(inputs, long), edits)

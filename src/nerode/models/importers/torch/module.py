@@ -4,7 +4,7 @@ import copy
 import warnings
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
 
@@ -387,12 +387,12 @@ def _as_network(source: ModuleSource, exact: ModuleSource) -> Scorer:
         source, notes = _with_empty(source, model)
         notes = [*_notes(source, tokens), *notes, checked]
         vocabulary = tokens.vocabulary if tokens else None
-        scores, positions = partial(_scores, source, model), partial(_positions, source, model)
-        model = as_model(network, vocabulary, assumptions=notes, source=scores)
+        original = _Original(source, model)
+        model = as_model(network, vocabulary, assumptions=notes, source=original)
         # Only a causal model reads on from its start state. For others, that answer is our own.
         if not isinstance(model, Recurrent) and source.empty is not None:
             model.info = model.info.replace(judges_empty=False)
-        model.checked_length, model.source_positions = longest_checked(exact), positions
+        model.checked_length, model.original = longest_checked(exact), original
         return model
     raise problems[0]
 
@@ -536,18 +536,28 @@ def _empty_notes(source: ModuleSource) -> list[str]:
     return [empty_note(source.forward.outputs)] if source.tokens else []
 
 
-def _scores(source: ModuleSource, model: Scorer, inputs: Sequence[Encoded]) -> Tensor:
-    theirs = source(inputs)
-    return _shifted(theirs, model.score(inputs)) if _ends_in_softmax(source) else theirs
+@dataclass(frozen=True)
+class _Original:
+    """The user's forward pass, with its logits on the scale of our copy."""
 
+    source: ModuleSource
+    ours: Scorer
 
-def _positions(
-    source: ModuleSource, model: Scorer, inputs: Sequence[Encoded]
-) -> list[Tensor] | None:
-    theirs = source.position_logits(inputs)
-    if theirs is None or not _ends_in_softmax(source):
-        return theirs
-    return list(map(_shifted, theirs, model.position_logits(inputs)))
+    def __call__(self, inputs: Sequence[Encoded]) -> Tensor:
+        theirs = self.source(inputs)
+        if not _ends_in_softmax(self.source):
+            return theirs
+        return _shifted(theirs, self.ours.score(inputs))
+
+    def position_logits(self, inputs: Sequence[Encoded]) -> list[Tensor] | None:
+        theirs = self.source.position_logits(inputs)
+        if theirs is None or not _ends_in_softmax(self.source):
+            return theirs
+        return list(map(_shifted, theirs, self.ours.position_logits(inputs)))
+
+    def without_end(self) -> "_Original":
+        ours = self.ours.without_end()
+        return _Original(_with_empty(self.source.without_end(), ours)[0], ours)
 
 
 def _ends_in_softmax(source: ModuleSource) -> bool:
