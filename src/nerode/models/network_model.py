@@ -4,7 +4,7 @@ import copy
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
-from typing import Any, Literal, Protocol, Self
+from typing import Any, Literal, Protocol, Self, runtime_checkable
 
 import torch
 from torch import Tensor
@@ -50,6 +50,7 @@ _Run = Callable[[Block, Tensor, State], tuple[Tensor, State]]
 _IMPORTED_FACTS = "max_length", "judges_empty", "sigmoids"
 
 
+@runtime_checkable
 class Original(Protocol):
     """The `SourceModel` of an importer, which also scores positions and can go without an end."""
 
@@ -148,13 +149,8 @@ class _NetworkFile(ModelFile):
 
 
 class NetworkModel(StoredModel, Traceable):
-    """A network that can be scored and traced. `as_model` builds it.
+    """A network that can be scored and traced. `as_model` builds it."""
 
-    Attributes:
-        original: The model that an importer converted it from.
-    """
-
-    original: Original | None = None
     format = Format(NETWORK_FORMAT, 1, _NetworkFile)
 
     def __init__(
@@ -193,6 +189,10 @@ class NetworkModel(StoredModel, Traceable):
         """Where the weights are."""
         return self.network.rows.device
 
+    @property
+    def _original(self) -> Original | None:
+        return self._source if isinstance(self._source, Original) else None
+
     def score(self, inputs: Sequence[Encoded]) -> Tensor:
         if not (long := _longer(inputs, self.checked_length)):
             return self._score(inputs)
@@ -212,7 +212,7 @@ class NetworkModel(StoredModel, Traceable):
         )
 
     def source_position_logits(self, inputs: Sequence[Encoded]) -> list[Tensor]:
-        theirs = self.original.position_logits(inputs) if self.original else None
+        theirs = self._original.position_logits(inputs) if self._original else None
         return self.position_logits(inputs) if theirs is None else theirs
 
     def score_faded(self, inputs: Sequence[Encoded], weights: Tensor) -> Tensor | None:
@@ -248,15 +248,15 @@ class NetworkModel(StoredModel, Traceable):
         view, changes = copy.copy(self), {"end": None, "unused": (*self.architecture.unused, end)}
         view.network = copy.copy(self.network)
         view.architecture = view.network.architecture = self.architecture.model_copy(update=changes)
-        view._source = view.original = self.original and self.original.without_end()
+        view._source = self._original and self._original.without_end()
         return view
 
     def position_logits(
         self, inputs: Sequence[Encoded], edits: Sequence[Edit] = ()
     ) -> list[Tensor]:
         long, theirs = _longer(inputs, self.checked_length), None
-        if self.original and long and not edits:
-            theirs = self.original.position_logits([inputs[row] for row in long])
+        if long and not edits and self._original:
+            theirs = self._original.position_logits([inputs[row] for row in long])
         if theirs is None:
             return self._positions(inputs, edits)
         logits = self._positions(_without(inputs, long), edits)

@@ -25,7 +25,7 @@ Holder = TypeVar("Holder")
 
 _PLAIN = (bool, int, float, str)
 # These say how a model was made or checked, and not what it computes.
-_NOT_COMPUTED = frozenset({"info", "_source", "source", "original", "training"})
+_NOT_COMPUTED = frozenset({"info", "_source", "source", "training"})
 _LIBRARIES = ("torch", "builtins", "abc", "typing", "transformers", "tokenizers", "nerode")
 
 

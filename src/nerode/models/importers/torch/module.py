@@ -387,12 +387,11 @@ def _as_network(source: ModuleSource, exact: ModuleSource) -> Scorer:
         source, notes = _with_empty(source, model)
         notes = [*_notes(source, tokens), *notes, checked]
         vocabulary = tokens.vocabulary if tokens else None
-        original = _Original(source, model)
-        model = as_model(network, vocabulary, assumptions=notes, source=original)
+        model = as_model(network, vocabulary, assumptions=notes, source=_Original(source, model))
         # Only a causal model reads on from its start state. For others, that answer is our own.
         if not isinstance(model, Recurrent) and source.empty is not None:
             model.info = model.info.replace(judges_empty=False)
-        model.checked_length, model.original = longest_checked(exact), original
+        model.checked_length = longest_checked(exact)
         return model
     raise problems[0]
 
