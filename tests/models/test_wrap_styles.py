@@ -23,7 +23,7 @@ from nerode.models import jacobian_product
 
 @pytest.fixture(autouse=True)
 def _short_checks(monkeypatch):
-    monkeypatch.setattr("nerode.models.importers.torch.module._CELL_STEPS", 20)
+    monkeypatch.setattr("nerode.models.importers.torch.routes._CELL_STEPS", 20)
 
 
 def stepped(model, x):

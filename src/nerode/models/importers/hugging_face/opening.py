@@ -18,8 +18,8 @@ from nerode.models.importers.hugging_face.windows import Windowed
 from nerode.models.importers.torch.black_box import ModuleSource
 from nerode.models.importers.torch.check import with_lengths
 from nerode.models.importers.torch.hooked import SubmoduleSites
-from nerode.models.importers.torch.module import without_state
 from nerode.models.importers.torch.recognize import check_finite
+from nerode.models.importers.torch.routes import without_state
 from nerode.models.importers.torch.trainable import TrainableModule
 from nerode.models.options import FILE_ONLY, ModelOptions
 from nerode.models.tasks import declared

@@ -39,8 +39,9 @@ from nerode.models.importers.torch.black_box import ONLY_ANSWERS, BlackBoxModel,
 from nerode.models.importers.torch.discover import TrialSizes, remembers
 from nerode.models.importers.torch.fit import find_forward
 from nerode.models.importers.torch.forward import CERTAIN, Forward
-from nerode.models.importers.torch.module import layer_sites, module_source, own_copy, wrap_module
+from nerode.models.importers.torch.module import module_source, own_copy, wrap_module
 from nerode.models.importers.torch.repeatable import keep_where_needed
+from nerode.models.importers.torch.routes import layer_sites
 from nerode.models.importers.torch.writers import DecodingJob, Writer, writers
 from nerode.models.options import ModelOptions, flag
 from nerode.models.seq2seq.decoding import BatchSearch, SearchingTransducer, decoded_from, search
