@@ -137,8 +137,9 @@ def _accuracy(matches: OutputMatches) -> float | None:
 
 def _texts(model: Transducer, pairs: Pairs, beam: int) -> list[tuple[str, list[str]]]:
     """Returns the output for each distinct input, with all of its targets."""
-    targets = [[pairs.targets[row] for row in rows] for rows in pairs.rows_by_source()]
-    sources = [pairs.sources[rows[0]] for rows in pairs.rows_by_source()]
+    groups = pairs.rows_by_source()
+    targets = [[pairs.targets[row] for row in rows] for rows in groups]
+    sources = [pairs.sources[rows[0]] for rows in groups]
     distinct = Pairs(sources, [max(several, key=len) for several in targets])
     join = model.target.join
     outputs = decode_freely(model, distinct, beam=beam)
